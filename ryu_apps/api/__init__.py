@@ -1,0 +1,1 @@
+"""The REST API, as one WSGI application."""

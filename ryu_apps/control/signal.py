@@ -1,0 +1,28 @@
+"""Waiting, in a green thread, for something to become true."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from eventlet import Timeout
+from eventlet.event import Event
+
+
+class Signal:
+    """Wakes every waiter, so that each can look again."""
+
+    def __init__(self) -> None:
+        self._event = Event()
+
+    def notify(self) -> None:
+        event, self._event = self._event, Event()
+        event.send()
+
+    def wait_for(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Returns whether the condition came true in time."""
+        if condition():
+            return True
+        with Timeout(timeout, False):
+            while not condition():
+                self._event.wait()
+        return bool(condition())

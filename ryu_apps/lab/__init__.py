@@ -1,0 +1,1 @@
+"""Nodes and pods as Mininet objects, in private namespaces."""

@@ -1,0 +1,140 @@
+"""The cluster as committed, and drafts of changes to it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, cast
+
+from ryu_apps.errors import NotFoundError
+from ryu_apps.model.resource import Key, Lookup, R, Resource
+
+
+class Change(NamedTuple):
+    """One resource before and after. None means that it did not, or does not, exist."""
+
+    key: Key
+    old: Resource | None
+    new: Resource | None
+
+
+Delta = dict[Hashable, Collection[Key]]
+"""Each key and look-up whose answer changed, with the resources that changed it."""
+
+
+class View(ABC):
+    """Read access to resources."""
+
+    @abstractmethod
+    def at(self, key: Key) -> Resource | None: ...
+
+    @abstractmethod
+    def find(self, lookup: Lookup[R]) -> Iterable[R]:
+        """The resources that answer to `lookup`, in no particular order."""
+
+    @abstractmethod
+    def count(self, lookup: Lookup[Any]) -> int: ...
+
+    def get(self, kind: type[R], name: str, namespace: str = "") -> R | None:
+        return cast("R | None", self.at(Key(kind.__name__, namespace, name)))
+
+    def require(self, kind: type[R], name: str, namespace: str = "") -> R:
+        if (found := self.get(kind, name, namespace)) is None:
+            raise NotFoundError(f"{Key(kind.__name__, namespace, name)} does not exist")
+        return found
+
+    def first(self, lookup: Lookup[R]) -> R | None:
+        return next(iter(self.find(lookup)), None)
+
+
+class Cluster(View):
+    """Every resource, indexed."""
+
+    def __init__(self, resources: Iterable[Resource] = ()) -> None:
+        self.resources: dict[Key, Resource] = {}
+        self._index: dict[Lookup[Any], dict[Key, Any]] = {}
+        for resource in resources:
+            self.add(resource.key, resource)
+
+    def at(self, key: Key) -> Resource | None:
+        return self.resources.get(key)
+
+    def members(self, lookup: Lookup[R]) -> dict[Key, R]:
+        return self._index.get(lookup) or {}
+
+    def find(self, lookup: Lookup[R]) -> Collection[R]:
+        return self.members(lookup).values()
+
+    def count(self, lookup: Lookup[Any]) -> int:
+        return len(self.members(lookup))
+
+    def apply(self, changes: Iterable[Change]) -> Delta:
+        """Make the changes, and say which answers they alter."""
+        delta: defaultdict[Hashable, list[Key]] = defaultdict(list)
+        for key, _, new in changes:
+            before = self.remove(key)
+            after = self.add(key, new) if new else ()
+            for question in {key, *before, *after}:
+                delta[question].append(key)
+        return cast(Delta, delta)
+
+    def add(self, key: Key, resource: Resource) -> Collection[Lookup[Any]]:
+        """Index a resource whose key is free. Returns its look-ups."""
+        self.resources[key] = resource
+        lookups = set(resource.lookups())
+        for lookup in lookups:
+            self._index.setdefault(lookup, {})[key] = resource
+        return lookups
+
+    def remove(self, key: Key) -> Collection[Lookup[Any]]:
+        """Forget a resource, if it is there. Returns the look-ups that it had."""
+        resource = self.resources.pop(key, None)
+        lookups = set(resource.lookups()) if resource else ()
+        for lookup in lookups:
+            members = self._index[lookup]
+            del members[key]
+            if not members:
+                del self._index[lookup]
+        return lookups
+
+
+class Draft(View):
+    """A cluster as it would be after some changes. The cluster itself is never touched."""
+
+    def __init__(self, base: Cluster) -> None:
+        self.base = base
+        self.notices: list[str] = []
+        self._written = Cluster()
+        self._touched: dict[Key, None] = {}
+        self._hidden: Counter[Lookup[Any]] = Counter()
+
+    def at(self, key: Key) -> Resource | None:
+        return (self._written if key in self._touched else self.base).at(key)
+
+    def find(self, lookup: Lookup[R]) -> Iterator[R]:
+        for key, resource in self.base.members(lookup).items():
+            if key not in self._touched:
+                yield resource
+        yield from self._written.find(lookup)
+
+    def count(self, lookup: Lookup[Any]) -> int:
+        return self.base.count(lookup) - self._hidden[lookup] + self._written.count(lookup)
+
+    def put(self, resource: Resource) -> None:
+        key = resource.key
+        self.delete(key)
+        self._written.add(key, resource)
+
+    def delete(self, key: Key) -> None:
+        if key in self._touched:
+            self._written.remove(key)
+        else:
+            self._touched[key] = None
+            if old := self.base.at(key):
+                self._hidden.update(set(old.lookups()))
+
+    def changes(self) -> list[Change]:
+        """What differs from the cluster, in the order in which it was first touched."""
+        every = (Change(key, self.base.at(key), self._written.at(key)) for key in self._touched)
+        return [change for change in every if change.old != change.new]

@@ -1,0 +1,101 @@
+"""Pods: the part of them that concerns the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
+
+from msgspec import field
+
+from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, Value
+
+Protocol = Literal["TCP", "UDP", "SCTP"]
+
+LEARN = "learn"
+MAC_ANNOTATION = "ryushift.io/mac"
+PORT_ANNOTATION = "ryushift.io/port"
+ROUTES_ANNOTATION = "ryushift.io/routes"
+COMMAND_ANNOTATION = "ryushift.io/command"
+
+# These find only pods that have a port. An empty node or namespace stands for any.
+PODS_IN: Index[Pod] = Index()
+"""(node, namespace)"""
+PODS_LABELLED: Index[Pod] = Index()
+"""(namespace, label, value)"""
+PODS_SERVING: Index[Pod] = Index()
+"""(name of a container port)"""
+ON_PORT: Index[Pod] = Index()
+"""(node, name of the OVS port)"""
+
+HOST_PODS: Index[Pod] = Index()
+"""(namespace): running pods that share their node's network."""
+
+
+class ContainerPort(Value, frozen=True):
+    container_port: int
+    name: str = ""
+    protocol: Protocol = "TCP"
+
+
+class Container(Value, frozen=True):
+    name: str = ""
+    ports: tuple[ContainerPort, ...] = ()
+
+
+class PodSpec(Value, frozen=True):
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    host_network: bool = False
+    hostname: str = ""
+    subdomain: str = ""
+    containers: tuple[Container, ...] = ()
+
+
+class PodStatus(Value, frozen=True):
+    phase: str = ""
+    pod_ip: str = field(name="podIP", default="")
+    """For a `hostNetwork` pod, its node's address; for a finished one, empty."""
+    mac: str = ""
+    """A MAC, or `learn`."""
+    port: str = ""
+    """The name of the OVS port; empty for `hostNetwork` and finished pods, which get none."""
+
+
+class Pod(Resource, frozen=True):
+    plural: ClassVar[str] = "pods"
+    namespaced: ClassVar[bool] = True
+
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def node(self) -> str:
+        return self.spec.node_name
+
+    @property
+    def ip(self) -> str:
+        return self.status.pod_ip
+
+    @property
+    def ports(self) -> list[ContainerPort]:
+        return [port for container in self.spec.containers for port in container.ports]
+
+    def port_named(self, name: str, protocol: Protocol) -> int | None:
+        named = (port for port in self.ports if port.name == name and port.protocol == protocol)
+        return next((port.container_port for port in named), None)
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        if self.status.port:
+            yield AT_ADDRESS(self.ip)
+            yield ON_PORT(self.node, self.status.port)
+            yield PODS_IN(self.node, "")
+            yield PODS_IN(self.node, self.namespace)
+            yield PODS_IN("", self.namespace)
+            for label in self.metadata.labels.items():
+                yield PODS_LABELLED(self.namespace, *label)
+                yield PODS_LABELLED("", *label)
+            yield from (PODS_SERVING(port.name) for port in self.ports if port.name)
+        elif self.spec.host_network and self.ip:
+            yield HOST_PODS(self.namespace)
+            yield HOST_PODS("")

@@ -1,0 +1,57 @@
+"""Label selectors, and the look-ups that spare them a search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from ryu_apps.model.pods import PODS_IN, PODS_LABELLED, Pod
+from ryu_apps.model.resource import Lookup, StrictValue, every
+from ryu_apps.model.tenants import NAMESPACES_LABELLED, Namespace
+
+
+class Requirement(StrictValue, frozen=True):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        if self.operator in ("In", "NotIn"):
+            return (labels.get(self.key) in self.values) == (self.operator == "In")
+        return (self.key in labels) == (self.operator == "Exists")
+
+
+class Selector(StrictValue, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.match_labels.items()), self.match_expressions))
+
+    @property
+    def selects_all(self) -> bool:
+        return not self.match_labels and not self.match_expressions
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(
+            requirement.matches(labels) for requirement in self.match_expressions
+        )
+
+    def needed_labels(self) -> list[tuple[str, str]]:
+        """Labels of which whatever is selected carries one. Empty if there are none such."""
+        if self.match_labels:
+            return [min(self.match_labels.items())]
+        for requirement in self.match_expressions:
+            if requirement.operator == "In":
+                return [(requirement.key, value) for value in sorted(set(requirement.values))]
+        return []
+
+    def pod_lookups(self, namespace: str) -> list[Lookup[Pod]]:
+        """Look-ups that find, once each, at least the pods selected in a namespace."""
+        narrow = [PODS_LABELLED(namespace, *label) for label in self.needed_labels()]
+        return narrow or [PODS_IN("", namespace)]
+
+    def namespace_lookups(self) -> list[Lookup[Namespace]]:
+        """Look-ups that find, once each, at least the namespaces selected."""
+        narrow = [NAMESPACES_LABELLED(*label) for label in self.needed_labels()]
+        return narrow or [every(Namespace)]

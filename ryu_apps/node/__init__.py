@@ -1,0 +1,1 @@
+"""What runs on a node: bridge set-up and the netfilter agent."""

@@ -1,0 +1,144 @@
+"""Actions. Each is made once, in both its forms: `ovs-ofctl` text, and OpenFlow 1.3 bytes."""
+
+from __future__ import annotations
+
+import struct
+from functools import lru_cache
+from typing import NamedTuple
+
+from ryu_apps.openflow.fields import Bits, Field
+from ryu_apps.openflow.match import term, term_wire
+
+NICIRA = 0x2320
+NO_TABLE = 0xFF
+
+_once = lru_cache(maxsize=1 << 14)
+
+
+class Action(NamedTuple):
+    text: str
+    wire: bytes
+    is_instruction: bool = False
+
+
+def padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 8)
+
+
+def _standard(text: str, kind: int, body: bytes) -> Action:
+    body += bytes((4 - len(body)) % 8)
+    return Action(text, struct.pack("!HH", kind, 4 + len(body)) + body)
+
+
+def _nicira(text: str, subtype: int, body: bytes) -> Action:
+    return _standard(text, 0xFFFF, struct.pack("!IH", NICIRA, subtype) + body)
+
+
+def _span(bits: Bits) -> int:
+    return bits.offset << 6 | bits.width - 1
+
+
+def actions_text(actions: tuple[Action, ...]) -> str:
+    return ",".join(action.text for action in actions)
+
+
+def actions_wire(actions: tuple[Action, ...]) -> bytes:
+    return b"".join([action.wire for action in actions])
+
+
+@_once
+def goto(table: int) -> Action:
+    """Continue in a later table. Must be a flow's last action."""
+    return Action(f"goto_table:{table:d}", struct.pack("!HHB3x", 1, 8, table), True)
+
+
+@_once
+def resubmit(table: int) -> Action:
+    """Run any table, then come back."""
+    return _nicira(f"resubmit(,{table:d})", 14, struct.pack("!HB", 0xFFF8, table))
+
+
+@_once
+def output(port: int | Bits) -> Action:
+    if isinstance(port, int):
+        return _standard(f"output:{port}", 0, struct.pack("!IH", port, 0))
+    body = struct.pack("!HIH6x", _span(port), port.field.header, 0xFFFF)
+    return _nicira(f"output:{port}", 15, body)
+
+
+@_once
+def load(target: Field | Bits, value: int) -> Action:
+    bits = target.whole
+    body = struct.pack("!HIQ", _span(bits), bits.field.header, value)
+    return _nicira(f"load:{value:#x}->{bits}", 7, body)
+
+
+@_once
+def set_field(field: Field, value: int | str) -> Action:
+    condition = term(field, value)
+    return _standard(
+        f"set_field:{field.show(condition.value)}->{field.name}", 25, term_wire(condition)
+    )
+
+
+@_once
+def move(source: Field | Bits, target: Field | Bits) -> Action:
+    src, dst = source.whole, target.whole
+    body = struct.pack(
+        "!HHHII", src.width, src.offset, dst.offset, src.field.header, dst.field.header
+    )
+    return _nicira(f"move:{src}->{dst}", 6, body)
+
+
+def _stack(verb: str, subtype: int, bits: Bits) -> Action:
+    body = struct.pack("!HIH6x", bits.offset, bits.field.header, bits.width)
+    return _nicira(f"{verb}:{bits}", subtype, body)
+
+
+@_once
+def push(source: Field | Bits) -> Action:
+    return _stack("push", 27, source.whole)
+
+
+@_once
+def pop(target: Field | Bits) -> Action:
+    return _stack("pop", 28, target.whole)
+
+
+DEC_TTL = _standard("dec_ttl", 24, b"")
+
+
+@_once
+def conjunction(conj_id: int, clause: int, clauses: int) -> Action:
+    """Satisfy one clause, counted from 1, of a conjunctive match."""
+    body = struct.pack("!BBI", clause - 1, clauses, conj_id)
+    return _nicira(f"conjunction({conj_id},{clause}/{clauses})", 34, body)
+
+
+@_once
+def ct(
+    *on_commit: Action, zone: Bits | Field, table: int = NO_TABLE, commit: bool = False
+) -> Action:
+    """Pass through conntrack, and continue in `table` with its verdict."""
+    source = zone.whole
+    words = ["commit"] * commit + [f"table={table:d}"] * (table != NO_TABLE) + [f"zone={source}"]
+    if on_commit:
+        words.append(f"exec({actions_text(on_commit)})")
+    body = struct.pack("!HIHB3xH", commit, source.field.header, _span(source), table, 0)
+    return _nicira(f"ct({','.join(words)})", 35, body + actions_wire(on_commit))
+
+
+def nicira_property(kind: int, value: bytes) -> bytes:
+    return padded(struct.pack("!HH", kind, 4 + len(value)) + value)
+
+
+@_once
+def controller(userdata: bytes, meter: int) -> Action:
+    """Send a copy to the controller. The meter limits the copy, not the packet."""
+    body = bytes(6) + nicira_property(3, userdata) + nicira_property(5, struct.pack("!I", meter))
+    return _nicira(f"controller(userdata={userdata.hex('.')},meter_id={meter})", 37, body)
+
+
+def note(data: bytes) -> Action:
+    data += bytes((6 - len(data)) % 8)
+    return _nicira(f"note:{data.hex('.')}", 8, data)

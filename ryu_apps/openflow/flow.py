@@ -1,0 +1,129 @@
+"""Flows and meters as values, and the cookie that leads from a flow back to its owner."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ryu_apps.model.resource import Key
+from ryu_apps.openflow.actions import Action, actions_text
+from ryu_apps.openflow.match import Match, match_text
+
+REASON_BITS = 20
+
+
+class Stage(IntEnum):
+    """The base of a pipeline's tables: each member is a number and a purpose."""
+
+    purpose: str
+
+    def __new__(cls, number: int, purpose: str = "") -> Any:
+        member = int.__new__(cls, number)
+        member._value_ = number
+        member.purpose = purpose
+        return member
+
+    @property
+    def title(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+class Item(Protocol):
+    """Something that a pipeline puts on a node: a flow, a meter, a netfilter element."""
+
+    @property
+    def slot(self) -> Hashable:
+        """Where it goes. A node holds one item in each slot."""
+
+    def merged(self, claims: Sequence[Any]) -> Item:
+        """The one item that stands for all that claim this slot, of which this is the first."""
+
+
+ItemT_co = TypeVar("ItemT_co", bound=Item, covariant=True)
+
+
+class Owned(Struct, Generic[ItemT_co], frozen=True, order=True, gc=False, cache_hash=True):
+    owner: Key
+    item: ItemT_co
+
+
+class _FlowFields(NamedTuple):
+    slot: tuple[Stage, int, Match]
+    actions: tuple[Action, ...]
+    says: str
+    shared: bool
+
+
+class Flow(_FlowFields):
+    """One flow. With no actions it drops.
+
+    `says` tells a trace's reader what the flow means. It may name `{owner}`, the packet's
+    `{source}` and `{destination}`, and any of the pipeline's registers, as in `{src_vnid}`.
+    A `shared` flow adds its actions to those of other owners' flows with the same match.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls, table: Stage, priority: int, match: Match, *actions: Action,
+        says: str = "", shared: bool = False,
+    ) -> Flow:  # fmt: skip
+        return tuple.__new__(cls, ((table, priority, match), actions, says, shared))
+
+    @property
+    def table(self) -> Stage:
+        return self.slot[0]
+
+    @property
+    def priority(self) -> int:
+        return self.slot[1]
+
+    @property
+    def match(self) -> Match:
+        return self.slot[2]
+
+    def merged(self, claims: Sequence[Flow]) -> Flow:
+        if not self.shared:
+            return self
+        actions = (action for run in sorted({flow.actions for flow in claims}) for action in run)
+        return Flow(*self.slot, *actions, says=self.says, shared=True)
+
+    def __str__(self) -> str:
+        conditions = ",".join(filter(None, (f"priority={self.priority}", match_text(self.match))))
+        return f"table={self.table:d}, {conditions} actions={actions_text(self.actions) or 'drop'}"
+
+
+class Meter(NamedTuple):
+    """A limit on packets to the controller."""
+
+    id: int
+    per_second: int
+    burst: int
+
+    @property
+    def slot(self) -> int:
+        return self.id
+
+    def merged(self, claims: Sequence[Meter]) -> Meter:
+        return self
+
+
+@lru_cache(maxsize=1 << 14)
+def _digest(subject: Key | str) -> int:
+    return int.from_bytes(blake2b(str(subject).encode(), digest_size=8).digest(), "big")
+
+
+def cookie(owned: Owned[Flow]) -> int:
+    """The owner in the high 44 bits, and what the flow says in the low 20."""
+    low = (1 << REASON_BITS) - 1
+    return _digest(owned.owner) & ~low | _digest(owned.item.says) & low
+
+
+def flow_line(owned: Owned[Flow]) -> str:
+    """The flow as `ovs-ofctl add-flows` reads it."""
+    return f"cookie={cookie(owned):#x}, {owned.item}"

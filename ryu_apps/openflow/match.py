@@ -1,0 +1,113 @@
+"""Matches, written as `ovs-ofctl` writes them: `ip(in_port=3, nw_dst="10.128.0.0/14")`."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from ipaddress import ip_network
+
+from ryu_apps.model.addresses import ip_text, mac_number, mac_text
+from ryu_apps.openflow import fields
+from ryu_apps.openflow.fields import FIELDS, Field, Term
+
+Match = tuple[Term, ...]
+
+IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
+IP_PROTOCOLS = {"ICMP": 1, "TCP": 6, "UDP": 17, "SCTP": 132}
+
+_CT_STATES = {"new": 1, "est": 2, "rel": 4, "rpl": 8, "inv": 16, "trk": 32}
+_FRAGMENTS = {"no": (0, 0xFF), "yes": (1, 1), "later": (3, 0xFF), "not_later": (0, 2)}
+_SHORTHANDS = {
+    f"dl_type={IPV4:#x}": "ip",
+    f"dl_type={ARP:#x}": "arp",
+    f"dl_type={IPV6:#x}": "ipv6",
+}
+
+
+@lru_cache(maxsize=1 << 16)
+def term(field: Field, value: int | str) -> Term:
+    """A condition on a field: a number, an address, a CIDR, a MAC, "+trk-new" or "later"."""
+    if isinstance(value, int):
+        return field.whole.equals(value)
+    if field is fields.CT_STATE:
+        flags = [(sign, _CT_STATES[name]) for sign, name in re.findall(r"([+-])(\w+)", value)]
+        set_flags = sum(bit for sign, bit in flags if sign == "+")
+        return field.whole.equals(set_flags, sum(bit for _, bit in flags))
+    if field is fields.IP_FRAG:
+        return field.whole.equals(*_FRAGMENTS[value])
+    if field.show is mac_text:
+        return field.whole.equals(*map(mac_number, value.split("/")))
+    block = ip_network(value, strict=False)
+    return field.whole.equals(int(block.network_address), int(block.netmask))
+
+
+def match(*terms: Term, **named: int | str) -> Match:
+    """All of the conditions, in one canonical form: equal matches are equal values."""
+    by_field: dict[Field, Term] = {}
+    for new in (*terms, *[term(FIELDS[name], value) for name, value in named.items()]):
+        if old := by_field.get(new.field):
+            new = Term(new.order, new.field, new.value | old.value, new.mask | old.mask)
+        if new.mask:
+            by_field[new.field] = new
+    return tuple(sorted(by_field.values()))
+
+
+def _shorthand(**named: int) -> Callable[..., Match]:
+    return partial(match, *match(**named))
+
+
+ip = _shorthand(dl_type=IPV4)
+arp = _shorthand(dl_type=ARP)
+icmp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["ICMP"])
+tcp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["TCP"])
+udp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["UDP"])
+sctp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["SCTP"])
+
+
+def masked_range(first: int, last: int) -> Iterator[tuple[int, int]]:
+    """The fewest (value, mask) pairs that cover exactly `first` to `last`."""
+    while first <= last:
+        size = 1 << (last - first + 1).bit_length() - 1
+        size = min(size, first & -first or size)
+        yield first, -size
+        first += size
+
+
+def match_text(conditions: Match) -> str:
+    text = ",".join(map(_term_text, conditions))
+    for name, number in IP_PROTOCOLS.items():
+        text = re.sub(rf"\bip,(.*?)\bnw_proto={number}(,|$)", rf"{name.lower()},\1", text)
+    return text.rstrip(",")
+
+
+@lru_cache(maxsize=1 << 14)
+def _term_text(condition: Term) -> str:
+    _, field, value, mask = condition
+    if field is fields.CT_STATE:
+        flags = ((name, bit) for name, bit in _CT_STATES.items() if mask & bit)
+        shown = "".join(("+" if value & bit else "-") + name for name, bit in flags)
+    elif field is fields.IP_FRAG:
+        shown = next(name for name, bits in _FRAGMENTS.items() if bits == (value, mask))
+    elif mask == field.all_ones:
+        shown = field.show(value)
+    elif field.show is str:
+        shown = f"{value:#x}/{mask:#x}"
+    elif field.show is ip_text and mask + (mask & -mask) == 1 << 32:
+        shown = f"{ip_text(value)}/{mask.bit_count()}"
+    else:
+        shown = f"{field.show(value)}/{field.show(mask)}"
+    text = f"{field.name}={shown}"
+    return _SHORTHANDS.get(text, text)
+
+
+@lru_cache(maxsize=1 << 16)
+def term_wire(condition: Term) -> bytes:
+    """The condition as an OXM entry."""
+    _, field, value, mask = condition
+    size = field.size
+    if mask == field.all_ones:
+        return struct.pack("!I", field.header) + value.to_bytes(size, "big")
+    header = struct.pack("!I", (field.header | 0x100) + size)
+    return header + value.to_bytes(size, "big") + mask.to_bytes(size, "big")

@@ -1,0 +1,144 @@
+"""The OpenFlow 1.3 messages that we send, as bytes.
+
+They are packed here rather than by Ryu's classes, which are ten times slower than the switch,
+lack several Nicira extensions, and would make offline commands wait for Ryu's import.
+"""
+
+from __future__ import annotations
+
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+from ryu_apps.model.addresses import ip_number
+from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property, padded
+from ryu_apps.openflow.flow import Flow, Meter
+from ryu_apps.openflow.match import Match, term_wire
+
+VERSION = 4
+ONF = 0x4F4E4600
+ANY = 0xFFFFFFFF
+CONTROLLER_PORT = 0xFFFFFFFD
+HEADER = struct.Struct("!BBHI")
+MAX_BODY = 0xFFFF - 32
+"""What is left of a message after its own header and that of a bundle around it."""
+
+
+class Type(IntEnum):
+    HELLO = 0
+    ERROR = 1
+    ECHO_REQUEST = 2
+    ECHO_REPLY = 3
+    EXPERIMENTER = 4
+    SET_CONFIG = 9
+    PORT_STATUS = 12
+    PACKET_OUT = 13
+    FLOW_MOD = 14
+    MULTIPART_REQUEST = 18
+    MULTIPART_REPLY = 19
+    BARRIER_REQUEST = 20
+    BARRIER_REPLY = 21
+    METER_MOD = 29
+
+
+class Message(NamedTuple):
+    type: int
+    body: bytes = b""
+
+    def wire(self, xid: int = 0) -> bytes:
+        return HEADER.pack(VERSION, self.type, 8 + len(self.body), xid) + self.body
+
+
+def _experimenter(vendor: int, subtype: int, body: bytes) -> Message:
+    return Message(Type.EXPERIMENTER, struct.pack("!II", vendor, subtype) + body)
+
+
+def _request(kind: int, body: bytes = b"") -> Message:
+    return Message(Type.MULTIPART_REQUEST, struct.pack("!HH4x", kind, 0) + body)
+
+
+def oxm_match(entries: bytes) -> bytes:
+    return padded(struct.pack("!HH", 1, 4 + len(entries)) + entries)
+
+
+def match_wire(match: Match) -> bytes:
+    return oxm_match(b"".join(map(term_wire, match)))
+
+
+BARRIER = Message(Type.BARRIER_REQUEST)
+DESCRIBE = _request(0)
+LIST_FLOWS = _request(1, struct.pack("!B3xII4xQQ", 0xFF, ANY, ANY, 0, 0) + match_wire(()))
+LIST_METERS = _request(10, struct.pack("!I4x", ANY))
+LIST_PORTS = _request(13)
+
+CONFIGURE = (
+    # Fragment handling `nx-match` lets flows see a first fragment's ports; whole packets come in.
+    Message(Type.SET_CONFIG, struct.pack("!HH", 3, 0xFFFF)),
+    # Only NXT_PACKET_IN2 carries `userdata`.
+    _experimenter(NICIRA, 16, struct.pack("!I", 2)),
+)
+
+_FLOW_MOD = struct.Struct("!QQBBHHHIIIH2x")
+_ADD, _DELETE_STRICT = 0, 4
+
+
+def instructions_wire(actions: tuple[Action, ...]) -> bytes:
+    goto = b""
+    if actions and actions[-1].is_instruction:
+        actions, goto = actions[:-1], actions[-1].wire
+    if not actions:
+        return goto
+    applied = actions_wire(actions)
+    return struct.pack("!HH4x", 4, 8 + len(applied)) + applied + goto
+
+
+def add_flow(flow: Flow, cookie: int) -> Message:
+    """Add a flow, or replace the one in its slot and keep that one's counters."""
+    table, priority, match = flow.slot
+    head = _FLOW_MOD.pack(cookie, 0, table, _ADD, 0, 0, priority, ANY, ANY, ANY, 0)
+    return Message(Type.FLOW_MOD, head + match_wire(match) + instructions_wire(flow.actions))
+
+
+def delete_flow(table: int, priority: int, match: bytes) -> Message:
+    head = _FLOW_MOD.pack(0, 0, table, _DELETE_STRICT, 0, 0, priority, ANY, ANY, ANY, 0)
+    return Message(Type.FLOW_MOD, head + match)
+
+
+def set_meter(meter: Meter, *, exists: bool) -> Message:
+    packets_burst_and_stats = 0b1110
+    head = struct.pack("!HHI", exists, packets_burst_and_stats, meter.id)
+    return Message(
+        Type.METER_MOD, head + struct.pack("!HHII4x", 1, 16, meter.per_second, meter.burst)
+    )
+
+
+def delete_meter(meter_id: int) -> Message:
+    return Message(Type.METER_MOD, struct.pack("!HHI", 2, 0, meter_id))
+
+
+def _bundle_control(verb: int) -> Message:
+    return _experimenter(ONF, 2300, struct.pack("!IHH", 1, verb, 3))
+
+
+# Bundle 1, atomic and ordered. A connection has one open at a time.
+COMMIT_BUNDLE, DISCARD_BUNDLE = map(_bundle_control, (4, 6))
+_BUNDLE_ADD = struct.pack("!III2xH", ONF, 2301, 1, 3)
+
+
+def bundled(message: Message, xid: int) -> Message:
+    """Put a message in the bundle. Both must carry the same xid."""
+    return Message(Type.EXPERIMENTER, _BUNDLE_ADD + message.wire(xid))
+
+
+def packet_out(frame: bytes, actions: bytes) -> Message:
+    head = struct.pack("!IIH6x", ANY, CONTROLLER_PORT, len(actions))
+    return Message(Type.PACKET_OUT, head + actions + frame)
+
+
+def forget_connections(address: str) -> list[Message]:
+    """Flush conntrack, in every zone, of what an address opened and what was opened to it."""
+    mapped = bytes(10) + b"\xff\xff" + ip_number(address).to_bytes(4, "big")
+    original_tuples = (
+        nicira_property(0, bytes(4) + nicira_property(end, mapped)) for end in (0, 1)
+    )
+    return [_experimenter(NICIRA, 32, bytes(8) + wanted) for wanted in original_tuples]

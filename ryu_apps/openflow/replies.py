@@ -1,0 +1,107 @@
+"""Reading what a switch sends back."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ryu_apps.model.addresses import mac_text
+from ryu_apps.openflow.fields import FIELDS, Field
+
+_BY_HEADER = {field.header >> 9: field for field in FIELDS.values()}
+_ERROR_TYPES = {
+    1: "bad request",
+    2: "bad action",
+    3: "bad instruction",
+    4: "bad match",
+    5: "flow refused",
+    6: "group refused",
+    12: "meter refused",
+}
+_ERRORS = {(5, 1): "the table is full", (12, 10): "out of meters"}
+
+
+class Port(NamedTuple):
+    number: int
+    mac: str
+
+
+class LiveFlow(NamedTuple):
+    """A flow that a switch holds, in the switch's own bytes."""
+
+    table: int
+    priority: int
+    match: bytes
+    instructions: bytes
+    cookie: int
+    packets: int
+
+
+def oxm_entries(data: bytes) -> Iterator[bytes]:
+    at = 0
+    while at < len(data):
+        end = at + 4 + data[at + 3]
+        yield data[at:end]
+        at = end
+
+
+def field_values(data: bytes) -> dict[Field, int]:
+    """The fields that we know among some OXM entries. Masks are left out."""
+    found = {}
+    for entry in oxm_entries(data):
+        if field := _BY_HEADER.get(int.from_bytes(entry[:3], "big") >> 1):
+            found[field] = int.from_bytes(entry[4 : 4 + field.size], "big")
+    return found
+
+
+def _records(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """The records of a multipart reply, each of which begins with its length."""
+    for part in parts:
+        at = 16
+        while at < len(part):
+            end = at + int.from_bytes(part[at : at + 2], "big")
+            yield part[at:end]
+            at = end
+
+
+def flows(parts: Iterable[bytes]) -> Iterator[LiveFlow]:
+    for record in _records(parts):
+        table, priority, cookie, packets, length = struct.unpack_from("!2xB9xH10xQQ10xH", record)
+        match, instructions = record[52 : 48 + length], record[48 + length + -length % 8 :]
+        yield LiveFlow(table, priority, match, instructions, cookie, packets)
+
+
+def meter_ids(parts: Iterable[bytes]) -> set[int]:
+    return {int.from_bytes(record[4:8], "big") for record in _records(parts)}
+
+
+def _text(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="replace")
+
+
+def _port(data: bytes, at: int) -> tuple[str, Port]:
+    number, mac, name = struct.unpack_from("!I4x6s2x16s", data, at)
+    return _text(name), Port(number, mac_text(int.from_bytes(mac, "big")))
+
+
+def ports(parts: Iterable[bytes]) -> dict[str, Port]:
+    return dict(_port(part, at) for part in parts for at in range(16, len(part), 64))
+
+
+def port_status(message: bytes) -> tuple[str, Port | None]:
+    """A port's name and what it is now: None once deleted."""
+    name, port = _port(message, 16)
+    return name, None if message[8] == 1 else port
+
+
+def datapath_description(reply: bytes) -> str:
+    """What `other_config:dp-desc` says; empty where it is unset."""
+    text = _text(reply[-256:])
+    return "" if text == "None" else text
+
+
+def error_text(message: bytes) -> str:
+    kind, code = struct.unpack_from("!HH", message, 8)
+    words = _ERRORS.get((kind, code)) or _ERROR_TYPES.get(kind, "refused")
+    return f"{words} (OpenFlow error {kind}.{code})"

@@ -1,0 +1,117 @@
+"""The one way that flows reach a switch: as an atomic bundle, which the switch confirms."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+from ryu_apps.errors import SwitchError
+from ryu_apps.openflow import messages, replies
+from ryu_apps.openflow.channel import Channel, Reply
+from ryu_apps.openflow.flow import Flow, Meter, Owned, cookie
+from ryu_apps.openflow.match import Match, term_wire
+from ryu_apps.openflow.messages import Message
+from ryu_apps.openflow.replies import LiveFlow
+
+Updates = Mapping[Hashable, Owned[Any] | None]
+"""What each slot is to hold from now on; None for nothing."""
+
+
+class _Step(NamedTuple):
+    message: Message
+    cause: Owned[Any] | None = None
+
+
+class Sync:
+    """Keeps one bridge's flows and meters as they should be."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        channel.ask(messages.CONFIGURE)
+        self._meters = replies.meter_ids(channel.fetch(messages.LIST_METERS))
+
+    def live_flows(self) -> list[LiveFlow]:
+        return list(replies.flows(self._channel.fetch(messages.LIST_FLOWS)))
+
+    def replace(self, desired: Mapping[Hashable, Owned[Any]], live: Iterable[LiveFlow]) -> None:
+        """Make the bridge hold `desired` and nothing else, leaving alone what is right.
+
+        Where OVS spells a flow otherwise than we do, it is deleted and added in the same bundle.
+        """
+        found = {
+            (flow.table, flow.priority, *sorted(replies.oxm_entries(flow.match))): flow
+            for flow in live
+        }
+        updates: dict[Hashable, Owned[Any] | None] = dict.fromkeys(self._meters)
+        for slot, owned in desired.items():
+            if isinstance(flow := owned.item, Flow):
+                held = found.pop(
+                    (flow.table, flow.priority, *sorted(map(term_wire, flow.match))), None
+                )
+                if (
+                    held
+                    and held.cookie == cookie(owned)
+                    and held.instructions == messages.instructions_wire(flow.actions)
+                ):
+                    continue
+            updates[slot] = owned
+        self.update(updates, strays=found.values())
+
+    def update(self, updates: Updates, strays: Iterable[LiveFlow] = ()) -> None:
+        """Make all the changes to flows, or raise SwitchError and make none."""
+        bundle = [
+            _Step(messages.delete_flow(flow.table, flow.priority, messages.oxm_match(flow.match)))
+            for flow in strays
+        ]
+        unused_meters = set()
+        for slot, owned in updates.items():
+            if not isinstance(slot, int):
+                bundle.append(_flow_step(cast("tuple[int, int, Match]", slot), owned))
+            elif owned:
+                self._set_meter(owned)
+            elif slot in self._meters:
+                unused_meters.add(slot)
+        if bundle:
+            self._commit(bundle)
+        if unused_meters:
+            self._channel.ask(map(messages.delete_meter, unused_meters))
+            self._meters -= unused_meters
+
+    def _set_meter(self, owned: Owned[Meter]) -> None:
+        """Meters cannot be bundled, so they go first."""
+        message = messages.set_meter(owned.item, exists=owned.item.id in self._meters)
+        _check(self._channel.ask([message]), [_Step(message, owned)])
+        self._meters.add(owned.item.id)
+
+    def _commit(self, bundle: Sequence[_Step]) -> None:
+        # OVS leaves a malformed message out of the bundle and would commit the rest, so the
+        # commit waits until every message has been accepted. The first one opens the bundle.
+        try:
+            _check(self._channel.ask((step.message for step in bundle), in_bundle=True), bundle)
+        except SwitchError:
+            self._channel.ask([messages.DISCARD_BUNDLE])
+            raise
+        _check(self._channel.ask([messages.COMMIT_BUNDLE]), bundle)
+
+
+def _flow_step(slot: tuple[int, int, Match], owned: Owned[Flow] | None) -> _Step:
+    table, priority, match = slot
+    if owned is None:
+        return _Step(messages.delete_flow(table, priority, messages.match_wire(match)))
+    try:
+        message = messages.add_flow(owned.item, cookie(owned))
+    except struct.error:
+        message = None
+    if message is None or len(message.body) > messages.MAX_BODY:
+        raise SwitchError(f"{owned.owner}: a flow in table {table:d} outgrows OpenFlow's 64 KiB")
+    return _Step(message, owned)
+
+
+def _check(answers: Iterable[Reply], steps: Sequence[_Step]) -> None:
+    for reply in answers:
+        if reply.is_error:
+            problem = replies.error_text(reply.message)
+            if cause := steps[reply.request].cause:
+                problem = f"{cause.owner}: {problem}: {cause.item}"
+            raise SwitchError(problem)

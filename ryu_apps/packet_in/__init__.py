@@ -1,0 +1,1 @@
+"""The few packets that reach the controller: neighbour resolution and ICMP errors."""

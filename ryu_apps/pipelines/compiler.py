@@ -1,0 +1,249 @@
+"""Runs a pipeline's rules for one node, and runs again only those whose inputs changed.
+
+A rule is a generator function. It reads the cluster through a `Site`, and yields items (flows,
+meters, netfilter elements) and further rules, as `Part` or `Each`. The compiler notes what each
+run read, so no rule holds any logic about change, and the result always equals a fresh compile.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from ryu_apps.model.addresses import derived_mac
+from ryu_apps.model.cluster import Cluster, Delta, View
+from ryu_apps.model.resource import Key, Lookup, R, Resource
+from ryu_apps.openflow.flow import Flow, Item, Owned
+from ryu_apps.openflow.replies import Port
+
+Rule = Callable[..., "Output"]
+
+_RUNS_BETWEEN_PAUSES = 200
+
+
+class Part(tuple[Any, ...]):
+    """Also run `rule(site, *args)`. It runs again when its arguments or its reads change."""
+
+    __slots__ = ()
+
+    def __new__(cls, rule: Rule, *args: Hashable, owner: Key | None = None) -> Part:
+        return tuple.__new__(cls, (rule, args, owner))
+
+
+class Each(tuple[Any, ...]):
+    """Also run `rule(site, resource, *args)` for each resource that a look-up finds.
+
+    One resource coming, going or changing costs one run, however many there are. What a run
+    yields belongs to its resource, unless `owner` says otherwise.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls, lookup: Lookup[Any], rule: Rule, *args: Hashable, owner: Key | None = None
+    ) -> Each:
+        return tuple.__new__(cls, (rule, args, owner, lookup))
+
+
+Output = Iterator[Item | Part | Each]
+
+
+class Site(View):
+    """What a rule may read: the cluster, and the ports of this node's bridge."""
+
+    def __init__(self, cluster: Cluster, node: str, ports: Mapping[str, Port] | None) -> None:
+        self.node = node
+        self.ports = ports
+        self.reads: set[Hashable] = set()
+        self._cluster = cluster
+
+    def at(self, key: Key) -> Resource | None:
+        self.reads.add(key)
+        return self._cluster.at(key)
+
+    def find(self, lookup: Lookup[R]) -> Collection[R]:
+        self.reads.add(lookup)
+        return self._cluster.find(lookup)
+
+    def count(self, lookup: Lookup[Any]) -> int:
+        return len(self.find(lookup))
+
+    def port(self, name: str, assumed: int, address: str = "0.0.0.0") -> Port | None:
+        """The port of that name, if it is plugged in.
+
+        With no switch to ask, it is, with the number `assumed` and the MAC derived from `address`.
+        """
+        self.reads.add(name)
+        return Port(assumed, derived_mac(address)) if self.ports is None else self.ports.get(name)
+
+
+class _Run:
+    """One use of a rule, with what it last read and yielded. An `Each` has only children."""
+
+    __slots__ = ("args", "children", "depth", "items", "lookup", "owner", "reads", "rule")
+
+    def __init__(
+        self,
+        rule: Rule,
+        args: tuple[Any, ...],
+        owner: Key,
+        depth: int,
+        lookup: Lookup[Any] | None = None,
+    ) -> None:
+        self.rule, self.args, self.owner, self.depth, self.lookup = rule, args, owner, depth, lookup
+        self.reads: Collection[Hashable] = ()
+        self.items: Collection[Owned[Any]] = ()
+        self.children: dict[Hashable, _Run] = {}
+
+
+_MEMBER = Key("", "", "")
+"""Stands for the owner of an `Each` whose runs belong to their own resources."""
+
+
+class Compiler:
+    """The items that one root rule gives on one node, kept up to date."""
+
+    def __init__(
+        self, root: Rule, cluster: Cluster, node: str, ports: Mapping[str, Port] | None = None
+    ) -> None:
+        self.output: dict[Hashable, Owned[Any]] = {}
+        """By slot, as of the last `settle`."""
+        self._cluster = cluster
+        self._site = Site(cluster, node, None if ports is None else dict(ports))
+        self._readers: dict[Hashable, set[_Run]] = {}
+        self._claims: dict[Hashable, dict[Owned[Any], int]] = {}
+        self._unsettled: set[Hashable] = set()
+        # By depth, the runs to repeat; for an `Each`, with the members that changed.
+        self._stale: defaultdict[int, dict[_Run, set[Key]]] = defaultdict(dict)
+        self._stale[0][_Run(root, (), Key("Node", "", node), 0)] = set()
+
+    def notice(self, delta: Delta) -> None:
+        """Hear of a change that was made to the cluster."""
+        for question in delta.keys() & self._readers.keys():
+            for run in self._readers[question]:
+                members = self._stale[run.depth].setdefault(run, set())
+                if run.lookup:
+                    members.update(delta[question])
+
+    def set_ports(self, ports: Mapping[str, Port]) -> None:
+        """Hear of the bridge's ports as they are now. Only for a compiler that began with some."""
+        changed = ports.items() ^ (self._site.ports or {}).items()
+        self._site.ports = dict(ports)
+        self.notice({name: () for name, _ in changed})
+
+    def settle(
+        self, pause: Callable[[], object] = lambda: None
+    ) -> dict[Hashable, Owned[Any] | None]:
+        """Catch up with the cluster, and return the slots whose content is now different.
+
+        `pause` is called now and then, and may change the cluster if it calls `notice`.
+        """
+        runs = 0
+        while self._stale:
+            # Parents first: they may withdraw a child whose arguments no longer make sense.
+            depth = min(self._stale)
+            if not self._stale[depth]:
+                del self._stale[depth]
+                continue
+            run, members = self._stale[depth].popitem()
+            if run.lookup:
+                self._follow(run, run.lookup, members)
+            else:
+                self._repeat(run)
+            if (runs := runs + 1) % _RUNS_BETWEEN_PAUSES == 0:
+                pause()
+        return self._resolve()
+
+    def flows(self) -> list[Owned[Flow]]:
+        """The settled flows, in the order of a dump."""
+        flows = (owned for owned in self.output.values() if isinstance(owned.item, Flow))
+        return sorted(flows, key=lambda owned: (owned.item.table, -owned.item.priority, owned.item))
+
+    def claims(self, slot: Hashable) -> list[Owned[Any]]:
+        """Everything that asked for a slot, such as each policy that isolates a pod."""
+        return sorted(self._claims.get(slot, ()))
+
+    def _repeat(self, run: _Run) -> None:
+        self._site.reads = set()
+        items, former = [], run.children
+        children: dict[Hashable, _Run] = {}
+        for thing in run.rule(self._site, *run.args):
+            if not isinstance(thing, Part | Each):
+                items.append(Owned(run.owner, thing))
+            elif thing not in children:
+                children[thing] = former.pop(thing) if thing in former else self._begin(thing, run)
+        self._record(run, tuple(self._site.reads), items)
+        run.children = children
+        for child in former.values():
+            self._withdraw(child)
+
+    def _begin(self, spec: Part | Each, parent: _Run) -> _Run:
+        rule, args, owner = spec[:3]
+        if isinstance(spec, Part):
+            run = _Run(rule, args, owner or parent.owner, parent.depth + 1)
+            self._stale[run.depth][run] = set()
+        else:
+            run = _Run(rule, args, owner or _MEMBER, parent.depth + 1, spec[3])
+            self._record(run, (spec[3],), ())
+            self._stale[run.depth][run] = set(self._cluster.members(spec[3]))
+        return run
+
+    def _follow(self, each: _Run, lookup: Lookup[Any], changed: Iterable[Key]) -> None:
+        members = self._cluster.members(lookup)
+        for key in changed:
+            run = each.children.get(key)
+            if key in members:
+                owner = key if each.owner is _MEMBER else each.owner
+                run = each.children[key] = run or _Run(each.rule, (), owner, each.depth + 1)
+                run.args = (members[key], *each.args)
+                self._stale[run.depth][run] = set()
+            elif run:
+                self._withdraw(each.children.pop(key))
+
+    def _withdraw(self, run: _Run) -> None:
+        self._stale[run.depth].pop(run, None)
+        self._record(run, (), ())
+        for child in run.children.values():
+            self._withdraw(child)
+
+    def _record(
+        self, run: _Run, reads: Collection[Hashable], items: Collection[Owned[Any]]
+    ) -> None:
+        if reads != run.reads:
+            for question in run.reads:
+                readers = self._readers[question]
+                readers.remove(run)
+                if not readers:
+                    del self._readers[question]
+            for question in reads:
+                self._readers.setdefault(question, set()).add(run)
+        if items != run.items:
+            for owned in items:
+                self._claim(owned, +1)
+            for owned in run.items:
+                self._claim(owned, -1)
+        run.reads, run.items = reads, items
+
+    def _claim(self, owned: Owned[Any], step: int) -> None:
+        slot = owned.item.slot
+        claims = self._claims.setdefault(slot, {})
+        if count := claims.pop(owned, 0) + step:
+            claims[owned] = count
+        self._unsettled.add(slot)
+
+    def _resolve(self) -> dict[Hashable, Owned[Any] | None]:
+        updates: dict[Hashable, Owned[Any] | None] = {}
+        for slot in self._unsettled:
+            if not (claims := self._claims[slot]):
+                del self._claims[slot]
+                if self.output.pop(slot, None):
+                    updates[slot] = None
+                continue
+            winner = min(claims)
+            if len(claims) > 1:
+                winner = Owned(winner.owner, winner.item.merged([claim.item for claim in claims]))
+            if self.output.get(slot) != winner:
+                updates[slot] = self.output[slot] = winner
+        self._unsettled.clear()
+        return updates

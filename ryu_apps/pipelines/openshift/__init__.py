@@ -1,0 +1,1 @@
+"""br0: OpenShift SDN's table layout. `tables` declares it, and `br0` puts the rules together."""

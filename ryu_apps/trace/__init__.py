@@ -1,0 +1,1 @@
+"""Where a packet goes and why, answered by Open vSwitch's own tracer."""
