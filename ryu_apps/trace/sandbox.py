@@ -1,0 +1,134 @@
+"""A private Open vSwitch on the dummy datapath. It needs no privileges and touches no network."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from ryu_apps.errors import SwitchError, UnavailableError
+
+_TOOLS = ("ovsdb-tool", "ovsdb-server", "ovs-vswitchd", "ovs-vsctl")
+_FOLDERS = ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR")
+_PATIENCE = 30
+_LONGEST_FOLDER = 70
+"""A socket's path has 107 bytes at most."""
+
+# The daemons' keeper. Its input ends when we close it or die, however we die.
+_KEEPER = """
+ovsdb-tool create conf.db
+ovsdb-server conf.db --remote=punix:db.sock --unixctl=none -vsyslog:off -vconsole:err &
+database=$!
+until [ -S db.sock ] || ! kill -0 $database; do sleep 0.002; done
+ovs-vswitchd --enable-dummy=override --disable-system --disable-system-route \\
+    --unixctl=control.sock -vsyslog:off -vconsole:err &
+read -r _
+kill -KILL $database $!
+wait
+rm -rf "$OVS_RUNDIR"
+"""
+
+
+class Sandbox:
+    """Serves one caller at a time. Use it in a `with`, or `close` it."""
+
+    def __init__(self) -> None:
+        search = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
+        if missing := [tool for tool in _TOOLS if not shutil.which(tool, path=search)]:
+            raise UnavailableError(
+                f"tracing needs Open vSwitch's programs, and {missing[0]} is not installed; "
+                "on Debian or Ubuntu: sudo apt install openvswitch-switch"
+            )
+        deep = len(os.fsencode(tempfile.gettempdir())) > _LONGEST_FOLDER - len("/ryushift-12345678")
+        self.folder = Path(tempfile.mkdtemp(prefix="ryushift-", dir="/tmp" if deep else None))
+        self.environment = {"PATH": search, **dict.fromkeys(_FOLDERS, str(self.folder))}
+        """With this, `ovs-ofctl` and `ovs-vsctl` reach the sandbox."""
+        self._control = socket.socket(socket.AF_UNIX)
+        with (self.folder / "errors").open("wb") as errors:
+            self._keeper = subprocess.Popen(
+                ["/bin/sh", "-c", _KEEPER],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                cwd=self.folder,
+                env=self.environment,
+                start_new_session=True,
+            )
+        try:
+            self._connect()
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self) -> None:
+        deadline, errors = time.monotonic() + _PATIENCE, self.folder / "errors"
+        while self._control.connect_ex(str(self.folder / "control.sock")):
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"Open vSwitch did not start: {errors.read_text().strip()}")
+            time.sleep(0.002)
+        self._control.settimeout(_PATIENCE)
+
+    def vsctl(self, *arguments: str) -> str:
+        """Run `ovs-vsctl`, which returns once the switch has made the change."""
+        command = ["ovs-vsctl", f"--timeout={_PATIENCE}", "-vsyslog:off", *arguments]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        if done.returncode:
+            raise UnavailableError(f"the private Open vSwitch failed: {done.stderr.strip()}")
+        return done.stdout
+
+    def add_bridge(self, bridge: str, *settings: str) -> None:
+        """Add an empty bridge. Settings are columns, as in `other_config:dp-desc=node-1`."""
+        closed = ("datapath_type=dummy", "fail_mode=secure", "other_config:disable-in-band=true")
+        self.vsctl("add-br", bridge, "--", "set", "Bridge", bridge, *closed, *settings)
+
+    def add_ports(self, bridge: str, numbers: Mapping[str, int]) -> None:
+        """Add dummy ports by name and OpenFlow number. Names are unique across bridges."""
+        arguments: list[str] = []
+        for name, number in numbers.items():
+            arguments += ("--", "add-port", bridge, name)
+            arguments += ("--", "set", "Interface", name, "type=dummy", f"ofport_request={number}")
+        self.vsctl(*arguments)
+
+    def management_socket(self, bridge: str) -> str:
+        """Where a bridge speaks OpenFlow."""
+        return str(self.folder / f"{bridge}.mgmt")
+
+    def call(self, command: str, *arguments: str) -> str:
+        """What `ovs-appctl` would print, without the cost of a process."""
+        request = {"id": 0, "method": command, "params": arguments}
+        try:
+            self._control.sendall(json.dumps(request).encode())
+            reply = self._reply()
+        except OSError as error:
+            raise UnavailableError(f"the private Open vSwitch has stopped: {error}") from error
+        if reply["error"]:
+            raise SwitchError(f"{command}: {reply['error'].strip()}")
+        return reply["result"]
+
+    def _reply(self) -> dict[str, str]:
+        """JSON-RPC has no framing: a reply is whole when it parses."""
+        data = b""
+        while chunk := self._control.recv(1 << 20):
+            data += chunk
+            try:
+                reply: dict[str, str] = json.loads(data)
+            except ValueError:
+                continue
+            return reply
+        raise ConnectionError("it closed its control socket")
+
+    def close(self) -> None:
+        self._control.close()
+        self._keeper.communicate()
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
