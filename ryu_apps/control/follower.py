@@ -42,11 +42,11 @@ class Follower(ABC):
         self.compiler = Compiler(root, self.ledger.cluster, node, ports)
         self.confirmed = -1
         """The last revision that the node is known to hold."""
-        self.refused = -1
         self.failure = ""
-        """Why the node refused revision `refused`; empty once it has accepted a later push."""
+        """Why the node refused the last push; empty if it did not."""
+        self.asked, self.answered = 1, 0
+        """How often it has been woken, and how many of those calls it has dealt with."""
         self._followers = followers
-        self._behind = True
         self._woken = Signal()
 
     @abstractmethod
@@ -56,8 +56,14 @@ class Follower(ABC):
         Raises SwitchError if it made none, and DisconnectedError if it is gone.
         """
 
+    def prepare(self) -> None:  # noqa: B027
+        """Called before each compile."""
+
+    def finish(self, revision: int) -> None:  # noqa: B027
+        """Called when the node holds a revision, before anybody is told so."""
+
     def wake(self) -> None:
-        self._behind = True
+        self.asked += 1
         self._woken.notify()
 
     def follow(self) -> None:
@@ -67,12 +73,14 @@ class Follower(ABC):
         unsent: dict[Hashable, Owned[Any] | None] = {}
         try:
             while self._followers.get(place) is self:
-                self._behind = False
+                asked = self.asked
+                self.prepare()
                 unsent.update(self.compiler.settle(eventlet.sleep))
                 if self._confirm(unsent, self.ledger.revision):
                     unsent = {}
+                self.answered = asked
                 self._followers.progressed.notify()
-                self._woken.wait_for(lambda: self._behind)
+                self._woken.wait_for(lambda: self.asked > self.answered)
         except DisconnectedError:
             pass
         finally:
@@ -90,10 +98,11 @@ class Follower(ABC):
                 with metrics.PUSH_SECONDS.labels(self.target).time():
                     self.push(updates)
         except SwitchError as error:
-            self.refused, self.failure = revision, f"{self} refused revision {revision}: {error}"
+            self.failure = f"{self} refused revision {revision}: {error}"
             metrics.PUSH_FAILURES.labels(self.target).inc()
             log.error("%s", self.failure)
             return False
+        self.finish(revision)
         self.confirmed, self.failure = revision, ""
         return True
 
@@ -111,15 +120,15 @@ class Followers(dict[tuple[str, str], Follower]):
         ledger.listeners.append(self._notice)
 
     def wait(self, revision: int, timeout: float) -> None:
-        """Return once every connected follower has confirmed a revision."""
+        """Return once each connected follower holds a committed revision, and all else it knows."""
+        calls = [(place, one, one.asked) for place, one in self.items()]
 
         def behind() -> list[Follower]:
-            return [one for one in self.values() if max(one.confirmed, one.refused) < revision]
+            return [one for at, one, call in calls if one.answered < call and self.get(at) is one]
 
         self.progressed.wait_for(lambda: not behind(), timeout)
-        for one in self.values():
-            if one.confirmed < revision <= one.refused:
-                raise SwitchError(one.failure)
+        if failures := [one.failure for one in self.values() if one.failure]:
+            raise SwitchError(failures[0])
         if late := sorted(map(str, behind())):
             raise UnconfirmedError(
                 f"revision {revision} is committed, but not yet confirmed by {', '.join(late)}"

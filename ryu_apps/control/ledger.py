@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -45,10 +46,13 @@ class Ledger:
         `edit` runs in a real thread, so that switches and readers are served however long it takes.
         """
         with self._writing:
-            outcome: Revision | RyushiftError = tpool.execute(self._commit, edit, dry_run)
-            if isinstance(outcome, RyushiftError):
-                raise outcome
+            result: tuple[Revision, float] | RyushiftError
+            result = tpool.execute(self._commit, edit, dry_run)
+            if isinstance(result, RyushiftError):
+                raise result
+            outcome, seconds = result
             if outcome.number != self.revision:
+                metrics.COMMIT_SECONDS.observe(seconds)
                 self.revision = outcome.number
                 self._history.append(outcome)
                 self.remember(outcome.changes)
@@ -68,14 +72,14 @@ class Ledger:
             return None
         return [self._history[index] for index in range(-missed, 0)]
 
-    def _commit(self, edit: Edit, dry_run: bool) -> Revision | RyushiftError:
+    def _commit(self, edit: Edit, dry_run: bool) -> tuple[Revision, float] | RyushiftError:
+        """Runs outside the hub, so it may take no green lock: no logging, and no metrics."""
         try:
             draft = Draft(self.cluster)
             edit(draft)
-            changes, number = draft.changes(), self.revision
+            changes, number, began = draft.changes(), self.revision, time.perf_counter()
             if changes and not dry_run:
-                with metrics.COMMIT_SECONDS.time():
-                    number = self._store.commit(number, changes)
+                number = self._store.commit(number, changes)
         except RyushiftError as error:
             return error  # tpool would print the traceback of anything raised
-        return Revision(number, changes, draft.notices)
+        return Revision(number, changes, draft.notices), time.perf_counter() - began

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ryu_apps.control.agents import Agents
 from ryu_apps.control.follower import Followers
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.switches import Switches
 from ryu_apps.model.cluster import Change
+from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.store.log import Store
 
 
@@ -28,11 +31,20 @@ class ControlPlane:
         self.cluster = self.ledger.cluster
         self.followers = Followers(self.ledger)
         self.switches = Switches(self.followers)
+        self.agents = Agents(self.followers)
 
     def ports(self, node: str, bridge: str) -> Mapping[str, Port] | None:
         """A bridge's ports by name, or None while it is not connected."""
         connected = self.switches.bridge(node, bridge)
         return connected.ports if connected else None
+
+    def flows(self, node: str, bridge: str) -> list[Owned[Flow]]:
+        """What a bridge was last given or, while it is not connected, what it would be given."""
+        if connected := self.switches.bridge(node, bridge):
+            return connected.compiler.flows()
+        compiler = Compiler(PIPELINES[bridge].root, self.cluster, node)
+        compiler.settle()
+        return compiler.flows()
 
     def pending(self, changes: Sequence[Change]) -> list[Pending]:
         """What must still come before the changes have their full effect."""

@@ -20,8 +20,6 @@ class MacBinding(Resource, frozen=True):
     mac: str
     node: str
     bridge: str
-    datapath: int
-    port: int
     stale: bool = False
     """Being probed: still used, but no longer "known", so that the answer reaches us."""
 

@@ -124,6 +124,10 @@ def cookie(owned: Owned[Flow]) -> int:
     return _digest(owned.owner) & ~low | _digest(owned.item.says) & low
 
 
+def is_cookie_of(number: int, owner: Key) -> bool:
+    return number >> REASON_BITS == _digest(owner) >> REASON_BITS
+
+
 def flow_line(owned: Owned[Flow]) -> str:
     """The flow as `ovs-ofctl add-flows` reads it."""
     return f"cookie={cookie(owned):#x}, {owned.item}"

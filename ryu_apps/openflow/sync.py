@@ -28,8 +28,13 @@ class Sync:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        channel.ask(messages.CONFIGURE)
-        self._meters = replies.meter_ids(channel.fetch(messages.LIST_METERS))
+        self._meters: set[int] = set()
+
+    def begin(self) -> list[LiveFlow]:
+        """Set the switch's options, and return the flows that it holds. Comes before all else."""
+        self._channel.ask(messages.CONFIGURE)
+        self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
+        return self.live_flows()
 
     def live_flows(self) -> list[LiveFlow]:
         return list(replies.flows(self._channel.fetch(messages.LIST_FLOWS)))

@@ -23,7 +23,10 @@ _RUNS_BETWEEN_PAUSES = 200
 
 
 class Part(tuple[Any, ...]):
-    """Also run `rule(site, *args)`. It runs again when its arguments or its reads change."""
+    """Also run `rule(site, *args)`, and again when its reads change.
+
+    Runs that ask for equal parts share one.
+    """
 
     __slots__ = ()
 
@@ -81,7 +84,7 @@ class Site(View):
 class _Run:
     """One use of a rule, with what it last read and yielded. An `Each` has only children."""
 
-    __slots__ = ("args", "children", "depth", "items", "lookup", "owner", "reads", "rule")
+    __slots__ = ("args", "children", "depth", "items", "lookup", "owner", "reads", "rule", "users")
 
     def __init__(
         self,
@@ -92,6 +95,7 @@ class _Run:
         lookup: Lookup[Any] | None = None,
     ) -> None:
         self.rule, self.args, self.owner, self.depth, self.lookup = rule, args, owner, depth, lookup
+        self.users = 1
         self.reads: Collection[Hashable] = ()
         self.items: Collection[Owned[Any]] = ()
         self.children: dict[Hashable, _Run] = {}
@@ -111,6 +115,7 @@ class Compiler:
         """By slot, as of the last `settle`."""
         self._cluster = cluster
         self._site = Site(cluster, node, None if ports is None else dict(ports))
+        self._parts: dict[Hashable, _Run] = {}
         self._readers: dict[Hashable, set[_Run]] = {}
         self._claims: dict[Hashable, dict[Owned[Any], int]] = {}
         self._unsettled: set[Hashable] = set()
@@ -175,13 +180,16 @@ class Compiler:
                 children[thing] = former.pop(thing) if thing in former else self._begin(thing, run)
         self._record(run, tuple(self._site.reads), items)
         run.children = children
-        for child in former.values():
-            self._withdraw(child)
+        self._release(former)
 
     def _begin(self, spec: Part | Each, parent: _Run) -> _Run:
         rule, args, owner = spec[:3]
         if isinstance(spec, Part):
-            run = _Run(rule, args, owner or parent.owner, parent.depth + 1)
+            identity = rule, args, owner or parent.owner, parent.depth + 1
+            if run := self._parts.get(identity):
+                run.users += 1
+                return run
+            run = self._parts[identity] = _Run(*identity)
             self._stale[run.depth][run] = set()
         else:
             run = _Run(rule, args, owner or _MEMBER, parent.depth + 1, spec[3])
@@ -204,8 +212,15 @@ class Compiler:
     def _withdraw(self, run: _Run) -> None:
         self._stale[run.depth].pop(run, None)
         self._record(run, (), ())
-        for child in run.children.values():
-            self._withdraw(child)
+        self._release(run.children)
+
+    def _release(self, children: Mapping[Hashable, _Run]) -> None:
+        for spec, run in children.items():
+            run.users -= 1
+            if not run.users:
+                if isinstance(spec, Part):
+                    del self._parts[run.rule, run.args, run.owner, run.depth]
+                self._withdraw(run)
 
     def _record(
         self, run: _Run, reads: Collection[Hashable], items: Collection[Owned[Any]]

@@ -2,6 +2,7 @@
 
 from ryu_apps.openflow.fields import CT_LABEL, CT_MARK, PKT_MARK, REG
 from ryu_apps.openflow.flow import Stage
+from ryu_apps.pipelines.neighbours import LINK_IN, LINK_OUT
 
 BRIDGE = "br0"
 TUNNEL_PORT = "vxlan0"
@@ -64,5 +65,6 @@ REGISTERS = (
     *(SRC_VNID, DST_VNID, OUT_PORT),
     *(DESCRIBED, ADMITTED, COMMITTED, RECHECKED, RESOLVED, DNATED, TO_NODE, ZONE),
     *(CLIENT, SERVER, SERVER_PORT, PROTOCOL, CLIENT_VNID),
+    *(LINK_IN, LINK_OUT),
     *(VIA_NODE, VIA_TUNNEL, OPENED_BY, CARRIED_VNID),
 )

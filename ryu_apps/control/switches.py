@@ -1,0 +1,193 @@
+"""From a connection to a node's bridge, and from a packet-in to its handler."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import eventlet
+from msgspec import Struct
+
+from ryu_apps.control import metrics
+from ryu_apps.control.bridge import Bridge
+from ryu_apps.control.follower import Followers
+from ryu_apps.control.released import Released
+from ryu_apps.errors import InvalidError
+from ryu_apps.model.cluster import Change, Delta
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.openflow import messages, replies
+from ryu_apps.openflow.channel import DisconnectedError
+from ryu_apps.openflow.framework import LOCAL_PORT, DatapathChannel
+from ryu_apps.packet_in import frames
+from ryu_apps.packet_in.decoding import decode
+from ryu_apps.packet_in.neighbours import DEFAULT_AGE_SECONDS, Neighbours
+from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.pipelines.neighbours import Opcode
+from ryu_apps.pipelines.openshift.tables import BRIDGE
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.2
+
+
+class SwitchStatus(Struct):
+    node: str
+    bridge: str
+    connected: bool = False
+    revision: int | None = None
+    """The last one that it confirmed on this connection."""
+    flows: int = 0
+    error: str | None = None
+
+
+@dataclass
+class _Waiting:
+    """A switch that is connected, and that we do not program."""
+
+    names: list[str]
+    told: str = ""
+
+
+class Switches:
+    def __init__(self, followers: Followers) -> None:
+        self._followers, self._ledger = followers, followers.ledger
+        self._bridges: dict[DatapathChannel, Bridge] = {}
+        self._waiting: dict[DatapathChannel, _Waiting] = {}
+        self._released = Released(self._ledger)
+        self._neighbours = Neighbours(
+            self._ledger.cluster, self._ledger.remember, time.monotonic,
+            lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(), _binding_age(),
+        )  # fmt: skip
+        self._ledger.listeners.append(self._notice)
+        eventlet.spawn_n(self._keep_time)
+
+    def bridge(self, node: str, name: str) -> Bridge | None:
+        follower = self._followers.get((node, name))
+        return follower if isinstance(follower, Bridge) else None
+
+    def statuses(self) -> list[SwitchStatus]:
+        expected = (
+            (node, name)
+            for name, pipeline in PIPELINES.items()
+            for node in pipeline.nodes(self._ledger.cluster)
+        )
+        return [self._status(*place) for place in sorted(expected)]
+
+    def connected(self, channel: DatapathChannel) -> None:
+        eventlet.spawn_n(self._identify, channel)
+
+    def disconnected(self, channel: DatapathChannel) -> None:
+        channel.close()
+        self._waiting.pop(channel, None)
+        if bridge := self._bridges.pop(channel, None):
+            log.info("%s disconnected", bridge)
+            bridge.stop()
+            self._neighbours.unplugged(bridge)
+            self._adopt_waiting()
+
+    def port_changed(self, channel: DatapathChannel, number: int, *, deleted: bool) -> None:
+        if bridge := self._bridges.get(channel):
+            bridge.ports_changed()
+            if deleted:
+                self._neighbours.unplugged(bridge, number)
+
+    def message(self, channel: DatapathChannel, message: bytes) -> None:
+        """Handle an experimenter message, if it is one of our packet-ins."""
+        if not (bridge := self._bridges.get(channel)) or not (packet := decode(message)):
+            return
+        if packet.opcode == Opcode.ARP:
+            self._neighbours.resolve(bridge, packet)
+        elif packet.opcode == Opcode.PUT_ARP:
+            self._neighbours.learn(bridge, packet)
+        elif packet.opcode == Opcode.ICMP:
+            if error := frames.host_unreachable(packet.frame):
+                bridge.packet_out(error, packet.restoring() + packet.nested)
+        else:
+            return
+        metrics.PACKET_INS.labels(Opcode(packet.opcode).name.lower()).inc()
+
+    def _status(self, node: str, name: str) -> SwitchStatus:
+        if not (bridge := self.bridge(node, name)):
+            return SwitchStatus(node, name)
+        revision = bridge.confirmed if bridge.confirmed >= 0 else None
+        flows = sum(not isinstance(slot, int) for slot in bridge.compiler.output)
+        return SwitchStatus(node, name, True, revision, flows, bridge.failure or None)
+
+    def _identify(self, channel: DatapathChannel) -> None:
+        try:
+            described = [*map(replies.datapath_description, channel.fetch(messages.DESCRIBE))]
+        except DisconnectedError:
+            return
+        own_name = [name for name, port in channel.ports().items() if port.number == LOCAL_PORT]
+        if channel.is_open:
+            self._waiting[channel] = _Waiting([name for name in described + own_name if name])
+            self._adopt_waiting()
+
+    def _adopt_waiting(self) -> None:
+        for channel, waiting in list(self._waiting.items()):
+            switch = f"switch {channel.datapath_id:016x} at {channel.address}"
+            if not (place := self._place(waiting.names)):
+                names = " or ".join(map(repr, dict.fromkeys(waiting.names)))
+                _tell(waiting, logging.INFO, f"{switch} is left alone: no node is called {names}")
+            elif clash := self._clash(channel, place):
+                _tell(waiting, logging.ERROR, f"{switch} is not programmed: {clash}")
+            else:
+                del self._waiting[channel]
+                node, name = place
+                bridge = Bridge(
+                    self._followers,
+                    self._neighbours,
+                    self._released,
+                    channel,
+                    node,
+                    PIPELINES[name],
+                )
+                self._bridges[channel] = bridge
+                log.info("%s is %s", switch, bridge)
+                eventlet.spawn_n(bridge.follow)
+
+    def _place(self, names: Sequence[str]) -> tuple[str, str] | None:
+        for name in names:
+            node, _, bridge = name.partition("/")
+            if (bridge or BRIDGE) in PIPELINES and self._ledger.cluster.get(HostSubnet, node):
+                return node, bridge or BRIDGE
+        return None
+
+    def _clash(self, channel: DatapathChannel, place: tuple[str, str]) -> str:
+        """Hanging up would only make the second claimant reconnect, so it waits its turn."""
+        for other, bridge in self._bridges.items():
+            if (bridge.node, bridge.target) == place:
+                return f"it claims {bridge}, which the switch at {other.address} already is"
+            if other.datapath_id == channel.datapath_id:
+                return f"it has the datapath id of {bridge}, at {other.address}"
+        return ""
+
+    def _notice(self, changes: Sequence[Change], _: Delta) -> None:
+        self._neighbours.notice(changes)
+        if self._waiting and any(isinstance(change.new, HostSubnet) for change in changes):
+            self._adopt_waiting()
+
+    def _keep_time(self) -> None:
+        while True:
+            eventlet.sleep(TICK_SECONDS)
+            self._neighbours.tick()
+
+
+def _tell(waiting: _Waiting, level: int, news: str) -> None:
+    if news != waiting.told:
+        waiting.told = news
+        log.log(level, "%s", news)
+
+
+def _binding_age() -> float:
+    text = os.environ.get("RYUSHIFT_BINDING_AGE")
+    if not text:
+        return DEFAULT_AGE_SECONDS
+    if not text.isdecimal() or not int(text):
+        raise InvalidError(
+            f"RYUSHIFT_BINDING_AGE is {text!r}; give a whole number of seconds, from 1"
+        )
+    return int(text)

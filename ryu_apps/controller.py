@@ -1,0 +1,64 @@
+"""The Ryu app: `ryu-manager ryu_apps.controller`. It hands Ryu's events to `control`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ryu_apps.openflow import framework  # first: it prepares eventlet for all that follows
+
+# isort: split
+from ryu_apps.api.app import create_app
+from ryu_apps.control.start import start_plane
+from ryu_apps.errors import RyushiftError
+from ryu_apps.home import ensure_token, home
+from ryu_apps.openflow.framework import CONNECTED, DISCONNECTED, channel_of, events, on
+from ryu_apps.openflow.listeners import give_up
+from ryu_apps.openflow.messages import VERSION
+
+PORT_DELETED = 1
+
+
+class Ryushift(framework.App):  # type: ignore[misc]
+    OFP_VERSIONS = [VERSION]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        try:
+            plane = start_plane(home())
+            api = create_app(plane, ensure_token(home()), framework.CONF.wsapi_host)
+        except RyushiftError as error:
+            give_up(error, error.exit_code)
+        except OSError as error:
+            give_up(error)
+        framework.serve_rest(api, api.serves)
+        self._switches = plane.switches
+
+    @on(events.EventOFPStateChange, [CONNECTED, DISCONNECTED])
+    def _state_changed(self, event: Any) -> None:
+        if event.state == CONNECTED:
+            self._switches.connected(framework.DatapathChannel(event.datapath))
+        elif channel := channel_of(event.datapath):
+            self._switches.disconnected(channel)
+
+    @on(events.EventOFPPortStateChange, CONNECTED)
+    def _port_changed(self, event: Any) -> None:
+        if channel := channel_of(event.datapath):
+            self._switches.port_changed(
+                channel, event.port_no, deleted=event.reason == PORT_DELETED
+            )
+
+    @on(events.EventOFPExperimenter, CONNECTED)
+    def _packet_in(self, event: Any) -> None:
+        if channel := channel_of(event.msg.datapath):
+            self._switches.message(channel, bytes(event.msg.buf))
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Run as `ryu-manager` would, given its options."""
+    framework.run("ryu_apps.controller", arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

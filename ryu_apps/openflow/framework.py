@@ -1,0 +1,145 @@
+"""The one import of Ryu, or of os-ken where Ryu is not installed; and what we set right in them."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import ryu_apps.openflow.repair  # noqa: F401  (before eventlet, and in case no .pth file ran)
+
+# isort: split
+import eventlet
+from eventlet.queue import LightQueue
+
+from ryu_apps.model.addresses import mac_number, mac_text
+from ryu_apps.openflow import listeners
+from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError
+from ryu_apps.openflow.messages import VERSION
+from ryu_apps.openflow.replies import Port
+
+eventlet.monkey_patch()
+
+IS_RYU = find_spec("ryu") is not None
+LOCAL_PORT = 0xFFFFFFFE
+MOST_POSTED_BYTES = 32 << 20
+
+
+def _part(name: str) -> Any:
+    return import_module(f"{'ryu' if IS_RYU else 'os_ken'}.{name}")
+
+
+_cfg, _app_manager = _part("cfg"), _part("base.app_manager")
+_controller, _handler = _part("controller.controller"), _part("controller.handler")
+
+CONF = _cfg.CONF
+App: Any = _app_manager.RyuApp if IS_RYU else _app_manager.OSKenApp
+events = _part("controller.ofp_event")
+on: Callable[..., Callable[[Callable[..., None]], Callable[..., None]]] = _handler.set_ev_cls
+CONNECTED, DISCONNECTED = _handler.MAIN_DISPATCHER, _handler.DEAD_DISPATCHER
+
+if IS_RYU:
+    _wsgi = _part("app.wsgi")
+else:
+    CONF.register_cli_opts([_cfg.StrOpt("wsapi-host"), _cfg.IntOpt("wsapi-port", default=8080)])
+
+# Ryu would listen on every address, and keep a silent switch for ever.
+CONF.set_default("ofp_listen_host", "127.0.0.1")
+CONF.set_default("wsapi_host", "127.0.0.1")
+CONF.set_default("echo_request_interval", 5.0)
+CONF.set_default("maximum_unreplied_echo_requests", 2)
+CONF.set_default("socket_timeout", 15.0)
+_controller.StreamServer = listeners.OpenFlowServer
+
+
+class DatapathChannel(Channel):
+    """Our conversation with a switch, on the connection that Ryu holds."""
+
+    def __init__(self, datapath: Any) -> None:
+        self.datapath_id: int = datapath.id
+        self.address = ":".join(map(str, datapath.address[:2]))
+        self._datapath = datapath
+        self._inbox = LightQueue()
+        self._posted = bytearray()
+        datapath.xid &= FIRST_XID >> 8
+        _channels[datapath] = self
+
+    def send(self, data: bytes) -> None:
+        self._datapath.send(data)
+
+    def post(self, data: bytes) -> None:
+        """Send soon, without waiting; a switch that has stopped reading loses what overflows."""
+        if not self._posted:
+            eventlet.spawn_n(self._send_posted)
+        if len(self._posted) < MOST_POSTED_BYTES:
+            self._posted += data
+
+    def _send_posted(self) -> None:
+        while size := len(self._posted):
+            self.send(bytes(self._posted))
+            del self._posted[:size]
+
+    @property
+    def is_open(self) -> bool:
+        return self._datapath in _channels
+
+    def receive(self) -> bytes:
+        if not self.is_open or not (message := self._inbox.get()):
+            raise DisconnectedError("the switch closed its connection")
+        return bytes(message)
+
+    def ports(self) -> dict[str, Port]:
+        return {
+            port.name.decode(errors="replace"): Port(number, mac_text(mac_number(port.hw_addr)))
+            for number, port in self._datapath.ports.items()
+        }
+
+    def close(self) -> None:
+        del _channels[self._datapath]
+        self._inbox.put(b"")
+
+
+_channels: dict[Any, DatapathChannel] = {}
+channel_of = _channels.get
+_parse_for_apps = _part("ofproto.ofproto_v1_3_parser").msg_parser
+
+
+@_part("ofproto.ofproto_parser").register_msg_parser(VERSION)  # type: ignore[untyped-decorator]
+def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, message: bytes) -> Any:
+    """Take the replies to our own requests unparsed: Ryu drops a dump that it cannot read."""
+    if xid >= FIRST_XID and (channel := channel_of(datapath)):
+        channel._inbox.put(message)
+        return None
+    return _parse_for_apps(datapath, version, kind, length, xid, message)
+
+
+def serve_rest(ours: listeners.Application, serves: Callable[[str], bool]) -> None:
+    """Serve our REST API on Ryu's port, in front of the routes of any other Ryu apps."""
+    theirs = None
+    if IS_RYU:
+        contexts = _app_manager.AppManager.get_instance().contexts.values()
+        theirs = next((app for app in contexts if isinstance(app, _wsgi.WSGIApplication)), None)
+        _wsgi.start_service = lambda _: None
+
+    def both(environ: dict[str, Any], start_response: Any) -> Any:
+        app = theirs if theirs and not serves(environ["PATH_INFO"]) else ours
+        return app(environ, start_response)
+
+    listeners.serve_http(both, CONF.wsapi_host, CONF.wsapi_port)
+
+
+def run(app: str, arguments: Sequence[str]) -> None:
+    """What `ryu-manager APP ARGUMENTS…` does."""
+    if IS_RYU:
+        sys.argv[1:] = [*arguments, app]
+        _part("cmd.manager").main()
+        return
+    log = _part("log")
+    log.early_init_log(logging.DEBUG)
+    CONF.register_cli_opt(_cfg.MultiStrOpt("app", positional=True, default=[]))
+    CONF(args=[*arguments, app], project="os_ken")
+    log.init_log()
+    _app_manager.AppManager.run_apps(CONF.app)

@@ -1,0 +1,50 @@
+"""Reading NXT_PACKET_IN2, the only packet-in that carries `userdata`."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from ryu_apps.openflow import fields
+from ryu_apps.openflow.actions import NICIRA, actions_wire, set_field
+from ryu_apps.openflow.fields import Bits, Field
+from ryu_apps.openflow.replies import field_values
+from ryu_apps.pipelines.neighbours import USERDATA_HEADER
+
+_SIGNATURE = struct.pack("!II", NICIRA, 30)
+_PACKET, _METADATA, _USERDATA = 0, 6, 7
+_RESTORED = {fields.METADATA, *fields.REG}
+
+
+class PacketIn(NamedTuple):
+    opcode: int
+    nested: bytes
+    """The encoded actions that follow the opcode."""
+    frame: bytes
+    fields: dict[Field, int]
+
+    def __call__(self, register: Bits | Field) -> int:
+        """What a register held. The switch leaves out those that are zero."""
+        bits = register.whole
+        return bits.read(self.fields.get(bits.field, 0))
+
+    def restoring(self) -> bytes:
+        """Actions that give a packet-out this packet's registers."""
+        held = (set_field(*pair) for pair in self.fields.items() if pair[0] in _RESTORED)
+        return actions_wire(tuple(held))
+
+
+def decode(message: bytes) -> PacketIn | None:
+    """None for any message that is not a packet-in with an opcode."""
+    if message[8:16] != _SIGNATURE:
+        return None
+    found, at = {}, 16
+    while at < len(message):
+        kind, length = struct.unpack_from("!HH", message, at)
+        found[kind] = message[at + 4 : at + length]
+        at += max(8, length + -length % 8)
+    if len(userdata := found.get(_USERDATA, b"")) < USERDATA_HEADER.size:
+        return None
+    (opcode,) = USERDATA_HEADER.unpack_from(userdata)
+    nested = userdata[USERDATA_HEADER.size :]
+    return PacketIn(opcode, nested, found[_PACKET], field_values(found.get(_METADATA, b"")))

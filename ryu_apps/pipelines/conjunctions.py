@@ -1,0 +1,38 @@
+"""Conjunctive matches: "any of these, and any of those" in flows that add up, not multiply."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ryu_apps.openflow.actions import Action, conjunction
+from ryu_apps.openflow.flow import Flow, Stage
+from ryu_apps.openflow.match import Match, match
+
+
+class Conjunction(NamedTuple):
+    """A decision that takes effect when each of its clauses has a flow that matches.
+
+    It uses two priorities, `priority` and the one above.
+    """
+
+    table: Stage
+    priority: int
+    id: int
+    clauses: tuple[str, ...]
+    actions: tuple[Action, ...]
+    says: str
+
+    def alternative(self, clause: str, conditions: Match) -> Flow:
+        """One way to satisfy a clause."""
+        if len(self.clauses) == 1:
+            # OVS wants two clauses at least, and no ordinary action beside a conjunction.
+            return Flow(self.table, self.priority + 1, conditions, *self.actions, says=self.says)
+        vote = conjunction(self.id, self.clauses.index(clause) + 1, len(self.clauses))
+        says = "one of the " + clause + " of {owner}"
+        return Flow(self.table, self.priority, conditions, vote, says=says, shared=True)
+
+    def decision(self) -> list[Flow]:
+        if len(self.clauses) == 1:
+            return []
+        decided = match(conj_id=self.id)
+        return [Flow(self.table, self.priority, decided, *self.actions, says=self.says)]

@@ -1,0 +1,72 @@
+"""OVN's neighbour actions, `put_arp`, `get_arp` and `arp`, in OVN's own encoding."""
+
+from __future__ import annotations
+
+import struct
+from enum import IntEnum
+
+from ryu_apps.openflow import fields
+from ryu_apps.openflow.actions import (
+    Action,
+    actions_wire,
+    controller,
+    move,
+    pop,
+    push,
+    resubmit,
+    set_field,
+)
+from ryu_apps.openflow.flow import Flow, Meter, Stage
+from ryu_apps.openflow.match import match
+
+BINDINGS_TABLE = 66
+NO_MAC = "00:00:00:00:00:00"
+BROADCAST_MAC = "ff:ff:ff:ff:ff:ff"
+
+NEIGHBOUR = fields.REG[0].bits(name="neighbour", purpose="The address to resolve or to bind.")
+LINK_IN = fields.REG[14].bits(name="link_in", purpose="The port that `put_arp` learns on.")
+LINK_OUT = fields.REG[15].bits(name="link_out", purpose="The port that `get_arp` looks behind.")
+
+USERDATA_HEADER = struct.Struct("!I4x")
+
+
+class Opcode(IntEnum):
+    """What `controller(userdata=…)` asks for."""
+
+    ARP = 0
+    PUT_ARP = 1
+    ICMP = 10
+
+
+def ask_controller(opcode: Opcode, meter: Meter, *nested: Action) -> Action:
+    return controller(USERDATA_HEADER.pack(opcode) + actions_wire(nested), meter.id)
+
+
+def put_arp(meter: Meter) -> tuple[Action, ...]:
+    """Have the controller bind an ARP packet's sender. The packet goes on unchanged."""
+    return (
+        *(push(NEIGHBOUR), push(fields.ETH_SRC)),
+        *(move(fields.ARP_SPA, NEIGHBOUR), move(fields.ARP_SHA, fields.ETH_SRC)),
+        ask_controller(Opcode.PUT_ARP, meter),
+        *(pop(fields.ETH_SRC), pop(NEIGHBOUR)),
+    )
+
+
+def for_destination(*actions: Action) -> tuple[Action, ...]:
+    """Run `get_arp` or `arp` on the packet's own destination, sparing what reg0 holds."""
+    return push(NEIGHBOUR), move(fields.IP_DST, NEIGHBOUR), *actions, pop(NEIGHBOUR)
+
+
+GET_ARP = resubmit(BINDINGS_TABLE)
+"""Set the destination MAC to that of NEIGHBOUR on LINK_OUT, if it is known."""
+
+
+def arp_request(meter: Meter, *send: Action) -> Action:
+    """Have the controller hold this packet, and broadcast a request for NEIGHBOUR by `send`."""
+    address = set_field(fields.ETH_DST, BROADCAST_MAC), move(NEIGHBOUR, fields.ARP_TPA)
+    return ask_controller(Opcode.ARP, meter, *address, *send)
+
+
+def binding_flow(table: Stage, datapath: int, port: int, address: int, mac: str, says: str) -> Flow:
+    where = match(NEIGHBOUR.equals(address), LINK_OUT.equals(port), metadata=datapath)
+    return Flow(table, 100, where, set_field(fields.ETH_DST, mac), says=says)
