@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ryu_apps.model.addresses import derived_mac
 from ryu_apps.model.network import GENEVE_PORT, Mode, cluster_network
 from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.openflow.actions import Action, goto, load, move, set_field
+from ryu_apps.openflow.actions import Action, load, move, resubmit, set_field
 from ryu_apps.openflow.fields import TUN_DST, TUN_ID
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Site
@@ -37,13 +37,13 @@ class Layout(NamedTuple):
 
     @property
     def to_node(self) -> tuple[Action, ...]:
-        """Leave by tun0."""
-        return load(OUT_PORT, self.tun0), goto(Table.OUTPUT)
+        """Leave by tun0. A resubmit, since tables 100 and 101 cannot go back to 81 otherwise."""
+        return load(OUT_PORT, self.tun0), resubmit(Table.OUTPUT)
 
     @property
     def to_tunnel(self) -> tuple[Action, ...]:
         """Leave by vxlan0, under the source's VNID, once `tun_dst` is set."""
-        return VNID_TO_TUNNEL, load(OUT_PORT, self.vxlan0), goto(Table.OUTPUT)
+        return VNID_TO_TUNNEL, load(OUT_PORT, self.vxlan0), resubmit(Table.OUTPUT)
 
     def to_peer(self, peer: HostSubnet) -> tuple[Action, ...]:
         return set_field(TUN_DST, peer.host_ip), *self.to_tunnel
