@@ -1,0 +1,38 @@
+"""A bridge's flows as the API shows them. `ryushift flows -f` shows the same, with no controller."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+
+from ryu_apps.api.routes import Document
+from ryu_apps.errors import NotFoundError
+from ryu_apps.model.cluster import View
+from ryu_apps.model.nodes import Node
+from ryu_apps.openflow.flow import Flow, Owned, flow_line
+from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.pipelines.pipeline import Pipeline
+
+
+class FlowEntry(Document, frozen=True):
+    """`flow` is a line for `ovs-ofctl add-flows`; `owner` is the resource that it was made for."""
+
+    table: int
+    table_name: str
+    priority: int
+    owner: str
+    flow: str
+
+
+def pipeline_on(view: View, node: str, bridge: str) -> Pipeline:
+    view.require(Node, node)
+    if bridge not in PIPELINES:
+        raise NotFoundError(f'there is no bridge "{bridge}"; there is {", ".join(PIPELINES)}')
+    return PIPELINES[bridge]
+
+
+def entries(flows: Iterable[Owned[Flow]], tables: Collection[int]) -> Iterator[FlowEntry]:
+    """Those in the tables given, or with none given, all."""
+    for owned in flows:
+        table, priority, _ = owned.item.slot
+        if not tables or table in tables:
+            yield FlowEntry(int(table), table.title, priority, str(owned.owner), flow_line(owned))

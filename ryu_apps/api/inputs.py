@@ -1,0 +1,96 @@
+"""Reading a request's query and body into the types that its handler declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import parse_qs
+
+import msgspec
+from msgspec import inspect
+from webob import Request
+
+from ryu_apps.api.replies import RefusedError
+from ryu_apps.api.routes import Query
+from ryu_apps.errors import InvalidError
+
+T = TypeVar("T")
+Q = TypeVar("Q", bound=Query)
+
+MAX_DOCUMENT_BYTES = 4 << 20
+
+
+def near_miss(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message, if one of the choices is probably what was meant."""
+    return "".join(f'; did you mean "{one}"?' for one in get_close_matches(word, choices, 1))
+
+
+def read_query(request: Request, kind: type[Q]) -> Q:
+    try:
+        given = parse_qs(request.query_string, keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidError("the query is not UTF-8") from None
+    declared = _parameters(kind)
+    for name in given:
+        if name not in declared:
+            hint = near_miss(name, declared) or f"; this call takes {', '.join(declared) or 'none'}"
+            raise InvalidError(f'unknown query parameter "{name}"{hint}')
+    values = {}
+    for name, (field, shape) in declared.items():
+        if name in given:
+            values[field.name] = _parameter(field, shape, given[name])
+        elif field.required:
+            raise InvalidError(f'the query parameter "{name}" is required')
+    return kind(**values)
+
+
+def read_bytes(request: Request, limit: int) -> bytes:
+    """The body. One that declares itself too long is refused unread."""
+    declared = request.content_length or 0
+    if declared <= limit:
+        try:
+            body: bytes = request.body_file_raw.read(limit + 1)
+        except (OSError, ValueError) as error:
+            raise RefusedError(400, f"the body could not be read: {error}") from None
+        if len(body) < declared:
+            raise RefusedError(400, f"the body ended after {len(body)} of its {declared} bytes")
+        if len(body) <= limit:
+            return body
+    raise RefusedError(413, f"the body is larger than this call's limit of {limit >> 20} MiB")
+
+
+def decode(body: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"the body: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidError(f"the body is not JSON: {error}") from None
+
+
+@cache
+def _parameters(kind: type[Query]) -> dict[str, tuple[msgspec.structs.FieldInfo, inspect.Type]]:
+    parameters = {}
+    for field in msgspec.structs.fields(kind):
+        shape = inspect.type_info(field.type)
+        shape = shape.type if isinstance(shape, inspect.Metadata) else shape
+        parameters[field.encode_name] = field, shape
+    return parameters
+
+
+def _parameter(field: msgspec.structs.FieldInfo, shape: inspect.Type, texts: list[str]) -> Any:
+    value: str | list[str]
+    if isinstance(shape, inspect.CollectionType):
+        value = texts
+    elif len(texts) > 1:
+        raise InvalidError(f'the query parameter "{field.encode_name}" is given more than once')
+    elif isinstance(shape, inspect.BoolType):
+        value = texts[0] or "true"
+    else:
+        value = texts[0]
+    try:
+        return msgspec.convert(value, field.type, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"?{field.encode_name}={','.join(texts)}: {error}") from None

@@ -1,0 +1,76 @@
+"""Health, and figures for Prometheus."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
+from prometheus_client.registry import Collector
+from webob import Response
+
+from ryu_apps.api.replies import respond
+from ryu_apps.api.routes import Document, Routes
+from ryu_apps.control.plane import ControlPlane
+from ryu_apps.model.bindings import MacBinding
+from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.resource import every
+
+routes = Routes()
+
+REQUESTS = Counter("ryushift_requests", "REST requests answered.", ["call", "status"])
+REQUEST_SECONDS = Histogram(
+    "ryushift_request_seconds",
+    "Time to answer a REST request.",
+    ["call"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0),
+)
+WATCHERS = Gauge("ryushift_watchers", "Open watch streams.")
+
+
+class Health(Document, frozen=True):
+    status: str
+    revision: int
+
+
+@routes.get("/healthz")
+def health(plane: ControlPlane) -> Health:
+    """Answers once the store and the start-up files are loaded."""
+    return Health("ok", plane.ledger.revision)
+
+
+@routes.get("/metrics", produces={"text/plain": str})
+def metrics(plane: ControlPlane) -> Response:
+    """Figures in Prometheus's text format."""
+    registry = CollectorRegistry()
+    registry.register(_ClusterFigures(plane))
+    return respond(generate_latest() + generate_latest(registry), CONTENT_TYPE_LATEST)
+
+
+class _ClusterFigures(Collector):
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        cluster, revision = self._plane.cluster, self._plane.ledger.revision
+        yield GaugeMetricFamily("ryushift_revision", "The last committed revision.", revision)
+        learned = cluster.count(every(MacBinding))
+        yield GaugeMetricFamily("ryushift_learned_bindings", "MACs learned by ARP.", learned)
+
+        resources = GaugeMetricFamily("ryushift_resources", "Resources held.", labels=["kind"])
+        for name, kind in KINDS.items():
+            resources.add_metric([name], cluster.count(every(kind)))
+        yield resources
+
+        switches = self._plane.switches.statuses()
+        for name, meaning in (
+            ("connected", "Whether a bridge is connected."),
+            ("revision", "The last revision that a bridge confirmed."),
+            ("flows", "The flows on a bridge."),
+        ):
+            family = GaugeMetricFamily(
+                f"ryushift_switch_{name}", meaning, labels=["node", "bridge"]
+            )
+            for switch in switches:
+                family.add_metric([switch.node, switch.bridge], getattr(switch, name) or 0)
+            yield family

@@ -1,0 +1,70 @@
+"""Declaring calls. A handler's signature is what validates its input and what OpenAPI shows."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, get_type_hints
+
+from msgspec import Struct
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+class Query(Struct, frozen=True, kw_only=True, rename="kebab"):
+    """The parameters after `?`. One that is typed as a tuple or a list may be repeated."""
+
+
+class Document(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, gc=False):
+    """The JSON of a request or a reply."""
+
+
+class Route:
+    """One call. Its handler is given the arguments that it names, out of these:
+
+    `plane`, the ControlPlane; `query`, a Query; `body`, a Document; `request`, WebOb's, for a
+    handler that reads the body itself; and each `{part}` of the path, as text.
+    It returns a value for msgspec to encode, or a WebOb Response.
+    """
+
+    def __init__(
+        self, method: str, path: str, handler: Callable[..., Any], described: dict[str, Any]
+    ) -> None:
+        self.method, self.path, self.handler = method, path, handler
+        self.pattern = re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(path)))
+        self.takes = frozenset(inspect.signature(handler).parameters)
+        self.types: dict[str, Any] = {"query": Query, **get_type_hints(handler)}
+        self.doc = inspect.getdoc(handler) or ""
+        self.accepts: dict[str, Any] = described.get("accepts", {})
+        self.produces: dict[str, Any] = described.get("produces", {})
+        if "body" in self.types:
+            self.accepts = {"application/json": self.types["body"]}
+        self.produces = self.produces or {"application/json": self.types["return"]}
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+class Routes(list[Route]):
+    """A module's calls. `accepts` and `produces` map media types to the types that describe them,
+    where a handler reads the request, or makes the response, itself.
+    """
+
+    def get(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
+        return self._declare("GET", path, described)
+
+    def post(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
+        return self._declare("POST", path, described)
+
+    def delete(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
+        return self._declare("DELETE", path, described)
+
+    def _declare(
+        self, method: str, path: str, described: dict[str, Any]
+    ) -> Callable[[Handler], Handler]:
+        def declare(handler: Handler) -> Handler:
+            self.append(Route(method, path, handler, described))
+            return handler
+
+        return declare

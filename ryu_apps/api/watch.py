@@ -1,0 +1,83 @@
+"""Changes as they happen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta, json
+from webob import Request, Response
+
+from ryu_apps.api.replies import JSON_LINES, paced, stream
+from ryu_apps.api.routes import Document, Query, Routes
+from ryu_apps.api.writes import ChangeType, change_type
+from ryu_apps.control.ledger import Ledger
+from ryu_apps.control.plane import ControlPlane
+from ryu_apps.model.cluster import Change
+from ryu_apps.model.kinds import KINDS, manifest
+from ryu_apps.model.resource import every
+
+routes = Routes()
+
+HEARTBEAT_SECONDS = 2.0
+HEARTBEAT = b" "
+"""Only writing shows that a client has gone, and JSON lets a space come before the next line."""
+
+
+class WatchQuery(Query, frozen=True):
+    since: Annotated[
+        int | None, Meta(description="The last revision that the client has seen.")
+    ] = None
+
+
+class Event(Document, frozen=True):
+    type: ChangeType
+    object: dict[str, Any]
+
+
+class Update(Document, frozen=True, kw_only=True, omit_defaults=True):
+    """One revision. With `reset` it is the whole cluster, and replaces all that came before."""
+
+    revision: int
+    reset: bool = False
+    changes: Sequence[Event]
+
+
+@routes.get("/v1/watch", produces={JSON_LINES: Update})
+def watch(plane: ControlPlane, query: WatchQuery, request: Request) -> Response:
+    """Follow the cluster, one line of JSON for each revision.
+
+    With no `since`, or one that is no longer remembered, the first line is a reset.
+    """
+    return stream(request, _lines(plane.ledger, query.since))
+
+
+def _lines(ledger: Ledger, seen: int | None) -> Iterator[bytes]:
+    if seen == ledger.revision:
+        yield HEARTBEAT  # the headers leave with the first chunk
+    while True:
+        missed = None if seen is None else ledger.since(seen)
+        seen = ledger.revision
+        if missed is None:
+            everything = [
+                one for kind in KINDS.values() for one in ledger.cluster.find(every(kind))
+            ]
+            yield _line(seen, (Event("ADDED", manifest(one)) for one in everything), reset=True)
+        for revision in missed or ():
+            yield _line(revision.number, _events(revision.changes))
+        while not _advances(ledger, seen):
+            yield HEARTBEAT
+
+
+def _advances(ledger: Ledger, seen: int) -> bool:
+    return ledger.advanced.wait_for(lambda: ledger.revision != seen, HEARTBEAT_SECONDS)
+
+
+def _events(changes: Iterable[Change]) -> Iterator[Event]:
+    for change in changes:
+        if change.key.kind in KINDS and (resource := change.new or change.old):
+            yield Event(change_type(change), manifest(resource))
+
+
+def _line(revision: int, events: Iterable[Event], *, reset: bool = False) -> bytes:
+    return json.encode(Update(revision=revision, reset=reset, changes=paced(events))) + b"\n"

@@ -1,0 +1,47 @@
+"""`ryushift check`"""
+
+from __future__ import annotations
+
+import click
+
+from ryu_apps.cli.options import MANIFESTS, output_option, skip_unsupported_option
+from ryu_apps.cli.output import counted, print_json, printable, progress
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=MANIFESTS, metavar="FILE...")
+@click.option("-f", "--file", "more", multiple=True, type=MANIFESTS, hidden=True)
+@skip_unsupported_option
+@output_option(default="text")
+def check(
+    files: tuple[str, ...], more: tuple[str, ...], skip_unsupported: bool, output: str
+) -> None:
+    """Validate manifests as one cluster, with no controller.
+
+    A FILE may be a folder, or - for standard input. Errors give exit status 2. Notices, such as
+    that a policy is not enforced or that OpenShift 3.11 would read it differently, do not.
+    """
+    from ryu_apps.model.admission import load
+    from ryu_apps.model.kinds import KINDS
+    from ryu_apps.model.network import cluster_network
+    from ryu_apps.model.resource import every
+    from ryu_apps.model.review import review
+
+    if not (files := files + more):
+        raise click.UsageError("Give at least one FILE.")
+    with progress("Checking", files):
+        cluster, notices = load(files, skip_unsupported=skip_unsupported)
+        notices = list(dict.fromkeys([*notices, *review(cluster)]))
+    mode = cluster_network(cluster).mode.short
+    counts = {name: count for name, kind in KINDS.items() if (count := cluster.count(every(kind)))}
+    if output == "json":
+        print_json({"mode": mode, "resources": counts, "notices": notices})
+        return
+    for notice in notices:
+        click.echo(f"notice: {printable(notice)}")
+    held = (
+        counted(count, name.lower(), KINDS[name].plural)
+        for name, count in counts.items()
+        if name not in ("ClusterNetwork", "HostSubnet", "NetNamespace")
+    )
+    click.echo(f"Valid, in {mode} mode: {', '.join(held)}.")

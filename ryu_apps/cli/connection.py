@@ -1,0 +1,36 @@
+"""Where a command's cluster comes from: a controller, or files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ryu_apps.api.client import Client
+from ryu_apps.cli.output import print_notices, progress
+from ryu_apps.home import home, known_token
+from ryu_apps.lab.registry import running
+
+if TYPE_CHECKING:
+    from ryu_apps.model.cluster import Cluster
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+
+
+def connect() -> Client:
+    """The controller at RYUSHIFT_URL, else the running lab's, else the one at the default URL."""
+    if url := os.environ.get("RYUSHIFT_URL"):
+        return Client(url, known_token(home()))
+    if lab := running():
+        return Client(lab.url, known_token(lab.home))
+    return Client(DEFAULT_URL, known_token(home()))
+
+
+def load_files(files: Sequence[str], *, skip_unsupported: bool = False) -> Cluster:
+    """The cluster that the files describe. Its notices are printed."""
+    from ryu_apps.model.admission import load  # the model is slow to import
+
+    with progress("Reading the manifests", files):
+        cluster, notices = load(files, skip_unsupported=skip_unsupported)
+    print_notices(notices)
+    return cluster

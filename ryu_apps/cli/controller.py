@@ -1,0 +1,68 @@
+"""`ryushift controller`"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ryu_apps.cli.options import skip_unsupported_option
+from ryu_apps.errors import InvalidError
+
+# Those of Ryu's options that take no value, so that the word after one stands for itself.
+_FLAG = re.compile(
+    "--(no)?(verbose|version|enable-debugger|use-stderr|use-syslog"
+    "|observe-links|install-lldp-flow|explicit-drop)"
+)
+_MODULE = re.compile(r"\w+(\.\w+)+")
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[FILE]... [RYU OPTIONS]")
+@skip_unsupported_option
+def controller(words: tuple[str, ...], skip_unsupported: bool) -> None:
+    """Run the controller in the foreground, as `ryu-manager ryu_apps.controller` does.
+
+    Each FILE is a file or folder of manifests. With none, the controller carries on from its
+    store in RYUSHIFT_HOME. Ryu's own options work (-h lists them), as do other apps' names.
+
+    \b
+    ryushift controller topologies/multitenant.yaml
+    ryushift controller --wsapi-port 8081 --ofp-tcp-listen-port 6654 ryu.app.ofctl_rest
+    """
+    files, for_ryu = split_words(words)
+    environment = dict(os.environ)
+    if files:
+        environment["RYUSHIFT_TOPOLOGY"] = os.pathsep.join(files)
+    if skip_unsupported:
+        environment["RYUSHIFT_SKIP_UNSUPPORTED"] = "1"
+    # A fresh interpreter, since eventlet has to patch the standard library before it is used.
+    os.execve(sys.executable, [sys.executable, "-m", "ryu_apps.controller", *for_ryu], environment)
+
+
+def split_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Tell manifests from Ryu's options, their values, and the names of other apps."""
+    files: list[str] = []
+    for_ryu: list[str] = []
+    for before, word in zip(("", *words), words, strict=False):
+        is_value = before.startswith("--") and "=" not in before and not _FLAG.fullmatch(before)
+        if word in ("-f", "--file"):
+            continue
+        if (is_value and before != "--file") or re.match("-.", word) or _is_app(word):
+            for_ryu.append(word)
+        elif os.pathsep in word:
+            raise InvalidError(f'{word}: the path of a start-up file cannot hold "{os.pathsep}"')
+        else:
+            files.append(word)
+    return files, for_ryu
+
+
+def _is_app(word: str) -> bool:
+    path = Path(word)
+    if path.suffix in (".yaml", ".yml", ".json"):
+        return False
+    return path.suffix == ".py" or (bool(_MODULE.fullmatch(word)) and not path.exists())

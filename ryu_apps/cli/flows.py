@@ -1,0 +1,72 @@
+"""`ryushift flows`"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import click
+
+from ryu_apps.cli.connection import connect, load_files
+from ryu_apps.cli.options import files_option, output_option, skip_unsupported_option
+from ryu_apps.cli.output import print_json, printable, progress
+
+
+@click.command()
+@click.argument("node")
+@click.option("--bridge", default="br0", show_default=True, help="Which of the node's bridges.")
+@click.option("--table", "tables", type=int, multiple=True, help="Only this table. Repeatable.")
+@click.option("--comments", is_flag=True, help="Name each table and each flow's owner.")
+@files_option()
+@skip_unsupported_option
+@output_option(default="text")
+def flows(
+    node: str,
+    bridge: str,
+    tables: tuple[int, ...],
+    comments: bool,
+    files: tuple[str, ...],
+    skip_unsupported: bool,
+    output: str,
+) -> None:
+    """Print a node's flows, as text that `ovs-ofctl -O OpenFlow13 add-flows` accepts.
+
+    With -f, or while the node's switch is not connected, port numbers are assumed: vxlan0 is 1,
+    tun0 is 2, and a pod's follows from its address.
+
+    \b
+    ryushift flows node-1 --table 80 --comments
+    ryushift flows node-1 -f topologies/multitenant.yaml
+    """
+    if files:
+        reply = _compiled(files, skip_unsupported, node, bridge, tables)
+    else:
+        with progress("Asking the controller"):
+            reply = connect().get(f"/v1/nodes/{node}/flows", bridge=bridge, table=tables)
+    if output == "json":
+        print_json(reply)
+    elif items := reply["items"]:
+        click.echo("\n".join(_commented(items) if comments else map(itemgetter("flow"), items)))
+
+
+def _compiled(
+    files: tuple[str, ...], skip_unsupported: bool, node: str, bridge: str, tables: tuple[int, ...]
+) -> Any:
+    from msgspec import to_builtins
+
+    from ryu_apps.api.dumps import entries, pipeline_on
+    from ryu_apps.pipelines.compiler import Compiler
+
+    cluster = load_files(files, skip_unsupported=skip_unsupported)
+    with progress("Compiling"):
+        compiler = Compiler(pipeline_on(cluster, node, bridge).root, cluster, node)
+        compiler.settle()
+        return {"items": to_builtins(list(entries(compiler.flows(), tables)))}
+
+
+def _commented(items: list[dict[str, Any]]) -> Iterator[str]:
+    for (number, name), run in groupby(items, itemgetter("table", "tableName")):
+        yield f"# Table {number}: {name}"
+        yield from (f"{item['flow']}  # {printable(item['owner'])}" for item in run)

@@ -1,0 +1,86 @@
+"""`ryushift vnids`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ryu_apps.cli.connection import connect
+from ryu_apps.cli.options import namespace_option, output_option
+from ryu_apps.cli.output import print_json, print_table, progress, remark
+from ryu_apps.cli.writes import report, write_options
+
+_namespaces = click.argument("namespaces", nargs=-1, required=True, metavar="NAMESPACE...")
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND ...]")
+@namespace_option("Only the VNID of this namespace.")
+@click.option("--pod", metavar="NS/NAME", help="Only the VNID of this pod.")
+@click.option("--ip", metavar="ADDRESS", help="Only the VNID of the pod or Service here.")
+@output_option()
+@click.pass_context
+def vnids(context: click.Context, output: str, **filters: str | None) -> None:
+    """List the VNIDs in use, with their namespaces and how many pods they have.
+
+    In multitenant mode a pod reaches those with its own VNID or with VNID 0, and the commands
+    below change that at once.
+    """
+    if context.invoked_subcommand:
+        if output != "table" or any(filters.values()):
+            context.fail(f"Give options after '{context.invoked_subcommand}', not before it.")
+        return
+    reply = connect().get("/v1/vnids", **filters)
+    if output == "json":
+        print_json(reply)
+    elif items := reply["items"]:
+        rows = ((one["vnid"], hex(one["vnid"]), one["pods"], one["namespaces"]) for one in items)
+        print_table(("vnid", "hex", "pods", "namespaces"), rows)
+    else:
+        remark("No VNID matches.")
+
+
+@vnids.command()
+@click.argument("vnid")
+@output_option()
+def show(vnid: str, output: str) -> None:
+    """List the pods of one VNID, given in decimal or as 0x..."""
+    reply = connect().get(f"/v1/vnids/{vnid}")
+    if output == "json":
+        print_json(reply)
+    elif members := reply["members"]:
+        fields = ("namespace", "name", "ip", "mac", "node", "port", "ofport")
+        print_table(fields, ([member[field] for field in fields] for member in members))
+    else:
+        remark(f"No pods in {', '.join(reply['namespaces'])}.")
+
+
+@vnids.command()
+@_namespaces
+@click.option("--to", required=True, metavar="NAMESPACE", help="The namespace to join them to.")
+@write_options
+def join(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
+    """Give namespaces the VNID of another."""
+    with progress("Joining"):
+        written = connect().join(*namespaces, **query)
+    report(written, output, dry_run=query["dry_run"])
+
+
+@vnids.command()
+@_namespaces
+@write_options
+def isolate(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
+    """Give each namespace a VNID of its own."""
+    with progress("Isolating"):
+        written = connect().isolate(*namespaces, **query)
+    report(written, output, dry_run=query["dry_run"])
+
+
+@vnids.command("make-global")
+@_namespaces
+@write_options
+def make_global(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
+    """Give namespaces VNID 0, which is open to all."""
+    with progress("Making global"):
+        written = connect().make_global(*namespaces, **query)
+    report(written, output, dry_run=query["dry_run"])
