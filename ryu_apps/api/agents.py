@@ -1,0 +1,44 @@
+"""The calls of node agents, and their state."""
+
+from __future__ import annotations
+
+import socket
+from contextlib import suppress
+
+import eventlet
+from eventlet.hubs import trampoline
+from webob import Request
+
+from ryu_apps.api.replies import Items
+from ryu_apps.api.routes import Routes
+from ryu_apps.control.agents import AgentStatus, RemoteAgent
+from ryu_apps.control.plane import ControlPlane
+from ryu_apps.pipelines.netfilter.updates import Poll, Update
+
+routes = Routes()
+
+
+@routes.get("/v1/agents")
+def list_agents(plane: ControlPlane) -> Items[AgentStatus]:
+    """List every node's agent, with the last revision that each has confirmed."""
+    return Items(plane.agents.statuses())
+
+
+@routes.post("/v1/agents/{node}/poll")
+def poll(plane: ControlPlane, request: Request, body: Poll, node: str) -> Update:
+    """For a node's agent: acknowledge a change to its nftables table, and wait for the next."""
+    agent = plane.agents.admit(node, body)
+    if (served := request.environ.get("eventlet.input")) is None:
+        return agent.poll(body)
+    watcher = eventlet.spawn(_stop_on_hang_up, served.get_socket(), agent)
+    try:
+        return agent.poll(body)
+    finally:
+        watcher.kill()
+
+
+def _stop_on_hang_up(connection: socket.socket, agent: RemoteAgent) -> None:
+    """An agent sends nothing while it waits, so anything to read is the end of its connection."""
+    with suppress(OSError):
+        trampoline(connection, read=True)
+    agent.stop()

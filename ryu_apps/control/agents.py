@@ -1,0 +1,147 @@
+"""Node agents, as the controller sees them: each is a follower, fed through its long poll."""
+
+from __future__ import annotations
+
+import logging
+import time
+from typing import cast
+
+import eventlet
+from msgspec import Struct
+
+from ryu_apps.control.follower import Follower, Followers
+from ryu_apps.control.signal import Signal
+from ryu_apps.errors import ConflictError, SwitchError
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.resource import every
+from ryu_apps.openflow.channel import DisconnectedError
+from ryu_apps.openflow.sync import Updates
+from ryu_apps.pipelines.netfilter.elements import Set
+from ryu_apps.pipelines.netfilter.rules import node_elements
+from ryu_apps.pipelines.netfilter.updates import POLL_SECONDS, Poll, Update
+
+log = logging.getLogger(__name__)
+
+TARGET = "netfilter"
+PATIENCE_SECONDS = 5.0
+"""An agent that stays away longer between two polls is gone. A write waits for 10 s by default."""
+SECONDS_PER_ELEMENT = 0.0002
+"""What it is allowed on top, for each element that it was given."""
+_OWNERS_NAMED = 3
+
+
+class AgentStatus(Struct):
+    node: str
+    connected: bool
+    revision: int | None = None
+    """The last that it confirmed."""
+    elements: int = 0
+    error: str = ""
+
+
+class RemoteAgent(Follower):
+    """One run of a node's agent, for as long as it keeps polling."""
+
+    def __init__(self, followers: Followers, node: str, first: Poll) -> None:
+        super().__init__(followers, node, TARGET, node_elements)
+        self.id = first.agent
+        self.gone = False
+        self._heard = first
+        self._offer = Update(first.done)
+        self._polls = 0
+        self._due = time.monotonic() + PATIENCE_SECONDS
+        self._changed = Signal()
+
+    def follow(self) -> None:
+        if not self.gone:  # it may have left before its green thread first ran
+            super().follow()
+
+    def push(self, updates: Updates) -> None:
+        number = self._offer.number + 1
+        self._offer = Update(
+            number,
+            reset=self.confirmed < 0,
+            put=[owned.item for owned in updates.values() if owned],
+            delete=[cast("tuple[Set, str]", slot) for slot, owned in updates.items() if not owned],
+        )
+        self._changed.notify()
+        self._changed.wait_for(lambda: self.gone or self._heard.done == number)
+        self._offer = Update(number)
+        if self.gone:
+            raise DisconnectedError(f"the agent of {self.node} is gone")
+        if self._heard.error:
+            owners = sorted({str(owned.owner) for owned in updates.values() if owned})
+            raise SwitchError(": ".join(filter(None, (_some_of(owners), self._heard.error))))
+
+    def poll(self, poll: Poll) -> Update:
+        """Take an acknowledgement, and wait for an update. One that was lost is given again."""
+        if poll.leaving:
+            self.stop()
+        self._heard = poll
+        self._changed.notify()
+        self._polls += 1
+        try:
+            self._changed.wait_for(
+                lambda: self.gone or self._offer.number > poll.done, POLL_SECONDS
+            )
+        finally:
+            self._polls -= 1
+            work = len(self._offer.put) + len(self._offer.delete)
+            self._due = time.monotonic() + PATIENCE_SECONDS + work * SECONDS_PER_ELEMENT
+        return self._offer if self._offer.number > poll.done else Update(poll.done)
+
+    def expire(self) -> None:
+        """Wait until the agent is gone, or is late in coming back."""
+        while not self.gone:
+            left = PATIENCE_SECONDS if self._polls else self._due - time.monotonic()
+            if left > 0:
+                eventlet.sleep(min(left, PATIENCE_SECONDS))
+            else:
+                log.warning("%s: the agent has stopped answering", self)
+                self.stop()
+
+    def stop(self) -> None:
+        self.gone = True
+        self._changed.notify()
+        super().stop()
+
+
+def _some_of(owners: list[str]) -> str:
+    more = len(owners) - _OWNERS_NAMED
+    return ", ".join(owners[:_OWNERS_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+class Agents:
+    def __init__(self, followers: Followers) -> None:
+        self._followers = followers
+        self._cluster = followers.ledger.cluster
+
+    def connected(self, node: str) -> RemoteAgent | None:
+        return cast("RemoteAgent | None", self._followers.get((node, TARGET)))
+
+    def admit(self, node: str, poll: Poll) -> RemoteAgent:
+        """The follower for a poll. An agent that has just started takes the place of any other."""
+        current = self.connected(node)
+        if current and self._cluster.get(HostSubnet, node) is None:
+            current.stop()
+        self._cluster.require(HostSubnet, node)
+        if current:
+            if current.id == poll.agent:
+                return current
+            if poll.done:
+                raise ConflictError(f"another agent has taken over node {node}")
+            current.stop()
+        agent = self._followers[node, TARGET] = RemoteAgent(self._followers, node, poll)
+        eventlet.spawn_n(agent.follow)
+        eventlet.spawn_n(agent.expire)
+        return agent
+
+    def statuses(self) -> list[AgentStatus]:
+        names = sorted(node.name for node in self._cluster.find(every(HostSubnet)))
+        return [self._status(name) for name in names]
+
+    def _status(self, node: str) -> AgentStatus:
+        if (agent := self.connected(node)) is None:
+            return AgentStatus(node, connected=False)
+        revision = agent.confirmed if agent.confirmed >= 0 else None
+        return AgentStatus(node, True, revision, len(agent.compiler.output), agent.failure)

@@ -1,0 +1,89 @@
+"""What the way out needs from the world: which egress nodes live, and what DNS names mean."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import eventlet
+from msgspec.structs import replace
+
+from ryu_apps.control.dns_names import DnsNames, configured_resolver
+from ryu_apps.control.ledger import Ledger
+from ryu_apps.errors import RyushiftError
+from ryu_apps.model.cluster import Draft
+from ryu_apps.model.egress_ips import assign
+from ryu_apps.model.nodes import EGRESS_NODES, HostSubnet, HostSubnetStatus
+from ryu_apps.model.resource import every
+from ryu_apps.pipelines.openshift.tables import BRIDGE
+
+if TYPE_CHECKING:
+    from ryu_apps.control.plane import ControlPlane
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 3.0
+FIRST_GRACE_SECONDS = 20.0
+"""For a switch that has yet to connect. Open vSwitch may wait 8 s between attempts."""
+_ROUND_SECONDS = 0.25
+
+
+def start(plane: ControlPlane) -> None:
+    nodes = EgressNodes(plane.ledger, lambda node: plane.ports(node, BRIDGE) is not None)
+    eventlet.spawn_n(nodes.watch)
+    eventlet.spawn_n(DnsNames(plane.ledger, configured_resolver()).watch)
+
+
+class EgressNodes:
+    """Marks an egress node as lost while its switch is away, which moves its egress IPs."""
+
+    def __init__(self, ledger: Ledger, connected: Callable[[str], bool]) -> None:
+        self._ledger, self._connected = ledger, connected
+        self._deadlines: dict[str, float] = {}
+        self._lost = {
+            node.name for node in ledger.cluster.find(every(HostSubnet)) if node.status.lost
+        }
+
+    def watch(self) -> None:
+        while True:
+            try:
+                self.check(time.monotonic())
+            except RyushiftError as error:
+                log.error("cannot record the state of egress nodes: %s", error)
+            eventlet.sleep(_ROUND_SECONDS)
+
+    def check(self, now: float) -> None:
+        cluster = self._ledger.cluster
+        # A lost node stays under watch though it lose its addresses, so that it can be cleared.
+        names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
+        nodes = [node for name in names if (node := cluster.get(HostSubnet, name))]
+        deadlines, verdicts = {}, {}
+        for node in nodes:
+            if connected := self._connected(node.name):
+                deadlines[node.name] = now + GRACE_SECONDS
+            else:
+                deadlines[node.name] = self._deadlines.get(node.name, now + FIRST_GRACE_SECONDS)
+            verdicts[node.name] = not connected and (
+                node.status.lost or now >= deadlines[node.name]
+            )
+        self._deadlines = deadlines
+        changed = {
+            node.name: not node.status.lost
+            for node in nodes
+            if verdicts[node.name] != node.status.lost
+        }
+        if changed:
+            self._ledger.write(partial(_mark, changed))
+            for name, lost in changed.items():
+                log.warning("egress node %s is %s", name, "lost" if lost else "back")
+        self._lost = {name for name, lost in verdicts.items() if lost}
+
+
+def _mark(verdicts: dict[str, bool], draft: Draft) -> None:
+    for name, lost in verdicts.items():
+        if node := draft.get(HostSubnet, name):
+            draft.put(replace(node, status=HostSubnetStatus(lost=lost)))
+    assign(draft)

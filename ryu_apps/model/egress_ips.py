@@ -1,0 +1,68 @@
+"""Giving namespaces' egress IPs to the nodes whose `egressCIDRs` cover them."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ryu_apps.model.addresses import contains
+from ryu_apps.model.cluster import Draft
+from ryu_apps.model.nodes import EGRESS_NODES, HOSTING, HostSubnet
+from ryu_apps.model.resource import AT_ADDRESS
+from ryu_apps.model.tenants import WITH_EGRESS_IPS, NetNamespace
+
+
+def assign(draft: Draft) -> None:
+    """Put each wanted address on the least loaded live node that may have it.
+
+    As in OpenShift, the `egressIPs` of a node with `egressCIDRs` are ours to write, and those of
+    any other node are the user's. An address stays where it is for as long as it can, since
+    moving it cuts connections.
+    """
+    changes = draft.changes()
+    if not any(isinstance(new or old, HostSubnet | NetNamespace) for _, old, new in changes):
+        return
+    nodes = {node.name: node for node in draft.find(EGRESS_NODES()) if node.egress_cidrs}
+    if not nodes:
+        return
+    wanted = _wanted(draft)
+    held: dict[str, list[str]] = {name: [] for name in sorted(nodes)}
+    unplaced = []
+    for address in sorted(wanted):
+        fitting = [name for name in held if _fits(nodes[name], address)]
+        holder = next((name for name in fitting if _had(draft, nodes[name], address)), None)
+        if holder:
+            held[holder].append(address)
+        elif fitting:
+            unplaced.append((address, fitting))
+
+    # Those with the least choice go first. A namespace's addresses are kept apart, so that the
+    # loss of one node does not take them all.
+    for address, fitting in sorted(unplaced, key=lambda entry: len(entry[1])):
+        siblings = set(wanted[address].egress_ips)
+        _, _, name = min((len(siblings & {*held[name]}), len(held[name]), name) for name in fitting)
+        held[name].append(address)
+
+    for name, addresses in held.items():
+        if set(addresses) != set(nodes[name].egress_ips):
+            draft.put(replace(nodes[name], egress_ips=tuple(sorted(addresses))))
+
+
+def _wanted(draft: Draft) -> dict[str, NetNamespace]:
+    """The claimed addresses that nothing else holds and that no user has placed by hand."""
+    return {
+        address: tenant
+        for tenant in sorted(draft.find(WITH_EGRESS_IPS()), key=lambda tenant: tenant.name)
+        for address in tenant.egress_ips
+        if not draft.count(AT_ADDRESS(address))
+        and all(node.egress_cidrs for node in draft.find(HOSTING(address)))
+    }
+
+
+def _fits(node: HostSubnet, address: str) -> bool:
+    return not node.status.lost and any(contains(cidr, address) for cidr in node.egress_cidrs)
+
+
+def _had(draft: Draft, node: HostSubnet, address: str) -> bool:
+    """A manifest that is applied again lists no addresses, so the committed node counts too."""
+    before = draft.base.get(HostSubnet, node.name)
+    return address in (node.egress_ips or (before.egress_ips if before else ()))

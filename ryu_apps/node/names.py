@@ -1,0 +1,113 @@
+"""What names mean inside the lab: Kubernetes' DNS records, and pods, nodes and hosts by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ryu_apps.model.cluster import View
+from ryu_apps.model.nodes import HOSTS_NAMED, ExternalHost, HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.resource import AT_ADDRESS
+from ryu_apps.model.services import Endpoints, Service, backends, selected_pods
+
+DOMAIN = "cluster.local"
+_SERVICES, _PODS, _REVERSE = f".svc.{DOMAIN}", f".pod.{DOMAIN}", ".in-addr.arpa"
+
+
+class Record(NamedTuple):
+    type: str
+    data: str
+    """As a zone file has it."""
+
+
+def resolv_conf(gateway: str, namespace: str) -> str:
+    """A pod's resolv.conf, as Kubernetes writes it."""
+    search = f"{namespace}{_SERVICES} svc.{DOMAIN} {DOMAIN}"
+    return f"nameserver {gateway}\nsearch {search}\noptions ndots:5\n"
+
+
+def records(view: View, name: str, asker: str) -> list[Record]:
+    """The records of a name in lower case with no final dot; none if there is no such name.
+
+    Short names are completed here too, in the namespace of the pod at the address `asker`. So they
+    work whatever the asker's search list, and for pods, which Kubernetes does not name.
+    """
+    pod = view.first(AT_ADDRESS(asker))
+    namespace = pod.namespace if isinstance(pod, Pod) else "default"
+    endings = ["", f".{namespace}{_SERVICES}", _SERVICES, f".{DOMAIN}"]
+    endings += [f".{namespace}{_PODS}", _PODS]
+    for ending in endings:
+        if found := sorted(set(_exactly(view, name + ending))):
+            return found
+    return []
+
+
+def _exactly(view: View, name: str) -> Iterator[Record]:
+    if name.endswith(_SERVICES):
+        yield from _in_service(view, name.removesuffix(_SERVICES).split("."))
+    elif name.endswith(_PODS):
+        host, _, namespace = name.removesuffix(_PODS).rpartition(".")
+        pod = view.get(Pod, host, namespace) or view.first(AT_ADDRESS(host.replace("-", ".")))
+        if isinstance(pod, Pod) and pod.namespace == namespace and pod.ip:
+            yield Record("A", pod.ip)
+    elif name.endswith(_REVERSE):
+        yield from _reverse(view, ".".join(reversed(name.removesuffix(_REVERSE).split("."))))
+    elif node := view.get(HostSubnet, name):
+        yield Record("A", node.host_ip)
+    else:
+        yield from (Record("A", host.spec.ip) for host in view.find(HOSTS_NAMED(name)))
+
+
+def _in_service(view: View, labels: list[str]) -> Iterator[Record]:
+    """`[HOST. | _PORT._PROTOCOL.]SERVICE.NAMESPACE`"""
+    if len(labels) < 2 or (service := view.get(Service, *labels[-2:])) is None:
+        return
+    prefix = labels[:-2]
+    if service.spec.type == "ExternalName":
+        if not prefix:
+            yield Record("CNAME", service.spec.external_name.removesuffix(".") + ".")
+    elif len(prefix) == 2:
+        yield from _ports(view, service, prefix)
+    elif service.ip and not prefix:
+        yield Record("A", service.ip)
+    else:
+        for host, address in _members(view, service):
+            if prefix in ([], [host], [address.replace(".", "-")]):
+                yield Record("A", address)
+
+
+def _ports(view: View, service: Service, prefix: list[str]) -> Iterator[Record]:
+    name = f"{service.name}.{service.namespace}{_SERVICES}."
+    for port in service.spec.ports:
+        if prefix != [f"_{port.name}", f"_{port.protocol.lower()}"]:
+            continue
+        if service.ip:
+            yield Record("SRV", f"0 100 {port.port} {name}")
+        else:
+            hosts = {address: host for host, address in _members(view, service)}
+            for address, number in backends(view, service, port):
+                yield Record("SRV", f"0 100 {number} {hosts[address]}.{name}")
+
+
+def _members(view: View, service: Service) -> Iterator[tuple[str, str]]:
+    """The host name and address of each backend."""
+    for pod in selected_pods(view, service):
+        named = pod.spec.subdomain == service.name and pod.spec.hostname
+        yield named or pod.name.replace(".", "-"), pod.ip
+    if not service.spec.selector and (
+        endpoints := view.get(Endpoints, service.name, service.namespace)
+    ):
+        for subset in endpoints.subsets:
+            yield from (
+                (one.hostname or one.ip.replace(".", "-"), one.ip) for one in subset.addresses
+            )
+
+
+def _reverse(view: View, address: str) -> Iterator[Record]:
+    holder = view.first(AT_ADDRESS(address))
+    if isinstance(holder, Service | Pod):
+        ending = _SERVICES if isinstance(holder, Service) else _PODS
+        yield Record("PTR", f"{holder.name}.{holder.namespace}{ending}.")
+    elif isinstance(holder, HostSubnet | ExternalHost):
+        yield Record("PTR", f"{holder.name}.")

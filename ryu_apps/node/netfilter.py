@@ -1,0 +1,81 @@
+"""Bringing the kernel in line with an update: its table, its addresses and its connections."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+
+from ryu_apps.errors import SwitchError
+from ryu_apps.model.addresses import contains
+from ryu_apps.node import connections, egress_ips, nftables
+from ryu_apps.node.holdings import Difference, Holdings, pairings
+from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Set
+from ryu_apps.pipelines.netfilter.updates import Update
+
+log = logging.getLogger(__name__)
+
+
+class Netfilter:
+    """Its methods raise SwitchError when the kernel refuses; the next call then starts afresh."""
+
+    def __init__(self) -> None:
+        self._holdings = Holdings()
+        self._departed: set[str] = set()
+        self._in_step = False
+
+    def apply(self, update: Update) -> None:
+        difference = self._holdings.take(update)
+        self._departed.update(key for name, key, _ in difference.removed if name is Set.OCCUPANTS)
+        if self._in_step and not update.reset:
+            try:
+                return self._change(difference)
+            except SwitchError as error:
+                log.warning("replacing the nftables table, which refused a change: %s", error)
+        return self._replace()
+
+    def mend(self) -> None:
+        """Put the table back if it is gone, as it is after a firewall's `flush ruleset`."""
+        if not self._in_step or not nftables.exists():
+            self._replace()
+
+    def _replace(self) -> None:
+        self._in_step = False
+        remembered = nftables.affinities() if nftables.exists() else []
+        nftables.replace(self._holdings, filter(self._is_current, remembered))
+        self._sweep(self._is_vacant, self._hold_egress_ips())
+        self._in_step = True
+
+    def _change(self, difference: Difference) -> None:
+        removed, added = difference
+        nftables.change(removed, added)
+        touched = {element.set for element in (*removed, *added)}
+        former = self._hold_egress_ips() if touched & {Set.EGRESS_IPS, Set.OWN_ADDRESS} else set()
+        unserved = {pair[0] for pair in pairings(removed) if not self._holdings.serves(*pair)}
+        unstuck = any(element.set is Set.STICKY for element in removed)
+        if unstuck or any(frontend in self._holdings[Set.STICKY] for frontend in unserved):
+            nftables.forget(one for one in nftables.affinities() if not self._is_current(one))
+        # What came to a NodePort before it opened is tracked as going to the node itself.
+        opened = any(name is Set.FRONTENDS and key.startswith(ANY_NODE) for name, key, _ in added)
+        if self._departed or unserved or opened or touched & {Set.EGRESS_IPS, Set.EGRESS_SOURCES}:
+            self._sweep(lambda _: False, former)
+
+    def _hold_egress_ips(self) -> set[str]:
+        own_address = next(iter(self._holdings[Set.OWN_ADDRESS]), "")
+        return egress_ips.hold(self._holdings[Set.EGRESS_IPS], beside=own_address)
+
+    def _sweep(self, is_vacant: Callable[[str], bool], former_egress_ips: set[str]) -> None:
+        connections.sweep(
+            self._holdings,
+            departed=lambda address: address in self._departed or is_vacant(address),
+            egress_ips=former_egress_ips.union(self._holdings[Set.EGRESS_IPS]),
+        )
+        self._departed.clear()
+
+    def _is_vacant(self, address: str) -> bool:
+        """Finds the pods that went while no agent was running."""
+        is_local = any(contains(cidr, address) for cidr in self._holdings[Set.LOCAL_SUBNET])
+        return is_local and address not in self._holdings[Set.OCCUPANTS]
+
+    def _is_current(self, affinity: nftables.Affinity) -> bool:
+        is_sticky = affinity.frontend in self._holdings[Set.STICKY]
+        return is_sticky and self._holdings.serves(affinity.frontend, affinity.backend)

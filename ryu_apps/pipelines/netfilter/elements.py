@@ -1,0 +1,65 @@
+"""The sets and maps of a node's table, and their elements as values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+ANY_NODE = "0.0.0.0"
+"""Stands for the address of a NodePort, which is every node's."""
+
+
+class Set(str, Enum):
+    """A frontend is `address . protocol . port`; a backend, `address . port`."""
+
+    CLUSTER_NETWORK = "cluster_network"
+    SERVICE_NETWORK = "service_network"
+    LOCAL_SUBNET = "local_subnet"
+    TUNNEL_PORTS = "tunnel_ports"
+    NODES = "nodes"
+    FRONTENDS = "frontends"
+    """To the chain that picks among as many backends as the frontend has."""
+    BACKENDS = "backends"
+    """From a frontend and a number."""
+    HAIRPINS = "hairpins"
+    """Each local backend's address, twice."""
+    STICKY = "sticky"
+    """From a frontend with session affinity to the chain that remembers its clients."""
+    EGRESS_IPS = "egress_ips"
+    """Those that this node holds."""
+    EGRESS_PODS = "egress_pods"
+    """The pods that leave by them. Older kernels cannot test a map for a key."""
+    EGRESS_SOURCES = "egress_sources"
+    """From a pod's address to its egress IP."""
+
+    OWN_ADDRESS = "own_address"
+    """Egress IPs go on the interface that has it."""
+    TIMEOUTS = "timeouts"
+    """The affinity timeouts in use, each of which needs a chain."""
+    OCCUPANTS = "occupants"
+    """From a local address to a hash of its holder, whose connections go when it does."""
+
+
+AGENTS_OWN = frozenset({Set.OWN_ADDRESS, Set.TIMEOUTS, Set.OCCUPANTS})
+"""These guide the agent. The kernel has no such sets."""
+
+
+class Element(NamedTuple):
+    """Key and value are in nft's words. They hold only addresses, numbers and our own names."""
+
+    set: Set
+    key: str
+    value: str = ""
+
+    @property
+    def slot(self) -> tuple[Set, str]:
+        return self.set, self.key
+
+    def merged(self, claims: Sequence[Element]) -> Element:
+        return self
+
+
+def joined(*fields: object) -> str:
+    """A concatenation."""
+    return " . ".join(map(str, fields))
