@@ -7,11 +7,13 @@ from typing import ClassVar
 
 from msgspec import field
 
-from ryu_apps.model.addresses import contains
+from ryu_apps.model.addresses import contains, ip_number, ip_text, network
 from ryu_apps.model.cluster import View
-from ryu_apps.model.resource import Metadata, Resource, Value
+from ryu_apps.model.pools import host_numbers
+from ryu_apps.model.resource import Metadata, Resource, StrictValue
 
 OPENSHIFT_API = "network.openshift.io/v1"
+VXLAN_PORT = 4789
 GENEVE_PORT = 6081
 
 
@@ -27,20 +29,20 @@ class Mode(str, Enum):
         return self.name.lower()
 
 
-class PodRange(Value, frozen=True):
+class PodRange(StrictValue, frozen=True, omit_defaults=False):
     cidr: str = field(name="CIDR")
     host_subnet_length: int = 9
     """The number of host bits in each node's subnet."""
 
 
-class ClusterNetwork(Resource, frozen=True, omit_defaults=False):
+class ClusterNetwork(Resource, frozen=True, omit_defaults=False, forbid_unknown_fields=True):
     api_version: ClassVar[str] = OPENSHIFT_API
     plural: ClassVar[str] = "clusternetworks"
 
     cluster_networks: tuple[PodRange, ...] = (PodRange(cidr="10.128.0.0/14"),)
     service_network: str = "172.30.0.0/16"
     plugin_name: Mode = Mode.NETWORKPOLICY
-    vxlan_port: int = 4789
+    vxlan_port: int = VXLAN_PORT
 
     @property
     def mode(self) -> Mode:
@@ -49,6 +51,29 @@ class ClusterNetwork(Resource, frozen=True, omit_defaults=False):
     @property
     def cidrs(self) -> list[str]:
         return [entry.cidr for entry in self.cluster_networks]
+
+    @property
+    def tunnel_ports(self) -> set[int]:
+        """The UDP ports on which a node might take a packet for a tunnel's."""
+        return {self.vxlan_port, VXLAN_PORT, GENEVE_PORT}
+
+    @property
+    def subnet_count(self) -> int:
+        ranges = self.cluster_networks
+        return sum(network(r.cidr).num_addresses >> r.host_subnet_length for r in ranges)
+
+    def subnet_around(self, address: str) -> str:
+        """The node's subnet that `address` would lie in; empty outside the pods' ranges."""
+        for entry in self.cluster_networks:
+            if contains(entry.cidr, address):
+                bits = entry.host_subnet_length
+                return f"{ip_text(ip_number(address) >> bits << bits)}/{32 - bits}"
+        return ""
+
+    def is_for_pods(self, address: str) -> bool:
+        """Whether only a pod can ever have `address`: no gateway, and nothing outside."""
+        subnet = self.subnet_around(address)
+        return bool(subnet) and ip_number(address) in host_numbers(subnet, skip=1)
 
     def holds(self, address: str) -> bool:
         """Whether `address` lies in the pods' ranges."""

@@ -12,7 +12,10 @@ from ryu_apps.model.network import OPENSHIFT_API
 from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, StrictValue, Value
 
 RYUSHIFT_API = "ryushift.io/v1"
+IMPLIED_ANNOTATION = "ryushift.io/implied"
 
+DECLARED_NODES: Index[Resource] = Index()
+"""(): the Nodes and HostSubnets that a user wrote."""
 WITH_SUBNET: Index[HostSubnet] = Index()
 """(subnet)"""
 HOSTING: Index[HostSubnet] = Index()
@@ -21,6 +24,11 @@ EGRESS_NODES: Index[HostSubnet] = Index()
 """(): the nodes that have egress IPs or may be given some."""
 HOSTS_NAMED: Index[ExternalHost] = Index()
 """(DNS name)"""
+
+
+def is_implied(resource: Resource) -> bool:
+    """Whether admission made up this Node or HostSubnet."""
+    return IMPLIED_ANNOTATION in resource.metadata.annotations
 
 
 class NodeAddress(Value, frozen=True):
@@ -43,13 +51,23 @@ class Node(Resource, frozen=True):
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 
+    @property
+    def internal_ip(self) -> str:
+        internal = (entry.address for entry in self.status.addresses if entry.type == "InternalIP")
+        return next((address for address in internal if ":" not in address), "")
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        if not is_implied(self):
+            yield DECLARED_NODES()
+
 
 class HostSubnetStatus(Value, frozen=True):
     lost: bool = False
     """The controller has lost the node's switch, so its egress IPs are not usable."""
 
 
-class HostSubnet(Resource, frozen=True):
+class HostSubnet(Resource, frozen=True, forbid_unknown_fields=True):
     api_version: ClassVar[str] = OPENSHIFT_API
     plural: ClassVar[str] = "hostsubnets"
 
@@ -67,9 +85,12 @@ class HostSubnet(Resource, frozen=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
-        yield WITH_SUBNET(self.subnet)
+        if not is_implied(self):
+            yield DECLARED_NODES()
+        if self.subnet:
+            yield WITH_SUBNET(self.subnet)
+            yield AT_ADDRESS(self.gateway)
         yield AT_ADDRESS(self.host_ip)
-        yield AT_ADDRESS(self.gateway)
         yield from map(HOSTING, self.egress_ips)
         if self.egress_ips or self.egress_cidrs:
             yield EGRESS_NODES()

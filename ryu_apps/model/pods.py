@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import field
 
+from ryu_apps.model.cluster import View
+from ryu_apps.model.owners import OWNED_BY, owner_keys
 from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, Value
 
 Protocol = Literal["TCP", "UDP", "SCTP"]
@@ -26,12 +28,19 @@ PODS_SERVING: Index[Pod] = Index()
 """(name of a container port)"""
 ON_PORT: Index[Pod] = Index()
 """(node, name of the OVS port)"""
+WITH_DECLARED_MAC: Index[Pod] = Index()
+"""(MAC)"""
 
+PORTLESS_ON: Index[Pod] = Index()
+"""(node): its `hostNetwork` and finished pods."""
 HOST_PODS: Index[Pod] = Index()
 """(namespace): running pods that share their node's network."""
 
 
 class ContainerPort(Value, frozen=True):
+    void_without: ClassVar[str] = "containerPort"
+    """An entry that lacks this opens nothing, so it is worth a notice and no more."""
+
     container_port: int
     name: str = ""
     protocol: Protocol = "TCP"
@@ -40,6 +49,8 @@ class ContainerPort(Value, frozen=True):
 class Container(Value, frozen=True):
     name: str = ""
     ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+    """`Always` makes an init container a sidecar, which runs beside the others."""
 
 
 class PodSpec(Value, frozen=True):
@@ -49,12 +60,15 @@ class PodSpec(Value, frozen=True):
     hostname: str = ""
     subdomain: str = ""
     containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
 
 
 class PodStatus(Value, frozen=True):
     phase: str = ""
     pod_ip: str = field(name="podIP", default="")
     """For a `hostNetwork` pod, its node's address; for a finished one, empty."""
+    host_ip: str = field(name="hostIP", default="")
+    """Only read from exports, for the address of a node that nothing else tells of."""
     mac: str = ""
     """A MAC, or `learn`."""
     port: str = ""
@@ -78,7 +92,20 @@ class Pod(Resource, frozen=True):
 
     @property
     def ports(self) -> list[ContainerPort]:
-        return [port for container in self.spec.containers for port in container.ports]
+        containers = self.spec.containers
+        if self.spec.init_containers:
+            containers += tuple(
+                c for c in self.spec.init_containers if c.restart_policy == "Always"
+            )
+        return [port for container in containers for port in container.ports]
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def needs_port(self) -> bool:
+        return not self.spec.host_network and not self.finished
 
     def port_named(self, name: str, protocol: Protocol) -> int | None:
         named = (port for port in self.ports if port.name == name and port.protocol == protocol)
@@ -86,6 +113,8 @@ class Pod(Resource, frozen=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
+        if self.metadata.owner_references:
+            yield from map(OWNED_BY, owner_keys(self))
         if self.status.port:
             yield AT_ADDRESS(self.ip)
             yield ON_PORT(self.node, self.status.port)
@@ -96,6 +125,15 @@ class Pod(Resource, frozen=True):
                 yield PODS_LABELLED(self.namespace, *label)
                 yield PODS_LABELLED("", *label)
             yield from (PODS_SERVING(port.name) for port in self.ports if port.name)
-        elif self.spec.host_network and self.ip:
-            yield HOST_PODS(self.namespace)
-            yield HOST_PODS("")
+            if MAC_ANNOTATION in self.metadata.annotations:
+                yield WITH_DECLARED_MAC(self.status.mac)
+        else:
+            yield PORTLESS_ON(self.node)
+            if self.spec.host_network and self.ip:
+                yield HOST_PODS(self.namespace)
+                yield HOST_PODS("")
+
+
+def pods_on(view: View, node: str) -> list[Pod]:
+    """Every pod of a node, with a port or without."""
+    return [*view.find(PODS_IN(node, "")), *view.find(PORTLESS_ON(node))]

@@ -20,6 +20,8 @@ MAX_POLICY_ID = (1 << 22) - 1
 
 POLICIES_NEEDING: Index[NetworkPolicy] = Index()
 """(namespace, label, value), or (namespace) for those that need no one label of their pods."""
+WITH_POLICY_ID: Index[NetworkPolicy] = Index()
+"""(id)"""
 RESTRICTING_EGRESS: Index[NetworkPolicy] = Index()
 """(): the policies whose types include Egress."""
 
@@ -27,6 +29,11 @@ RESTRICTING_EGRESS: Index[NetworkPolicy] = Index()
 class IPBlock(StrictValue, frozen=True):
     cidr: str
     except_: tuple[str, ...] = field(name="except", default=())
+
+    @property
+    def is_ipv4(self) -> bool:
+        """An IPv6 block is valid, and matches nothing on an IPv4 network."""
+        return ":" not in self.cidr
 
 
 class Peer(StrictValue, frozen=True):
@@ -85,6 +92,7 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
+        yield WITH_POLICY_ID(self.status.id)
         labels = self.spec.pod_selector.needed_labels()
         yield from (POLICIES_NEEDING(self.namespace, *label) for label in labels)
         if not labels:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from msgspec import field
 
 from ryu_apps.model.cluster import View
+from ryu_apps.model.network import cluster_network
 from ryu_apps.model.pods import HOST_PODS, Pod, Protocol
 from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, Value
 from ryu_apps.model.selectors import Selector
@@ -124,4 +125,10 @@ def backends(view: View, service: Service, port: ServicePort) -> list[Backend]:
             if (listed.name, listed.protocol) == (port.name, port.protocol)
             for address in subset.addresses
         )
+    if port.protocol == "UDP":
+        # A `hostNetwork` pod on a tunnel's port would let any client forge a VNID.
+        cluster = cluster_network(view)
+        found = {
+            b for b in found if b.port not in cluster.tunnel_ports or cluster.is_for_pods(b.ip)
+        }
     return sorted(found)

@@ -11,7 +11,9 @@ from ryu_apps.model.cluster import View
 from ryu_apps.model.network import OPENSHIFT_API
 from ryu_apps.model.resource import Index, Lookup, Resource
 
+DEFAULT_NAMESPACE = "default"
 GLOBAL_VNID = 0
+VNIDS = range(10, 1 << 24)
 MULTICAST_ANNOTATION = "netnamespace.network.openshift.io/multicast-enabled"
 
 NAMESPACES_LABELLED: Index[Namespace] = Index()
@@ -35,7 +37,7 @@ class Namespace(Resource, frozen=True):
             yield NAMESPACES_LABELLED(*label)
 
 
-class NetNamespace(Resource, frozen=True):
+class NetNamespace(Resource, frozen=True, forbid_unknown_fields=True):
     api_version: ClassVar[str] = OPENSHIFT_API
     plural: ClassVar[str] = "netnamespaces"
 

@@ -1,0 +1,92 @@
+"""Admission: a change is completed and checked as a whole, in a draft that an error discards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+
+from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.model import egress_ips
+from ryu_apps.model.cluster import Cluster, Draft
+from ryu_apps.model.fields import suggestion
+from ryu_apps.model.kinds import GROUPS, KINDS, RULES
+from ryu_apps.model.manifests import Manifests, read, sources
+from ryu_apps.model.network import ClusterNetwork
+from ryu_apps.model.owners import is_replica, owner_keys
+from ryu_apps.model.resource import Key, Resource, every
+from ryu_apps.model.rules.write import Write
+from ryu_apps.model.start_up import NO_START_UP, StartUp, record
+
+MAX_SUGGESTIONS = 1000
+"""Among more names than this, looking for a near miss takes too long."""
+
+
+def apply(draft: Draft, manifests: Manifests, *, prune: bool = False) -> None:
+    """Add or replace resources. With `prune` they are the whole state, and the rest goes."""
+    if prune and not manifests.resources:
+        raise InvalidError("the input has no resources, so pruning would delete everything")
+    write = _begin(draft, manifests)
+    if prune:
+        # Losing the ClusterNetwork could change the mode, and so open every tenant.
+        kinds = (kind for kind in KINDS.values() if kind is not ClusterNetwork)
+        _retire(write, [found.key for kind in kinds for found in draft.find(every(kind))])
+    _admit(write, manifests.resources.values())
+
+
+def start_up(draft: Draft, manifests: Manifests) -> None:
+    """Take in what has changed in the start-up files since they were last read, and only that."""
+    write = _begin(draft, manifests)
+    write.starting = True
+    current = record(manifests.resources)
+    before, now = (draft.get(StartUp, current.name) or NO_START_UP).by_key(), current.by_key()
+    _retire(write, before)
+    _admit(write, [manifests.resources[key] for key in now if now[key] != before.get(key)])
+    draft.put(current)
+
+
+def delete(draft: Draft, key: Key) -> None:
+    """Delete a resource and what it owns, unless something else still needs it."""
+    if key.kind not in KINDS:
+        raise NotFoundError(f"{key} does not exist")
+    if (resource := draft.at(key)) is None:
+        peers = every(KINDS[key.kind], key.namespace)
+        names = [p.name for p in draft.find(peers)] if draft.count(peers) < MAX_SUGGESTIONS else []
+        raise NotFoundError(f"{key} does not exist{suggestion(key.name, names, 0.75)}")
+    write = Write(draft, {}, {})
+    RULES[key.kind].delete(write, resource)
+    _admit(write, ())
+
+
+def load(
+    paths: Iterable[str | PathLike[str]], *, skip_unsupported: bool = False
+) -> tuple[Cluster, list[str]]:
+    """The cluster that some files describe, and the notices about them."""
+    draft = Draft(Cluster())
+    apply(draft, read(sources(paths), skip_unsupported=skip_unsupported))
+    return Cluster(change.new for change in draft.changes() if change.new), draft.notices
+
+
+def _begin(draft: Draft, manifests: Manifests) -> Write:
+    draft.notices += manifests.notices
+    return Write(draft, manifests.resources, manifests.origins)
+
+
+def _retire(write: Write, keys: Iterable[Key]) -> None:
+    """Remove those that the input no longer has. The rules bring back what is still implied."""
+    gone = [found for key in keys if key not in write.input and (found := write.draft.at(key))]
+    for resource in [found for found in gone if not _made_by_input(write, found)]:
+        if write.draft.at(resource.key):
+            RULES[resource.key.kind].retire(write, resource)
+
+
+def _made_by_input(write: Write, resource: Resource) -> bool:
+    return is_replica(resource) and owner_keys(resource)[0] in write.input
+
+
+def _admit(write: Write, resources: Iterable[Resource]) -> None:
+    for resource in resources:
+        write.give(resource)
+    for group in GROUPS:
+        group.admit(write)
+    egress_ips.assign(write.draft)
+    write.finish()

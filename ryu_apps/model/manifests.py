@@ -1,0 +1,264 @@
+"""Reading manifests: from files to resources, each of which is valid in itself."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ryu_apps.errors import InvalidError
+from ryu_apps.model import fields, metadata
+from ryu_apps.model.documents import documents
+from ryu_apps.model.fields import FieldError, shown, suggestion
+from ryu_apps.model.kinds import KINDS, RULES
+from ryu_apps.model.nodes import RYUSHIFT_API
+from ryu_apps.model.resource import Key, Resource
+from ryu_apps.model.rules.write import Rules
+from ryu_apps.model.shapes import typed
+
+MAX_FILE_BYTES = 1 << 30
+MAX_NOTICES = 20
+"""About single fields. The rest are counted."""
+SUFFIXES = (".yaml", ".yml", ".json")
+
+_FOREIGN_POLICY = re.compile(
+    r"\w*(NetworkPolicy|EgressFirewall)\..*|\w*Policy\..*(calico|cilium|antrea).*", re.IGNORECASE
+)
+_SIGNS_OF_A_MANIFEST = {"apiVersion", "kind", "metadata", "spec", "items"}
+
+
+class Source(NamedTuple):
+    name: str
+    data: bytes
+
+
+class Manifests(NamedTuple):
+    resources: dict[Key, Resource]
+    """In the order in which they were written."""
+    origins: dict[Key, str]
+    """The name of each one's source."""
+    notices: list[str]
+
+
+def sources(paths: Iterable[str | PathLike[str]]) -> list[Source]:
+    """Files, the manifests anywhere under folders, and standard input for `-`."""
+    found = []
+    for path in paths:
+        try:
+            if path == "-":
+                found.append(Source("stdin", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)))
+            else:
+                found += map(_source, _files(Path(path)))
+        except OSError as error:
+            raise InvalidError(f"{error.filename or path}: {error.strerror}") from None
+    return found
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not file.is_dir()
+    )
+    if not files:
+        raise InvalidError(f"{path}: no file in this folder ends in {', '.join(SUFFIXES)}")
+    return files
+
+
+def _source(path: Path) -> Source:
+    data = bytearray()
+    with path.open("rb") as file:
+        while len(data) <= MAX_FILE_BYTES and (chunk := file.read(1 << 20)):
+            data += chunk
+    return Source(str(path), bytes(data))
+
+
+def read(
+    sources: Iterable[Source], *, skip_unsupported: bool = False, namespace: str = "default"
+) -> Manifests:
+    """Read everything, or raise at the first fault. `namespace` is for those that name none."""
+    reader = _Reader(skip_unsupported, namespace)
+    for source in sources:
+        reader.read_source(source)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self, skip_unsupported: bool, namespace: str) -> None:
+        self._skip_unsupported = skip_unsupported
+        self._namespace = namespace
+        self._found = Manifests({}, {}, [])
+        self._passed_over: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
+        self._strangers: list[str] = []
+
+    def read_source(self, source: Source) -> None:
+        if len(source.data) > MAX_FILE_BYTES:
+            raise InvalidError(f"{source.name}: larger than {MAX_FILE_BYTES >> 20} MiB")
+        manifests, stray_line = False, 0
+        for line, content in documents(*source):
+            if _is_manifest(content):
+                manifests = True
+                for item in _items(content):
+                    self._read_item(item, source.name, line)
+            else:
+                stray_line = stray_line or line
+        # Beside manifests, a stray document may be the severed half of a policy.
+        if stray_line and manifests:
+            raise InvalidError(f"{source.name}: line {stray_line}: not a manifest: it has no kind")
+        if stray_line:
+            self._strangers.append(source.name)
+
+    def finish(self) -> Manifests:
+        notices = self._found.notices
+        if (more := len(notices) - MAX_NOTICES) > 0:
+            notices[MAX_NOTICES:] = [f"and {more} more notices about fields"]
+        if self._strangers:
+            if not self._found.resources:
+                raise InvalidError(f"{self._strangers[0]}: not a manifest: it has no kind")
+            notices.append(f"passed over files with no manifest: {', '.join(self._strangers)}")
+        if self._passed_over:
+            notices.append(f"passed over kinds that we do not use: {_tally(self._passed_over)}")
+        if self._skipped:
+            notices.append(f"skipped, and so NOT enforced: {_tally(self._skipped)}")
+        return self._found
+
+    def _read_item(self, item: Any, origin: str, line: int) -> None:
+        notices: list[str] = []
+        try:
+            fields.expect(isinstance(item, dict), "", "a manifest", item)
+            if not (rules := self._rules(item)):
+                return
+            resource = _resource(item, rules, self._namespace, notices)
+        except FieldError as error:
+            raise InvalidError(f"{origin}: {self._title(item, line)}: {error}") from None
+        key = resource.key
+        self._found.notices.extend(f"{origin}: {key}: {notice}" for notice in notices)
+        if self._found.resources.setdefault(key, resource) != resource:
+            first = self._found.origins[key]
+            raise InvalidError(f"{origin}: {key}: given twice, differently; first in {first}")
+        self._found.origins.setdefault(key, origin)
+
+    def _rules(self, item: dict[str, Any]) -> Rules[Any] | None:
+        kind, version = item.get("kind"), item.get("apiVersion") or ""
+        if kind is None:
+            raise FieldError("kind", "missing")
+        fields.expect(isinstance(kind, str), "kind", "text", kind)
+        fields.expect(isinstance(version, str), "apiVersion", "text", version)
+        if rules := _rules_for(kind, version):
+            return rules
+        group = version.rpartition("/")[0]
+        if not _FOREIGN_POLICY.fullmatch(f"{kind}.{group}"):
+            self._passed_over[f"{kind}.{group}" if kind in KINDS else kind] += 1
+        elif self._skip_unsupported:
+            self._skipped[f"{kind}.{group}"] += 1
+        else:
+            raise FieldError(
+                "kind",
+                f"{kind} of {shown(version)} is a network policy that we do not implement; to go "
+                "on without it, use --skip-unsupported",
+            )
+        return None
+
+    def _title(self, item: Any, line: int) -> str:
+        """What to call a manifest that could not be read."""
+        match item:
+            case {"kind": str(kind), "metadata": {"name": str(name)} as given} if name:
+                namespaced = kind in KINDS and KINDS[kind].namespaced
+                namespace = (given.get("namespace") or self._namespace) if namespaced else ""
+                title = str(Key(kind, str(namespace)[: fields.MAX_LABEL], name[: fields.MAX_NAME]))
+            case {"kind": str(kind)}:
+                title = f"{kind} at line {line}"
+            case _:
+                title = f"line {line}"
+        return title if title.isprintable() else shown(title)
+
+
+def _is_manifest(content: Any) -> bool:
+    if isinstance(content, list):
+        return not content or any(isinstance(i, dict) and _is_manifest(i) for i in content)
+    return isinstance(content, dict) and not _SIGNS_OF_A_MANIFEST.isdisjoint(content)
+
+
+def _items(content: Any) -> Iterator[Any]:
+    """The manifests in a document: itself, or the items of its lists."""
+    waiting = [content]
+    while waiting:
+        match item := waiting.pop():
+            case list():
+                waiting += reversed(item)
+            case {"items": list() | None as items} if str(item.get("kind", "List")).endswith(
+                "List"
+            ):
+                # The API server leaves out the kind of each item of a PodList.
+                implied = {"kind": item.get("kind", "").removesuffix("List")}
+                implied["apiVersion"] = item.get("apiVersion")
+                for inner in reversed(items or ()):
+                    bare = implied["kind"] and isinstance(inner, dict) and "kind" not in inner
+                    waiting.append(implied | inner if bare else inner)
+            case _:
+                yield item
+
+
+@lru_cache(maxsize=256)
+def _rules_for(kind: str, version: str) -> Rules[Any] | None:
+    """The rules of a kind of ours, None for another's, and an error for a slip of the pen."""
+    group = version.rpartition("/")[0]
+    fields.loose_name("kind", kind)
+    if group:
+        fields.dns_name("apiVersion", group)
+    if kind == "Project" and group in ("", "project.openshift.io"):
+        return RULES["Namespace"]
+    if kind.endswith("List") and kind.removesuffix("List") in ("", *KINDS):
+        raise FieldError("items", "expected a list of manifests")
+    if rules := RULES.get(kind):
+        ours = rules.kind.api_version
+        # Early OpenShift served every kind as plain v1, and early Kubernetes as extensions.
+        if group in ("", "extensions", ours.rpartition("/")[0]):
+            return rules
+        if "." not in group or fields.near_miss(version, [ours], 0.85):
+            raise FieldError(
+                "apiVersion", f'{shown(version)} has no {kind}; did you mean "{ours}"?'
+            )
+    elif group == RYUSHIFT_API.partition("/")[0]:
+        raise FieldError("kind", f"unknown kind{suggestion(kind, KINDS)}")
+    elif meant := fields.near_miss(kind, KINDS, 0.85):
+        if group in ("", "extensions", KINDS[meant].api_version.rpartition("/")[0]):
+            raise FieldError("kind", f'unknown kind; did you mean "{meant}"?')
+    return None
+
+
+def _resource(
+    item: dict[str, Any], rules: Rules[Any], namespace: str, notices: list[str]
+) -> Resource:
+    kind = rules.kind
+    document = item | {"kind": kind.__name__}
+    document["metadata"] = metadata.tidied(item.get("metadata"), kind, namespace, notices)
+    document.pop("apiVersion", None)
+    if not rules.reads_status:
+        document.pop("status", None)
+    if rules.tidy:
+        rules.tidy(document, notices)
+    resource: Resource = typed(document, kind, notices)
+    if not resource.name:
+        raise FieldError("metadata.name", "missing")
+    rules.check_name("metadata.name", resource.name)
+    if kind.namespaced:
+        fields.dns_label("metadata.namespace", resource.namespace)
+    metadata.check("metadata", resource.metadata, rules.annotations)
+    if rules.check:
+        rules.check(resource)
+    return resource
+
+
+def _tally(kinds: Counter[str]) -> str:
+    return ", ".join(f"{kind} ({count})" for kind, count in sorted(kinds.items()))

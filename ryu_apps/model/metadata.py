@@ -1,0 +1,71 @@
+"""The metadata of a manifest: cutting it down to what we keep, and checking that."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from ryu_apps.model import fields
+from ryu_apps.model.fields import FieldError, shown, suggestion
+from ryu_apps.model.resource import Metadata, Resource
+
+MAX_ANNOTATION_BYTES = 256 << 10
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_OBJECT_META = frozenset(
+    "name generateName namespace selfLink uid resourceVersion generation creationTimestamp "  # noqa: SIM905
+    "deletionTimestamp deletionGracePeriodSeconds labels annotations ownerReferences finalizers "
+    "managedFields clusterName initializers".split()
+)
+
+
+def tidied(given: Any, kind: type[Resource], namespace: str, notices: list[str]) -> dict[str, Any]:
+    """A copy with its namespace settled, and with only the owner that controls it."""
+    fields.expect(isinstance(given, dict | None), "metadata", "a mapping", given)
+    metadata = dict(given or ())
+    for key in sorted(metadata.keys() - _OBJECT_META):
+        problem = f"unknown field {shown(key)}{suggestion(key, sorted(_OBJECT_META))}"
+        if kind.__struct_config__.forbid_unknown_fields:
+            raise FieldError("metadata", problem)
+        notices.append(f"metadata: passed over an {problem}")
+    if not kind.namespaced:
+        metadata.pop("namespace", None)
+    elif metadata.get("namespace") in (None, ""):
+        metadata["namespace"] = namespace
+    if isinstance(annotations := metadata.get("annotations"), dict):
+        # kubectl's copy of the whole manifest holds its environment, and reads need no token.
+        kept = ((key, value) for key, value in annotations.items() if key != _LAST_APPLIED)
+        metadata["annotations"] = {key: "" if value is None else value for key, value in kept}
+    if isinstance(owners := metadata.get("ownerReferences"), list):
+        metadata["ownerReferences"] = _controller(owners)
+    return metadata
+
+
+def _controller(owners: list[Any]) -> list[Any]:
+    if not all(isinstance(owner, dict) for owner in owners):
+        return owners
+    # A static pod names its node, which does not make the node's static pods one workload.
+    real = [o for o in owners if o.get("kind") != "Node" and o.get("controller") is not False]
+    real.sort(key=lambda owner: not owner.get("controller"))
+    return [{"kind": "Pod"} | owner for owner in real[:1]]
+
+
+def check(field: str, metadata: Metadata, ours: Collection[str]) -> None:
+    """Check all but the name. `ours` are the `ryushift.io/` annotations that belong here."""
+    fields.labels(f"{field}.labels", metadata.labels)
+    for owner in metadata.owner_references:
+        fields.loose_name(f"{field}.ownerReferences.kind", owner.kind)
+        fields.loose_name(f"{field}.ownerReferences.name", owner.name)
+    size = 0
+    for key, value in metadata.annotations.items():
+        size += len(key) + len(value)
+        fields.label(f"{field}.annotations", key.lower())
+        if key.lower().startswith("ryushift") and key not in ours:
+            hint = suggestion(key, ours, 0.8) or (
+                f"; those here are {', '.join(ours)}"
+                if ours
+                else "; ours go on a Pod, or on a workload's spec.template"
+            )
+            raise FieldError(f"{field}.annotations.{key}", f"unknown annotation{hint}")
+    if size > MAX_ANNOTATION_BYTES:
+        raise FieldError(f"{field}.annotations", f"more than {MAX_ANNOTATION_BYTES >> 10} KiB")

@@ -1,0 +1,1 @@
+"""What admission does with each kind: checks, allocation and deletion. `kinds` lists them."""

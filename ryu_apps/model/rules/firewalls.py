@@ -1,0 +1,63 @@
+"""Admitting EgressNetworkPolicies, the firewalls between a namespace and the outside."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ryu_apps.model import fields
+from ryu_apps.model.cluster import View
+from ryu_apps.model.egress import MAX_FIREWALL_RULES, EgressNetworkPolicy, EgressNetworkPolicyStatus
+from ryu_apps.model.fields import FieldError
+from ryu_apps.model.network import Mode, cluster_network
+from ryu_apps.model.resource import every
+from ryu_apps.model.rules.write import Group, Rules, Write, some
+from ryu_apps.model.tenants import GLOBAL_VNID, WITH_VNID, NetNamespace, vnid_of
+
+
+def check(policy: EgressNetworkPolicy) -> None:
+    if (rules := len(policy.spec.egress)) > MAX_FIREWALL_RULES:
+        raise FieldError("spec.egress", f"{rules} rules, but it may have {MAX_FIREWALL_RULES}")
+    for index, rule in enumerate(policy.spec.egress):
+        field = f"spec.egress[{index}].to"
+        if bool(rule.to.cidr_selector) == bool(rule.to.dns_name):
+            raise FieldError(field, "needs either cidrSelector or dnsName")
+        if rule.to.cidr_selector:
+            fields.cidr(f"{field}.cidrSelector", rule.to.cidr_selector)
+        else:
+            fields.dns_name(f"{field}.dnsName", rule.to.dns_name)
+
+
+def admit(write: Write) -> None:
+    draft = write.draft
+    if write.network.mode is not write.old_network.mode:
+        write.give_again(draft.find(every(EgressNetworkPolicy)))
+    for policy in write.given(EgressNetworkPolicy):
+        if old := draft.get(EgressNetworkPolicy, policy.name, policy.namespace):
+            names = {rule.to.dns_name for rule in policy.spec.egress}
+            kept = {name: found for name, found in old.status.addresses.items() if name in names}
+            policy = replace(policy, status=EgressNetworkPolicyStatus(addresses=kept))
+        draft.put(policy)
+    namespaces = [policy.namespace for policy in write.given(EgressNetworkPolicy)]
+    namespaces += (tenant.name for tenant in write.given(NetNamespace))
+    for vnid in dict.fromkeys(vnid_of(draft, namespace) for namespace in namespaces):
+        draft.notices += firewall_notices(draft, vnid)
+
+
+def firewall_notices(view: View, vnid: int) -> list[str]:
+    """Why the firewalls of a VNID's namespaces do not do what they say, if they do not."""
+    tenants = sorted(tenant.name for tenant in view.find(WITH_VNID(vnid)))
+    keys = sorted(p.key for name in tenants for p in view.find(every(EgressNetworkPolicy, name)))
+    if not keys or (vnid != GLOBAL_VNID and len(keys) == len(tenants) == 1):
+        return []
+    if cluster_network(view).mode is Mode.SUBNET:
+        what = "not enforced in subnet mode"
+    elif vnid == GLOBAL_VNID:
+        what = "not enforced in a global namespace (VNID 0)"
+    elif len(tenants) > 1:
+        what = f"all outside traffic is dropped, as {some(tenants)} share a VNID with a firewall"
+    else:
+        what = "all outside traffic is dropped, as a namespace may have one firewall only"
+    return [f"{what}: {some(keys)}"]
+
+
+GROUP = Group(admit, (Rules(EgressNetworkPolicy, check=check, check_name=fields.loose_name),))

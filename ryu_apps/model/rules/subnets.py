@@ -1,0 +1,131 @@
+"""Giving nodes their subnets and addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ryu_apps.model.addresses import ip_text, network
+from ryu_apps.model.cluster import View
+from ryu_apps.model.network import ClusterNetwork, PodRange
+from ryu_apps.model.nodes import HOSTING, WITH_SUBNET, HostSubnet
+from ryu_apps.model.pods import pods_on
+from ryu_apps.model.pools import free_addresses, free_numbers, host_numbers
+from ryu_apps.model.resource import AT_ADDRESS
+from ryu_apps.model.rules.hosts import claim_outside
+from ryu_apps.model.rules.network import check_outside, range_holding
+from ryu_apps.model.rules.write import Write, some
+from ryu_apps.model.tenants import CLAIMING
+
+NODE_RANGES = ("192.168.0.0/16", "172.16.0.0/16", "10.0.0.0/16", "100.64.0.0/16")
+"""Nodes get addresses from the first of these that is clear of the cluster's ranges."""
+
+
+def settle(write: Write, wanted: list[HostSubnet]) -> None:
+    """Put the nodes' HostSubnets: first those that are complete, then with the gaps filled."""
+    draft = write.draft
+    old = {host.name: write.old(HostSubnet, host.name) for host in wanted}
+    hosts = [_keeping(write, host, old[host.name]) for host in wanted]
+    write.make_way(hosts)
+    for host in hosts:
+        _check(write, host)
+        draft.put(host)
+    subnets, addresses = _free_subnets(draft, write.network), _free_host_ips(draft, write.network)
+    for host in hosts:
+        if not (subnet := host.subnet or next(subnets, "")):
+            ranges = ", ".join(write.network.cidrs)
+            raise write.conflict(host, f"no subnet is left in {ranges} of {write.network.key}")
+        if not (address := host.host_ip or next(addresses, "")):
+            raise write.conflict(host, "hostIP: no address is left to allocate; give one")
+        draft.put(host := replace(host, subnet=subnet, host_ip=address))
+        _follow(write, host, old[host.name])
+
+
+def _keeping(write: Write, host: HostSubnet, old: HostSubnet | None) -> HostSubnet:
+    """The HostSubnet with what it had before, where it declares nothing else."""
+    host = replace(host, host=host.name)
+    if not old:
+        return host
+    subnet, address = old.subnet, old.host_ip
+    if write.starting:
+        subnet = subnet if fits(write.network, subnet) else ""
+        address = "" if range_holding(write.network, address) else address
+    # A node that has egressCIDRs is given its egress IPs by the controller.
+    assigned = host.egress_cidrs and old.egress_cidrs
+    return replace(
+        host,
+        subnet=host.subnet or subnet,
+        host_ip=host.host_ip or address,
+        egress_ips=old.egress_ips if assigned else host.egress_ips,
+        status=old.status,
+    )
+
+
+def fits(cluster: ClusterNetwork, subnet: str) -> bool:
+    return cluster.subnet_around(subnet.partition("/")[0]) == subnet
+
+
+def _check(write: Write, host: HostSubnet) -> None:
+    if host.subnet:
+        if not fits(write.network, host.subnet):
+            sizes = ", ".join(
+                f"a /{32 - entry.host_subnet_length} of {entry.cidr}"
+                for entry in write.network.cluster_networks
+            )
+            problem = f"subnet: {host.subnet} is not {sizes}, as {write.network.key} has it"
+            inside = WITH_SUBNET(write.network.subnet_around(host.gateway))
+            if (other := write.draft.first(inside)) and other.key != host.key:
+                problem += f", and overlaps {other.subnet} of {other.key}"
+            raise write.conflict(host, problem)
+        write.claim(host, "subnet", host.subnet, WITH_SUBNET(host.subnet))
+    if host.host_ip:
+        claim_outside(write, host, "hostIP", host.host_ip)
+    for address in host.egress_ips:
+        if address == host.host_ip:
+            raise write.conflict(host, f"egressIPs: {address} is the node's own hostIP")
+        check_outside(write, host, "egressIPs", address)
+        write.claim(host, "egressIPs", address, AT_ADDRESS(address))
+        write.claim(host, "egressIPs", address, HOSTING(address))
+
+
+def _follow(write: Write, host: HostSubnet, old: HostSubnet | None) -> None:
+    """Have a node's pods follow a change of its addresses, where they may."""
+    if not old or (old.subnet, old.host_ip) == (host.subnet, host.host_ip):
+        return
+    pods = pods_on(write.draft, host.name)
+    addressed = sorted(pod.key for pod in pods if pod.status.port)
+    if addressed and old.subnet != host.subnet and not write.starting:
+        problem = f"subnet: cannot become {host.subnet} while {old.subnet} is in use by"
+        raise write.conflict(host, f"{problem} {some(addressed)}")
+    write.give_again(pods)
+
+
+def subnet_at(entry: PodRange, position: int) -> str:
+    """A range's subnets in OpenShift's order, which uses up those with a zero octet first."""
+    block, host_bits = network(entry.cidr), entry.host_subnet_length
+    subnet_bits = 32 - block.prefixlen - host_bits
+    shift = -host_bits % 8
+    if 0 < shift < subnet_bits:
+        position = (position << shift | position >> subnet_bits - shift) % (1 << subnet_bits)
+    return f"{ip_text(int(block.network_address) + (position << host_bits))}/{32 - host_bits}"
+
+
+def _free_subnets(view: View, cluster: ClusterNetwork) -> Iterator[str]:
+    for entry in cluster.cluster_networks:
+        yield from _free_in_range(view, entry)
+
+
+def _free_in_range(view: View, entry: PodRange) -> Iterator[str]:
+    positions = range(network(entry.cidr).num_addresses >> entry.host_subnet_length)
+    for free in free_numbers(positions, lambda n: view.count(WITH_SUBNET(subnet_at(entry, n)))):
+        yield subnet_at(entry, free)
+
+
+def _free_host_ips(view: View, cluster: ClusterNetwork) -> Iterator[str]:
+    ranges = [network(cidr) for cidr in (*cluster.cidrs, cluster.service_network)]
+    for cidr in NODE_RANGES:
+        if not any(network(cidr).overlaps(block) for block in ranges):
+            for address in free_addresses(view, host_numbers(cidr, skip=10)):
+                if not view.count(CLAIMING(address)) and not view.count(HOSTING(address)):
+                    yield address

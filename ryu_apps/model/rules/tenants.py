@@ -1,0 +1,178 @@
+"""Admitting namespaces: each gets a Namespace, a NetNamespace and a VNID."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ryu_apps.errors import ConflictError
+from ryu_apps.model import fields
+from ryu_apps.model.cluster import View
+from ryu_apps.model.fields import FieldError
+from ryu_apps.model.network import Mode
+from ryu_apps.model.resource import AT_ADDRESS, Metadata, Resource, every
+from ryu_apps.model.rules.network import check_outside
+from ryu_apps.model.rules.write import Group, Rules, Write, in_use
+from ryu_apps.model.tenants import (
+    CLAIMING,
+    DEFAULT_NAMESPACE,
+    GLOBAL_VNID,
+    MULTICAST_ANNOTATION,
+    VNIDS,
+    WITH_VNID,
+    Namespace,
+    NetNamespace,
+)
+from ryu_apps.model.vnids import free_vnids
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+def tidy(document: dict[str, Any], notices: list[str]) -> None:
+    document["metadata"].setdefault("name", document.get("netname"))
+
+
+def check(tenant: NetNamespace) -> None:
+    fields.expect(tenant.netname in ("", tenant.name), "netname", tenant.name, tenant.netname)
+    if tenant.netid:
+        fields.expect(tenant.name != DEFAULT_NAMESPACE, "netid", "0, as it is global", tenant.netid)
+        wanted = f"0, or a number from {VNIDS[0]} to {VNIDS[-1]}"
+        fields.expect(tenant.netid in VNIDS, "netid", wanted, tenant.netid)
+    for index, address in enumerate(tenant.egress_ips):
+        fields.address(f"egressIPs[{index}]", address)
+    fields.distinct("egressIPs", tenant.egress_ips)
+    multicast = tenant.metadata.annotations.get(MULTICAST_ANNOTATION, "")
+    field = f"metadata.annotations.{MULTICAST_ANNOTATION}"
+    fields.expect(multicast in ("", "true", "false"), field, '"true" or "false"', multicast)
+
+
+def check_namespace(namespace: Namespace) -> None:
+    if MULTICAST_ANNOTATION in namespace.metadata.annotations:
+        field = f"metadata.annotations.{MULTICAST_ANNOTATION}"
+        raise FieldError(field, "has no effect here; put it on the NetNamespace")
+
+
+def admit(write: Write) -> None:
+    draft = write.draft
+    needed = list(_still_needed(write))
+    for namespace in write.given(Namespace):
+        draft.put(_labelled(namespace))
+    tenants = {tenant.name: tenant for tenant in write.given(NetNamespace)}
+    if write.network != write.old_network:
+        for tenant in sorted(draft.find(every(NetNamespace)), key=lambda tenant: tenant.name):
+            tenants.setdefault(tenant.name, replace(tenant, netid=None))
+    wanted = []
+    for name in dict.fromkeys([*_mentioned(write), *needed, *tenants]):
+        if not draft.get(Namespace, name):
+            draft.put(_labelled(Namespace(metadata=Metadata(name=name))))
+        if name in tenants or not draft.get(NetNamespace, name):
+            wanted.append(tenants.get(name) or NetNamespace(metadata=Metadata(name=name)))
+    if wanted:
+        _admit_tenants(write, wanted)
+
+
+def _mentioned(write: Write) -> Iterator[str]:
+    """The namespaces that must exist, in the order in which they get VNIDs."""
+    yield DEFAULT_NAMESPACE
+    for kind in (Namespace, NetNamespace):
+        yield from (resource.name for resource in write.given(kind))
+    yield from (resource.namespace for resource in write.all_given() if resource.namespaced)
+
+
+def _still_needed(write: Write) -> Iterator[str]:
+    """The namespaces that lost one of their two resources, but come back with a bare one."""
+    draft = write.draft
+    for name in [r.name for r in write.removed.values() if isinstance(r, Namespace | NetNamespace)]:
+        twin = draft.get(Namespace, name) or draft.get(NetNamespace, name)
+        if (twin and twin.key in write.input) or _contents(draft, name):
+            yield name
+        elif twin:
+            write.remove(twin)
+
+
+def _labelled(namespace: Namespace) -> Namespace:
+    labels = namespace.metadata.labels | {NAME_LABEL: namespace.name}
+    return replace(namespace, metadata=replace(namespace.metadata, labels=labels))
+
+
+def _admit_tenants(write: Write, wanted: list[NetNamespace]) -> None:
+    draft = write.draft
+    declared = {tenant.name: tenant.netid for tenant in wanted}
+    old = {tenant.name: write.old(NetNamespace, tenant.name) for tenant in wanted}
+    settled = [replace(t, netname=t.name, netid=_vnid(write, t, old[t.name])) for t in wanted]
+    write.make_way(settled)
+    free = free_vnids(draft)
+    for tenant in sorted(settled, key=lambda t: (t.netid is None, declared[t.name] is not None)):
+        if tenant.netid is None:
+            tenant = replace(tenant, netid=next(free))
+        elif declared[tenant.name] is not None:
+            _check_sharing(write, tenant, old[tenant.name])
+        for address in tenant.egress_ips:
+            check_outside(write, tenant, "egressIPs", address)
+            write.claim(tenant, "egressIPs", address, AT_ADDRESS(address))
+            write.claim(tenant, "egressIPs", address, CLAIMING(address))
+        if write.network.mode is Mode.SUBNET and (tenant.egress_ips or tenant.wants_multicast):
+            write.notice("egress IPs and multicast have no effect in subnet mode", tenant.key)
+        draft.put(tenant)
+
+
+def _vnid(write: Write, tenant: NetNamespace, old: NetNamespace | None) -> int | None:
+    """The VNID that a namespace declares or keeps; None if it needs a fresh one."""
+    mode, old_mode = write.network.mode, write.old_network.mode
+    if mode is Mode.SUBNET or tenant.name == DEFAULT_NAMESPACE:
+        if tenant.netid:
+            write.notice("netid passed over, since every VNID is 0 in subnet mode", tenant.key)
+        return GLOBAL_VNID
+    if tenant.netid is not None or not old or old_mode is Mode.SUBNET:
+        return tenant.netid
+    if mode is not old_mode and mode is Mode.NETWORKPOLICY:
+        if old.vnid == GLOBAL_VNID or write.draft.count(WITH_VNID(old.vnid)) > 1:
+            write.notice("given a VNID of their own, as networkpolicy mode needs", tenant.key)
+            return None
+    return old.vnid
+
+
+def _check_sharing(write: Write, tenant: NetNamespace, old: NetNamespace | None) -> None:
+    """Refuse a declared VNID that would join two namespaces by accident."""
+    mode, vnid = write.network.mode, tenant.vnid
+    if mode is Mode.SUBNET or tenant.name == DEFAULT_NAMESPACE:
+        return
+    if mode is Mode.MULTITENANT and (vnid == GLOBAL_VNID or (old and old.vnid == vnid)):
+        return
+    others = (other.name for other in write.draft.find(WITH_VNID(vnid)) if other.key != tenant.key)
+    if not (other := DEFAULT_NAMESPACE if vnid == GLOBAL_VNID else next(others, None)):
+        return
+    problem = f"netid: {vnid} is already used by NetNamespace {other}"
+    if mode is Mode.NETWORKPOLICY:
+        raise write.conflict(tenant, f"{problem}; only multitenant mode shares VNIDs")
+    written = write.input.get(replace(tenant.key, name=other))
+    if not (isinstance(written, NetNamespace) and written.netid == vnid):
+        raise write.conflict(tenant, f"{problem}; to share it, join them, or declare it for both")
+
+
+def _contents(view: View, namespace: str) -> list[Resource]:
+    from ryu_apps.model.kinds import KINDS  # which lists this module
+
+    kinds = (kind for kind in KINDS.values() if kind.namespaced)
+    return [found for kind in kinds for found in view.find(every(kind, namespace))]
+
+
+def delete(write: Write, either: Resource) -> None:
+    if either.name == DEFAULT_NAMESPACE:
+        raise ConflictError(f"{either.key} cannot be deleted: every cluster has it")
+    if contents := _contents(write.draft, either.name):
+        raise in_use(either, contents)
+    for kind in (Namespace, NetNamespace):
+        write.remove(write.draft.require(kind, either.name))
+
+
+_BOTH: dict[str, Any] = {"check_name": fields.dns_label, "delete": delete}
+GROUP = Group(
+    admit,
+    (
+        Rules(Namespace, ("ns", "project", "projects"), check=check_namespace, **_BOTH),
+        Rules(NetNamespace, ("netns",), tidy=tidy, check=check, **_BOTH),
+    ),
+)

@@ -1,0 +1,177 @@
+"""Admitting workloads: each gives pods `NAME-0`, `NAME-1`…, unless the input has its pods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+
+from msgspec.structs import replace
+
+from ryu_apps.model import fields, metadata
+from ryu_apps.model.nodes import Node
+from ryu_apps.model.owners import is_replica, owner_keys
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.resource import Key, Metadata, OwnerReference, Resource, every
+from ryu_apps.model.rules import pods
+from ryu_apps.model.rules.placement import suits
+from ryu_apps.model.rules.policies import check_selector
+from ryu_apps.model.rules.write import Group, Rules, Write
+from ryu_apps.model.selectors import Selector
+from ryu_apps.model.workloads import (
+    CronJob,
+    DaemonSet,
+    Deployment,
+    DeploymentConfig,
+    Job,
+    JobSpec,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+    dependents,
+    owner_of,
+)
+
+MAX_PODS = 250_000
+"""That the workloads of one write may stand for."""
+POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
+POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
+
+SHORT_NAMES: dict[type[Workload], tuple[str, ...]] = {
+    Deployment: ("deploy",),
+    DeploymentConfig: ("dc",),
+    StatefulSet: ("sts",),
+    DaemonSet: ("ds",),
+    ReplicaSet: ("rs",),
+    ReplicationController: ("rc",),
+    CronJob: ("cj",),
+    Job: (),
+}
+
+
+def check(workload: Workload) -> None:
+    field, spec = workload.pods_field, workload.pods
+    pods.check_name("metadata.name, with its pods' numbers", f"{workload.name}-{MAX_PODS}")
+    number = "parallelism" if isinstance(spec, JobSpec) else "replicas"
+    fields.within(f"{field}.{number}", workload.replicas, 0, MAX_PODS)
+    if isinstance(spec.selector, Selector):
+        check_selector(f"{field}.selector", spec.selector)
+    elif spec.selector:
+        fields.labels(f"{field}.selector", spec.selector)
+    if isinstance(workload, StatefulSet) and workload.spec.service_name:
+        fields.dns_label("spec.serviceName", workload.spec.service_name)
+    metadata.check(f"{field}.template.metadata", spec.template.metadata, pods.ANNOTATIONS)
+    pods.check_template(f"{field}.template.", spec.template.metadata, spec.template.spec)
+
+
+def admit(write: Write) -> None:
+    draft = write.draft
+    if write.changed_nodes:
+        write.give_again(draft.find(every(DaemonSet)))
+    if write.starting:
+        # The file may have lost the pods that stood in for a workload's own.
+        orphaned = (key for resource in write.removed.values() for key in owner_keys(resource))
+        write.give_again(w for key in set(orphaned) if isinstance(w := draft.at(key), Workload))
+    given = [workload for kind in SHORT_NAMES for workload in write.given(kind)]
+    if not given:
+        return
+    old = {workload.key: draft.at(workload.key) for workload in given}
+    for workload in given:
+        draft.put(workload)
+    supplied = {owner_of(draft, resource) for resource in write.input.values()}
+    making = [workload for workload in given if workload.key not in supplied]
+    _check_total(write, making)
+    taken: dict[Key, Resource] = {pod.key: pod for pod in write.given(Pod)}
+    for workload in making:
+        if draft.at(workload.key):
+            _reconcile(write, workload, old[workload.key], taken)
+
+
+def _check_total(write: Write, workloads: list[Workload]) -> None:
+    nodes, total = write.draft.count(every(Node)), 0
+    for workload in workloads:
+        total += nodes if isinstance(workload, DaemonSet) else workload.replicas
+        if total > MAX_PODS:
+            raise write.invalid(workload, f"the workloads come to more than {MAX_PODS:,} pods")
+
+
+def _reconcile(
+    write: Write, workload: Workload, old: Resource | None, taken: dict[Key, Resource]
+) -> None:
+    """Make a workload's pods what it asks for. Those of an export stay until it is changed."""
+    existing = dependents(write.draft, workload.key)
+    changed = old is not None and old != workload
+    if not changed and not all(map(is_replica, existing)):
+        return
+    ours = {pod.name: pod for pod in existing if isinstance(pod, Pod) and is_replica(pod)}
+    wanted = dict(_places(write, workload, ours))
+    for dependent in existing:
+        if not (isinstance(dependent, Pod) and dependent.name in wanted):
+            remove(write, dependent)
+    rolled = not isinstance(old, Workload) or old.pods.template != workload.pods.template
+    for name, node in wanted.items():
+        if name not in ours or rolled:
+            pod = _replica(workload, name, node)
+            if name not in ours and (other := taken.get(pod.key) or write.draft.at(pod.key)):
+                owner = owner_of(write.draft, other)
+                whose = f"belongs to {owner}" if owner else "exists by itself"
+                raise write.conflict(workload, f"its pod would be {pod.key}, which {whose}")
+            taken[pod.key] = pod
+            write.give(pod)
+
+
+def _places(write: Write, workload: Workload, ours: dict[str, Pod]) -> Iterator[tuple[str, str]]:
+    """The name of each pod that a workload should have, and its node where that is fixed."""
+    spec = workload.pods.template.spec
+    if not isinstance(workload, DaemonSet):
+        yield from ((f"{workload.name}-{n}", spec.node_name) for n in range(workload.replicas))
+        return
+    on_node = {pod.node: name for name, pod in ours.items()}
+    free = (name for n in count() if (name := f"{workload.name}-{n}") not in ours)
+    for node in sorted(write.draft.find(every(Node)), key=lambda n: (len(n.name), n.name)):
+        if suits(node, spec.node_selector) and spec.node_name in ("", node.name):
+            yield on_node.get(node.name) or next(free), node.name
+
+
+def _replica(workload: Workload, name: str, node: str) -> Pod:
+    template = workload.pods.template
+    labels, spec = template.metadata.labels, replace(template.spec, node_name=node)
+    # Selectors name the labels that Kubernetes' own controllers add.
+    if isinstance(workload, StatefulSet) and len(name) <= fields.MAX_LABEL:
+        labels = labels | {POD_NAME_LABEL: name, POD_INDEX_LABEL: name.rpartition("-")[2]}
+        hostname = name.replace("_", "-").replace(".", "-")
+        spec = replace(spec, hostname=hostname, subdomain=workload.spec.service_name)
+    elif len(workload.name) <= fields.MAX_LABEL:
+        if isinstance(workload, Job):
+            labels = {"job-name": workload.name} | labels
+        elif isinstance(workload, DeploymentConfig):
+            labels = {"deploymentconfig": workload.name} | labels
+    return Pod(
+        metadata=Metadata(
+            name=name,
+            namespace=workload.namespace,
+            labels=labels,
+            annotations=template.metadata.annotations,
+            owner_references=(OwnerReference(kind=workload.key.kind, name=workload.name),),
+        ),
+        spec=spec,
+    )
+
+
+def remove(write: Write, resource: Resource) -> None:
+    """Remove a workload and all that it owns, but for what the input has."""
+    waiting = [resource]
+    while waiting:
+        owner = waiting.pop()
+        if isinstance(owner, Workload):
+            waiting += (d for d in dependents(write.draft, owner.key) if d.key not in write.input)
+        write.remove(owner)
+
+
+GROUP = Group(
+    admit,
+    tuple(
+        Rules(kind, short, check=check, check_name=pods.check_name, delete=remove, retire=remove)
+        for kind, short in SHORT_NAMES.items()
+    ),
+)

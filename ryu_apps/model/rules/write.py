@@ -1,0 +1,134 @@
+"""One write on its way through admission, and the form in which a kind states its rules."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Generic, NamedTuple, cast
+
+from msgspec import Struct
+
+from ryu_apps.errors import ConflictError, InvalidError
+from ryu_apps.model import fields
+from ryu_apps.model.cluster import Draft
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.owners import owner_keys
+from ryu_apps.model.resource import Key, Lookup, R, Resource
+
+EXAMPLES = 3
+"""How many resources a notice or an error names, when it is about many."""
+
+
+class Write:
+    def __init__(
+        self, draft: Draft, declared: Mapping[Key, Resource], origins: Mapping[Key, str]
+    ) -> None:
+        self.draft = draft
+        self.input = declared
+        """All that the user wrote. At start-up, only the part that has changed is given."""
+        self.network = self.old_network = cluster_network(draft)
+        self.starting = False
+        """Whether the controller is starting, when a change of ranges may move addresses."""
+        self.removed: dict[Key, Resource] = {}
+        self.changed_nodes: set[str] = set()
+        self._origins = origins
+        self._given: defaultdict[type, dict[Key, Any]] = defaultdict(dict)
+        self._notices: defaultdict[str, list[object]] = defaultdict(list)
+
+    def give(self, resource: Resource) -> None:
+        """Ask for a resource to be admitted when its kind's turn comes."""
+        self._given[type(resource)][resource.key] = resource
+
+    def give_again(self, resources: Iterable[Resource]) -> None:
+        """Have resources of the cluster admitted anew, since what they rest on has changed."""
+        for resource in sorted(resources, key=lambda resource: resource.key):
+            self._given[type(resource)].setdefault(resource.key, resource)
+
+    def given(self, kind: type[R]) -> Collection[R]:
+        return self._given[kind].values() if kind in self._given else ()
+
+    def all_given(self) -> list[Resource]:
+        return [resource for kind in self._given.values() for resource in kind.values()]
+
+    def old(self, kind: type[R], name: str, namespace: str = "") -> R | None:
+        """What a resource that is yet to be admitted was before, even if this write removed it."""
+        key = Key(kind.__name__, namespace, name)
+        return cast("R | None", self.draft.at(key) or self.removed.get(key))
+
+    def remove(self, resource: Resource) -> None:
+        self.removed[resource.key] = resource
+        self.draft.delete(resource.key)
+
+    def make_way(self, resources: Iterable[R]) -> list[R]:
+        """Those that differ from the cluster's, which go, so that two can swap their values."""
+        changed = []
+        for resource in resources:
+            if (old := self.draft.at(resource.key)) != resource:
+                changed.append(resource)
+                if old:
+                    self.remove(old)
+        return changed
+
+    def claim(self, resource: Resource, field: str, value: object, holders: Lookup[Any]) -> None:
+        """Refuse a value that another resource holds."""
+        for holder in self.draft.find(holders):
+            if holder.key != resource.key:
+                raise self.conflict(resource, f"{field}: {value} is already used by {holder.key}")
+
+    def invalid(self, resource: Resource, problem: str) -> InvalidError:
+        return InvalidError(f"{self._title(resource)}: {problem}")
+
+    def conflict(self, resource: Resource, problem: str) -> ConflictError:
+        return ConflictError(f"{self._title(resource)}: {problem}")
+
+    def notice(self, what: str, subject: object) -> None:
+        """Tell the user something, once for all the subjects that it is true of."""
+        self._notices[what].append(subject)
+
+    def finish(self) -> None:
+        self.draft.notices += (f"{what}: {some(of)}" for what, of in self._notices.items())
+
+    def _title(self, resource: Resource) -> str:
+        for key in (resource.key, *owner_keys(resource)):
+            if origin := self._origins.get(key):
+                return f"{origin}: {resource.key}"
+        return str(resource.key)
+
+
+def some(subjects: list[Any]) -> str:
+    """The first few of many, and the number of the rest."""
+    named = ", ".join(map(str, subjects[:EXAMPLES]))
+    return f"{named} and {len(subjects) - EXAMPLES} more" if subjects[EXAMPLES:] else named
+
+
+def in_use(resource: Resource, users: Iterable[Resource]) -> ConflictError:
+    keys = sorted(user.key for user in users)
+    return ConflictError(f"{resource.key} is still in use by {some(keys)}")
+
+
+class Rules(Struct, Generic[R], frozen=True):
+    """How one kind is read and deleted."""
+
+    kind: type[R]
+    short_names: tuple[str, ...] = ()
+    tidy: Callable[[dict[str, Any], list[str]], None] | None = None
+    """Rewrites older forms in a document's top level and metadata, and may add notices."""
+    check: Callable[[R], None] | None = None
+    """Raises a `FieldError` for what is wrong whatever the cluster holds."""
+    check_name: Callable[[str, str], None] = fields.dns_name
+    annotations: tuple[str, ...] = ()
+    """The `ryushift.io/` annotations that it takes."""
+    reads_status: bool = False
+    """Whether the input's status counts. Otherwise the status is the controller's alone."""
+    delete: Callable[[Write, R], None] = Write.remove
+    """When the user deletes it by name."""
+    retire: Callable[[Write, R], None] = Write.remove
+    """When it is no longer in the start-up files, or is pruned."""
+
+
+class Group(NamedTuple):
+    """Kinds that are admitted together."""
+
+    admit: Callable[[Write], None]
+    """Completes those given, checks them against the draft, and puts them. Runs on every write."""
+    kinds: tuple[Rules[Any], ...]

@@ -1,0 +1,120 @@
+"""The store of a single controller: one SQLite file, synced once for each revision."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from ryu_apps.errors import ConflictError, UnavailableError
+from ryu_apps.home import hand_over, make_folder
+from ryu_apps.model.cluster import Change
+from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.resource import Resource
+from ryu_apps.model.start_up import StartUp
+from ryu_apps.store.log import Snapshot
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"ryus", "big")
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE resources (
+    kind TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL, body BLOB NOT NULL,
+    UNIQUE (kind, namespace, name)
+);
+CREATE TABLE revision (number INTEGER NOT NULL);
+INSERT INTO revision VALUES (0);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_ADVANCE = "UPDATE revision SET number = number + 1 WHERE number = ?"
+_DELETE = "DELETE FROM resources WHERE kind = ? AND namespace = ? AND name = ?"
+_PUT = """
+INSERT INTO resources VALUES (?, ?, ?, ?)
+ON CONFLICT (kind, namespace, name) DO UPDATE SET body = excluded.body
+"""
+
+
+class SqliteStore:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        with self._explained("open"):
+            make_folder(self.path.parent)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+                # SQLite gives its log the owner and the mode of this file.
+                hand_over(self.path)
+            self._db = sqlite3.connect(
+                self.path, timeout=0, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def snapshot(self) -> Snapshot:
+        kinds = {**KINDS, StartUp.__name__: StartUp}
+        decoders = {name: msgspec.json.Decoder(kind) for name, kind in kinds.items()}
+        resources: list[Resource] = []
+        with self._explained("read"):
+            for kind, body in self._db.execute("SELECT kind, body FROM resources ORDER BY rowid"):
+                if kind not in decoders:
+                    raise self._too_new(f"holds the kind {kind}")
+                resources.append(decoders[kind].decode(body))
+            return Snapshot(self._number("SELECT number FROM revision"), resources)
+
+    def commit(self, base: int, changes: Sequence[Change]) -> int:
+        encode = msgspec.json.encode
+        gone = ((key.kind, key.namespace, key.name) for key, _, new in changes if new is None)
+        put = ((key.kind, key.namespace, key.name, encode(new)) for key, _, new in changes if new)
+        with self._explained("write to"), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if not self._db.execute(_ADVANCE, (base,)).rowcount:
+                current = self._number("SELECT number FROM revision")
+                raise ConflictError(f"the store is at revision {current}, not at {base}")
+            self._db.executemany(_DELETE, gone)
+            self._db.executemany(_PUT, put)
+        return base + 1
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _prepare(self) -> None:
+        # The lock is held until the process ends, however it ends, and keeps other controllers out.
+        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        self._db.executescript("BEGIN EXCLUSIVE; COMMIT")
+        empty = not self._number("SELECT count(*) FROM sqlite_master")
+        if not empty and self._number("PRAGMA application_id") != APPLICATION_ID:
+            raise UnavailableError(f"{self.path} is another program's database, not our store")
+        if (version := self._number("PRAGMA user_version")) > FORMAT:
+            raise self._too_new(f"has format {version}, and we read format {FORMAT}")
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        if empty:
+            self._db.executescript(_SCHEMA)
+
+    def _number(self, query: str) -> int:
+        return int(self._db.execute(query).fetchone()[0])
+
+    def _too_new(self, sign: str) -> UnavailableError:
+        return UnavailableError(
+            f"the store {self.path} {sign}: a newer ryushift wrote it; upgrade, or set "
+            "RYUSHIFT_HOME to another folder"
+        )
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, msgspec.DecodeError) as error:
+            problem = str(error)
+            if "is locked" in problem:
+                problem = "another controller is using it; stop that one, or set RYUSHIFT_HOME"
+            raise UnavailableError(f"cannot {verb} the store {self.path}: {problem}") from None
