@@ -1,0 +1,176 @@
+"""`ryushift lab`"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ryu_apps.cli.options import MANIFESTS, output_option, skip_unsupported_option
+from ryu_apps.cli.output import counted, print_json, print_notices, print_table, progress, remark
+from ryu_apps.errors import RyushiftError
+from ryu_apps.lab import registry
+
+if TYPE_CHECKING:
+    from ryu_apps.lab.handle import Lab
+
+name_option = click.option(
+    "--name",
+    envvar="RYUSHIFT_LAB",
+    metavar="NAME",
+    help="Which lab, when there are several. Also RYUSHIFT_LAB.",
+)
+
+
+def _attach(name: str | None) -> Lab:
+    from ryu_apps.lab.handle import Lab
+
+    return Lab.attach(name)
+
+
+def contents(running: Lab) -> str:
+    """Such as "3 nodes, 12 pods"."""
+    kinds = Counter(endpoint.kind for endpoint in running.inventory().endpoints)
+    del kinds["underlay"]
+    return ", ".join(counted(count, kind) for kind, count in sorted(kinds.items())) or "no nodes"
+
+
+@click.group()
+def lab() -> None:
+    """Run a cluster on real Open vSwitch, in Mininet."""
+
+
+@lab.command()
+@click.argument("files", metavar="FILE...", nargs=-1, type=MANIFESTS)
+@click.option(
+    "--controller",
+    metavar="tcp:HOST:PORT",
+    help="Use a running controller, whose API is at RYUSHIFT_URL or else on port 8080 of HOST.",
+)
+@name_option
+@skip_unsupported_option
+def up(
+    files: tuple[str, ...], controller: str | None, name: str | None, skip_unsupported: bool
+) -> None:
+    """Start a lab, and return once traffic flows. It runs until `lab down`."""
+    from ryu_apps.lab.launch import NewLab, Remote
+
+    if not files and not controller:
+        raise click.UsageError("give a FILE, or a --controller that has a cluster already")
+    started = time.monotonic()
+    with progress("Starting the lab"):
+        new = NewLab(
+            files,
+            name or registry.DEFAULT_NAME,
+            controller=Remote.at(controller) if controller else None,
+            usual_ports=True,
+            skip_unsupported=skip_unsupported or None,
+        )
+    print_notices(new.notices)
+    click.echo(
+        f"Lab {new.record.name} is up: {contents(new)}, in {time.monotonic() - started:.1f} s.\n"
+        f"API       {new.record.url}\n"
+        f"OpenFlow  {new.record.openflow}"
+    )
+    new.detach()
+
+
+@lab.command("exec")
+@name_option
+@click.argument("endpoint")
+@click.argument("command", nargs=-1, required=True)
+def exec_(name: str | None, endpoint: str, command: tuple[str, ...]) -> None:
+    """Run COMMAND in a pod, a node or an external host, and exit with its status.
+
+    Put -- before the command. On a node, ovs-ofctl and its kin reach that node's switch.
+    """
+    process = _attach(name).popen(endpoint, *command, stdin=None, stdout=None, stderr=None)
+
+    def pass_on(number: int, _: object) -> None:
+        # A terminal sends its Ctrl-C to the command as well.
+        if number != signal.SIGINT or not _in_foreground():
+            process.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, pass_on)
+    status = process.wait()
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _in_foreground() -> bool:
+    with suppress(OSError):
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return False
+
+
+@lab.command()
+@name_option
+def cli(name: str | None) -> None:
+    """Mininet's prompt: try `pingall`, or `NS/POD ping NS/POD`. Leaving it ends nothing."""
+    running = _attach(name)
+    from ryu_apps.lab.prompt import open_prompt
+
+    open_prompt(running)
+
+
+@lab.command()
+@name_option
+@output_option()
+def status(name: str | None, output: str) -> None:
+    """Each running lab, with its nodes, pods and external hosts."""
+    names = [name] if name else [record.name for record in registry.all_running()]
+    labs = [_describe(_attach(one)) for one in names or [None]]  # type: ignore[list-item]
+    if output == "json":
+        print_json({"items": labs})
+        return
+    for index, one in enumerate(labs):
+        click.echo(
+            "\n" * bool(index) + f"Lab       {one['name']}\n"
+            f"API       {one['url']}{'' if one['controllerAnswers'] else ' (not answering)'}\n"
+            f"OpenFlow  {one['openflow']}\n"
+            f"Logs      {one['logs']}\n"
+        )
+        rows = [[row["name"], row["kind"], row["ip"], row["node"]] for row in one["endpoints"]]
+        print_table(["name", "kind", "address", "node"], rows)
+        if one["problem"]:
+            remark(f"warning: {one['problem']}")
+
+
+def _describe(running: Lab) -> dict[str, Any]:
+    answers, problem = False, ""
+    try:
+        answers = bool(running.api.get("/healthz"))
+        running.sync()
+    except RyushiftError as error:
+        problem = str(error)
+    endpoints = sorted(running.inventory().endpoints, key=lambda one: (one.kind, one.name))
+    return {
+        "name": running.record.name,
+        "url": running.record.url,
+        "openflow": running.record.openflow,
+        "logs": str(running.record.folder),
+        "controllerAnswers": answers,
+        "problem": problem,
+        "endpoints": [
+            {"name": one.name, "kind": one.kind, "ip": one.ip, "node": one.node}
+            for one in endpoints
+            if one.kind != "underlay"
+        ],
+    }
+
+
+@lab.command()
+@name_option
+def down(name: str | None) -> None:
+    """End a lab, and the controller that it started."""
+    if record := registry.running(name):
+        _attach(record.name).down()
+        click.echo(f"Lab {record.name} is down.")
+    else:
+        remark(f"No lab{f' named {name}' if name else ''} is running.")

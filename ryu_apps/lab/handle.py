@@ -1,0 +1,181 @@
+"""A running lab, seen from outside: for the command line, experiments and tests."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import struct
+import subprocess
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ryu_apps.api.client import Client
+from ryu_apps.errors import InvalidError, UnavailableError
+from ryu_apps.home import known_token
+from ryu_apps.lab import machine, protocol, registry
+from ryu_apps.lab.protocol import Answer, Endpoint, Failure, Inventory, Probe
+from ryu_apps.lab.registry import Record
+
+__all__ = ["Answer", "Lab", "Probe"]
+
+T = TypeVar("T")
+
+PROBE_SECONDS = 1.0
+"""How long a probe waits before it counts as dropped."""
+_STOPPING_SECONDS = 30
+
+
+class Process(subprocess.Popen[Any]):
+    """A program inside the lab. `nsenter` stands between, and does not pass signals on."""
+
+    def send_signal(self, sig: int) -> None:
+        if self.poll() is None:
+            with suppress(OSError):
+                children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+                if children:
+                    return os.kill(int(children[0]), sig)
+        return super().send_signal(sig)
+
+
+class Lab:
+    """An endpoint is `NS/POD`, a node, an external host or its address.
+
+    Every call first lets the lab catch up with its controller, if that is running.
+    """
+
+    def __init__(self, record: Record, token: str | None = None) -> None:
+        self.record = record
+        self.api = Client(record.url, token or known_token(record.home))
+
+    @staticmethod
+    def attach(name: str | None = None) -> Lab:
+        if record := registry.running(name):
+            return Lab(record)
+        missing = f"no lab named {name!r}" if name else "no lab"
+        raise UnavailableError(f"{missing} is running; start one with `ryushift lab up FILE`")
+
+    def apply(self, manifests: Any, **query: Any) -> Any:
+        """Like `api.apply`, but returns once the new pods and nodes carry traffic."""
+        reply = self.api.apply(manifests, **query)
+        self.sync()
+        return reply
+
+    def sync(self) -> None:
+        self._ask(protocol.Sync(), type(None))
+
+    def inventory(self) -> Inventory:
+        return self._ask(protocol.Survey(), Inventory)[0]
+
+    def address(self, endpoint: str) -> str:
+        return self._ask(protocol.Locate(endpoint), Endpoint)[0].ip
+
+    def stop_switch(self, node: str) -> None:
+        """Kill a node's `ovs-vswitchd`."""
+        self._ask(protocol.Power(node, on=False), type(None))
+
+    def start_switch(self, node: str) -> None:
+        self._ask(protocol.Power(node, on=True), type(None))
+
+    def probe_all(self, probes: Iterable[Probe], timeout: float = PROBE_SECONDS) -> list[Answer]:
+        """Send probes side by side. A named destination listens for them, even on a closed port."""
+        return self._ask(protocol.Send(list(probes), timeout), list[Answer])[0]
+
+    def probe(
+        self, source: str, destination: str, *, timeout: float = PROBE_SECONDS, **how: Any
+    ) -> Answer:
+        """`how` is the rest of a `Probe`: port, protocol, size."""
+        return self.probe_all([Probe(source, destination, **how)], timeout)[0]
+
+    def connects(self, source: str, destination: str, port: int, **how: Any) -> bool:
+        return self.probe(source, destination, port=port, **how).answered
+
+    def pings(self, source: str, destination: str, **how: Any) -> bool:
+        return self.probe(source, destination, **how).answered
+
+    def entrance(self, endpoint: str) -> list[str]:
+        """The start of a command line that runs the rest inside an endpoint."""
+        found, keeper = self._ask(protocol.Locate(endpoint), Endpoint)
+        inside = f"/proc/{keeper}/root/proc/{found.pid}/ns"
+        spaces = [f"--net={inside}/net", f"--mount={inside}/mnt", f"--pid={inside}/pid"]
+        if self.record.uid:
+            spaces += [f"--user={inside}/user", *["--preserve-credentials"] * bool(os.geteuid())]
+        # No proxy can be reached from inside, and curl would try.
+        unset = [f"--unset={name}" for name in os.environ if name.lower().endswith("_proxy")]
+        settings = {**protocol.OVS_ENVIRONMENT, "PATH": machine.search_path()}
+        environment = ["env", *unset, *(f"{name}={value}" for name, value in settings.items())]
+        # The directory may be one that the lab cannot see, under /run.
+        start = ["sh", "-c", 'cd "$1" 2>/dev/null; shift; exec "$@"', "ryushift", str(Path.cwd())]
+        return ["nsenter", *spaces, "setpriv", "--pdeathsig", "HUP", *environment, *start]
+
+    def popen(self, endpoint: str, *argv: object, **options: Any) -> Process:
+        """Unless `options` say otherwise, the output comes by pipes, as text."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command = [*self.entrance(endpoint), *map(str, argv)]
+        return Process(command, **{"stdin": subprocess.DEVNULL, **pipes, **options})
+
+    def run(
+        self,
+        endpoint: str,
+        *argv: object,
+        input: str = "",
+        timeout: float = 60,
+        check: bool = False,
+    ) -> subprocess.CompletedProcess[str]:
+        with self.popen(endpoint, *argv, stdin=subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(input, timeout)
+            finally:
+                process.kill()
+        if check and process.returncode:
+            raise UnavailableError(f"{argv[0]} failed in {endpoint}: {errors.strip() or output}")
+        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+    def down(self) -> None:
+        """Returns once every process of the lab has ended."""
+        self.api.close()
+        try:
+            if registry.is_locked(self.record.folder):
+                os.kill(self.record.pid, signal.SIGTERM)
+        except PermissionError:
+            raise self._not_ours() from None
+        deadline = time.monotonic() + _STOPPING_SECONDS
+        while registry.is_locked(self.record.folder):
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"the lab's process {self.record.pid} does not end")
+            time.sleep(0.01)
+
+    def _ask(self, request: protocol.Request, kind: type[T]) -> tuple[T, int]:
+        """The reply, and the id by which we know the process that gave it."""
+        try:
+            with socket.socket(socket.AF_UNIX) as line:
+                with registry.socket_path(self.record.folder, registry.CONTROL_SOCKET) as path:
+                    line.connect(path)
+                peer = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+                line.sendall(_encoded(request))
+                line.shutdown(socket.SHUT_WR)
+                with line.makefile("rb") as stream:
+                    reply = stream.read()
+            failure, value = msgspec.json.decode(reply, type=tuple[Failure | None, msgspec.Raw])
+        except PermissionError:
+            raise self._not_ours() from None
+        except (OSError, msgspec.DecodeError) as error:
+            raise UnavailableError(f"lab {self.record.name!r} does not answer") from error
+        if failure:
+            raise failure.error()
+        return msgspec.json.decode(value, type=kind), struct.unpack("iII", peer)[0]
+
+    def _not_ours(self) -> UnavailableError:
+        return UnavailableError(f"lab {self.record.name!r} belongs to another user; use sudo")
+
+
+def _encoded(request: protocol.Request) -> bytes:
+    try:
+        return msgspec.json.encode(request)
+    except UnicodeEncodeError:
+        raise InvalidError("an endpoint's name must be UTF-8 text") from None

@@ -1,0 +1,111 @@
+"""Pods and external hosts, as Mininet hosts."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from mininet.node import Host, Node
+
+from ryu_apps.errors import UnavailableError
+from ryu_apps.home import calling_user
+from ryu_apps.lab import kernel
+from ryu_apps.model.addresses import MULTICAST, network
+from ryu_apps.model.network import ClusterNetwork
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.pods import ROUTES_ANNOTATION, Pod
+
+DEVICE = "eth0"
+UNDERLAY_MTU = 1500
+RESOLV_CONF = "/etc/resolv.conf"
+SHARED = Path("/run/lab")
+"""The lab's folder, as it appears inside."""
+
+_SYSCTLS = {
+    "ipv6/conf/default/disable_ipv6": 1,
+    # A new namespace inherits these from the host.
+    "ipv4/ip_forward": 0,
+    "ipv4/conf/all/rp_filter": 0,
+    "ipv4/conf/default/rp_filter": 0,
+    "ipv4/icmp_echo_ignore_broadcasts": 0,
+    # Refusals are not rationed, so that none is taken for a drop.
+    "ipv4/icmp_ratemask": 6160,
+}
+
+
+class Namespaced(Node):  # type: ignore[misc]
+    """A Mininet node that takes argument lists, so that no manifest's text meets a shell."""
+
+    routes: frozenset[str] = frozenset()
+
+    def startShell(self, mnopts: str = "-d") -> None:
+        # Mininet's -c closes every possible descriptor, one call each; ours close on exec.
+        super().startShell(mnopts)
+        with kernel.network_of(self.pid):
+            groups = f"0 {kernel.last_group()}"
+            kernel.set_sysctls({**_SYSCTLS, "ipv4/ping_group_range": groups})
+
+    def run(self, *argv: str, text: str = "") -> str:
+        command = ["mnexec", "-a", str(self.pid), *argv]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        if done.returncode:
+            raise UnavailableError(f"{argv[0]} failed on {self.name}: {done.stderr.strip()}")
+        return done.stdout
+
+    def ip(self, commands: Iterable[str]) -> None:
+        if batch := "".join(f"{command}\n" for command in commands):
+            self.run("ip", "-force", "-batch", "-", text=batch)
+
+    def reroute(self, routes: Iterable[str]) -> list[str]:
+        """The `ip` commands that lead from the routes that it has to these."""
+        old, self.routes = self.routes, frozenset(routes)
+        gone = [f"route delete {route}" for route in old - self.routes]
+        return gone + [f"route replace {route}" for route in self.routes - old]
+
+    def bring_up(self, address: str, routes: Iterable[str]) -> None:
+        with kernel.network_of(self.pid):
+            kernel.stop_checksum_offload(DEVICE)
+        links = ["link set lo up", f"link set {DEVICE} up"]
+        self.ip(
+            [*links, f"address add {address} dev {DEVICE} noprefixroute", *self.reroute(routes)]
+        )
+
+    def resolve_by(self, resolv_conf: str) -> None:
+        if Path(RESOLV_CONF).exists():
+            own = Path(f"/run/resolv.{self.pid}.conf")
+            own.write_text(resolv_conf)
+            own.chmod(0o644)
+            self.run("mount", "--no-mtab", "--bind", str(own), RESOLV_CONF)
+
+
+class LabHost(Namespaced, Host):  # type: ignore[misc]
+    def start_command(self, command: str, directory: str) -> None:
+        """Run a pod's own command. It may come from a stranger's file, so sudo does not reach it."""
+        demoted = []
+        if user := calling_user():
+            identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
+            demoted = ["setpriv", *identity, "--reset-env"]
+        # The first shell leaves at once, so that the lab's first process reaps the second.
+        script = 'cd "$1" 2>/dev/null; sh -c "$2" &'
+        argv = ["mnexec", "-da", str(self.pid), *demoted, "sh", "-c", script, "sh"]
+        with (SHARED / f"{self.name.replace('/', '_')[:240]}.out").open("ab") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            subprocess.run([*argv, directory, command], check=False, **streams)  # type: ignore[call-overload]
+
+
+def pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> list[str]:
+    via_gateway = f"via {node.gateway} dev {DEVICE} onlink"
+    if pod.metadata.annotations.get(ROUTES_ANNOTATION) == "gateway":
+        return [f"default {via_gateway}"]
+    on_link = [f"{network(cidr)} dev {DEVICE}" for cidr in (node.subnet, *cluster.cidrs, MULTICAST)]
+    return [*on_link, f"default {via_gateway}", f"{network(cluster.service_network)} {via_gateway}"]
+
+
+ON_LINK = f"default dev {DEVICE}"
+"""The underlay is one Ethernet, whatever addresses its nodes and hosts have."""
+
+
+def outside_routes(nodes: Iterable[HostSubnet]) -> list[str]:
+    to_pods = (f"{network(node.subnet)} via {node.host_ip} dev {DEVICE} onlink" for node in nodes)
+    return [ON_LINK, *to_pods]

@@ -1,0 +1,75 @@
+"""The program that runs inside a lab's namespaces. When it ends, the kernel ends all the rest."""
+
+from __future__ import annotations
+
+import logging
+import os
+import resource
+import select
+import socket
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+from ryu_apps.api.client import Client
+from ryu_apps.lab import kernel, registry
+from ryu_apps.lab.desk import Desk
+from ryu_apps.lab.hosts import RESOLV_CONF, SHARED
+from ryu_apps.lab.keeper import Keeper
+from ryu_apps.lab.protocol import OVS_ENVIRONMENT
+
+_REFRESH_SECONDS = 600
+
+
+def _furnish(folder: str) -> None:
+    """A fresh /run, which hides the host's own OVS and name services, with the lab's folder in it."""
+    os.chdir(folder)
+    kernel.mount("tmpfs", "/run")
+    SHARED.mkdir()
+    kernel.bind(".", str(SHARED))
+    os.chdir("/")
+    _cover("/etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}\n")
+    _cover(RESOLV_CONF, "nameserver 127.0.0.1\n")
+
+
+def _cover(path: str, text: str) -> None:
+    target = Path(path).resolve()
+    # Under systemd the file is a link into /run, where nothing is left of it.
+    own = target if target.is_relative_to("/run") else Path("/run", target.name)
+    own.parent.mkdir(parents=True, exist_ok=True)
+    own.write_text(text)
+    if own != target and target.exists():
+        kernel.bind(str(own), path)
+
+
+def _follow(keeper: Keeper) -> None:
+    try:
+        keeper.follow()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def main(folder: str, directory: str) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+    os.umask(0o022)
+    _furnish(folder)
+    os.environ.update(OVS_ENVIRONMENT)
+    if kernel.last_group() == 0:
+        os.environ.pop("SUDO_UID", None)  # root here is only its user, who has nothing to drop
+
+    token = os.environ.pop("RYUSHIFT_TOKEN")
+    keeper = Keeper(Client(f"unix:{SHARED / registry.API_SOCKET}", token, timeout=10), directory)
+    desk = Desk(str(SHARED / registry.CONTROL_SOCKET), keeper)
+    threading.Thread(target=_follow, args=[keeper], daemon=True).start()
+    threading.Thread(target=desk.serve_forever, daemon=True).start()
+    while not select.select([sys.stdin], [], [], _REFRESH_SECONDS)[0]:
+        threading.Thread(target=keeper.refresh_tunnels, daemon=True).start()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,76 @@
+"""System calls that Python 3.10 lacks. They spare a process for each pod, probe and setting."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import struct
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_MS_BIND = 0x1000
+_SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
+
+
+def _checked(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+@contextmanager
+def network_of(pid: int) -> Iterator[None]:
+    """Move this thread into a process's network namespace. Sockets made there stay there."""
+    with Path("/proc/thread-self/ns/net").open() as own, Path(f"/proc/{pid}/ns/net").open() as its:
+        _checked(_libc.setns(its.fileno(), 0))
+        try:
+            yield
+        finally:
+            _checked(_libc.setns(own.fileno(), 0))
+
+
+def kill_neighbours(pids: Collection[int]) -> None:
+    """End every process that shares a network namespace with one of these, but not them."""
+    namespaces = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            namespaces[int(process.name)] = (process / "ns/net").readlink()
+    doomed = {namespaces[pid] for pid in pids if pid in namespaces}
+    for pid, namespace in namespaces.items():
+        if namespace in doomed and pid not in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def mount(kind: str, target: str) -> None:
+    _checked(_libc.mount(kind.encode(), target.encode(), kind.encode(), 0, b"mode=755"))
+
+
+def bind(source: str, target: str) -> None:
+    _checked(_libc.mount(os.fsencode(source), os.fsencode(target), None, _MS_BIND, None))
+
+
+def set_sysctls(settings: Mapping[str, int | str]) -> None:
+    """Set values under /proc/sys/net. A kernel without IPv6 has none of its settings."""
+    for name, value in settings.items():
+        setting = Path("/proc/sys/net", name)
+        if not name.startswith("ipv6/") or setting.exists():
+            setting.write_text(str(value))
+
+
+def stop_checksum_offload(device: str) -> None:
+    """A veth leaves checksums unfinished, and a userspace switch passes them on like that."""
+    request = ctypes.create_string_buffer(struct.pack("II", _ETHTOOL_STXCSUM, 0))
+    with socket.socket(type=socket.SOCK_DGRAM) as control:
+        ifreq = struct.pack("16sP16x", device.encode(), ctypes.addressof(request))
+        fcntl.ioctl(control, _SIOCETHTOOL, ifreq)
+
+
+def last_group() -> int:
+    """The highest group id that this user namespace knows, within what sysctls accept."""
+    first, _, count = map(int, Path("/proc/self/gid_map").read_text().split()[:3])
+    return min(first + count - 1, 2**31 - 1)

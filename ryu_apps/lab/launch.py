@@ -1,0 +1,130 @@
+"""Starting a lab."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
+from ryu_apps.home import home, known_token
+from ryu_apps.lab import machine, registry
+from ryu_apps.lab.handle import Lab
+from ryu_apps.lab.registry import Order
+
+_STARTING_SECONDS = 60
+
+
+class Remote(NamedTuple):
+    """A controller that is already running."""
+
+    openflow: str
+    """`tcp:HOST:PORT`"""
+    url: str
+    token: str | None
+
+    @staticmethod
+    def at(openflow: str) -> Remote:
+        """Its API is at `RYUSHIFT_URL`, or else on the usual port of the same host."""
+        address = re.fullmatch(r"tcp:([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", openflow, re.ASCII)
+        if not address or not 0 < int(address[2]) < 65536:
+            raise InvalidError(f'the controller "{openflow}" is not of the form tcp:HOST:PORT')
+        url = os.environ.get("RYUSHIFT_URL") or f"http://{address[1]}:8080"
+        if not re.fullmatch(r"https?://[^/\s]+/?", url):
+            raise InvalidError(f'RYUSHIFT_URL "{url}" is not of the form http://HOST:PORT')
+        return Remote(openflow, url, known_token(home()))
+
+
+class NewLab(Lab):
+    """A lab that carries traffic when this returns, and ends with this program unless `detach`ed.
+
+    `manifests` is whatever `Client.apply` takes. With no `controller` the lab starts its own,
+    on free ports, or on 6653 and 8080 if `usual_ports` and they are free.
+    """
+
+    def __init__(
+        self,
+        manifests: Any,
+        name: str | None = None,
+        *,
+        controller: Remote | None = None,
+        usual_ports: bool = False,
+        **query: Any,
+    ) -> None:
+        name = f"lab-{os.urandom(3).hex()}" if name is None else name
+        registry.lab_folder(name)  # refuses a bad name
+        order = Order(name, str(Path.cwd()), usual_ports=usual_ports)
+        if controller:
+            order = order._replace(**controller._replace(token=controller.token or "")._asdict())
+        machine.require()
+        self._supervisor = subprocess.Popen(
+            [sys.executable, "-m", "ryu_apps.lab.supervisor"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd="/",
+            env={**os.environ, "RYUSHIFT_HOME": str(home())},
+            start_new_session=True,
+        )
+        try:
+            super().__init__(self._start(order), order.token)
+            self._await_start(own_controller=not controller)
+            self.notices: list[str] = []
+            if manifests:
+                self.notices = self.api.apply(manifests, **query)["notices"]
+            self.sync()
+        except BaseException:
+            self.down()
+            raise
+
+    def detach(self) -> None:
+        """Leave the lab running after this program ends."""
+        assert self._supervisor.stdin
+        self._supervisor.stdin.write("stay\n")
+        self._supervisor.stdin.flush()
+
+    def down(self) -> None:
+        if self._supervisor.returncode is None:
+            self._supervisor.terminate()
+            self._supervisor.communicate()
+
+    def __enter__(self) -> NewLab:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.down()
+
+    def _start(self, order: Order) -> registry.Record:
+        assert self._supervisor.stdin
+        assert self._supervisor.stdout
+        print(json.dumps(order), file=self._supervisor.stdin, flush=True)
+        if refusal := self._supervisor.stdout.readline().strip():
+            raise UnavailableError(f"{refusal}\n{self._supervisor.stdout.read()}".strip())
+        if not (record := registry.running(order.name)):
+            raise UnavailableError(f"lab {order.name!r} ended as it began")
+        return record
+
+    def _await_start(self, own_controller: bool) -> None:
+        folder, deadline = self.record.folder, time.monotonic() + _STARTING_SECONDS
+        if not own_controller:
+            self.api.get("/healthz")
+        while not ((folder / registry.CONTROL_SOCKET).exists() and self._controller_answers()):
+            if (folder / registry.FAILED).exists() or time.monotonic() > deadline:
+                logs = (folder / name for name in (registry.CONTROLLER_LOG, registry.LOG))
+                said = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+                raise UnavailableError(
+                    f"the lab did not start; `ryushift doctor` may say why\n{said[-3000:]}".strip()
+                )
+            time.sleep(0.02)
+
+    def _controller_answers(self) -> bool:
+        try:
+            return bool(self.api.get("/healthz"))
+        except RyushiftError:
+            return False

@@ -1,0 +1,103 @@
+"""What the lab needs of this machine, and how to get what is missing."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ryu_apps.errors import UnavailableError
+
+PACKAGES = {
+    "openvswitch-switch": ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl"),
+    "mininet": ("mnexec",),
+    "iproute2": ("ip",),
+    "nftables": ("nft",),
+    "conntrack": ("conntrack",),
+    "net-tools": ("ifconfig",),
+    "iputils-ping": ("ping",),
+    "util-linux": ("unshare", "nsenter", "setpriv"),
+}
+"""Programs, by the Debian package that has them."""
+
+_USER_NAMESPACE_SWITCHES = {
+    "kernel.apparmor_restrict_unprivileged_userns": "0",
+    "kernel.unprivileged_userns_clone": "1",
+}
+_KERNEL_FEATURES = {
+    "veth interfaces": ("veth", ("ip", "link", "add", "type", "veth")),
+    "Linux bridges": ("bridge", ("ip", "link", "add", "type", "bridge")),
+    "nftables with NAT": (
+        "nft_chain_nat",
+        ("nft", "table ip t { chain c { type nat hook postrouting priority 0; masquerade; }; }"),
+    ),
+}
+
+
+class Check(NamedTuple):
+    need: str
+    remedy: str = ""
+    """Empty when the need is met."""
+
+
+def search_path() -> str:
+    """PATH, with the folders that Debian leaves out of an ordinary user's."""
+    folders = [*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"]
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def private(*command: str) -> list[str]:
+    """`command`, as the first process of new network, mount and PID namespaces."""
+    as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
+    namespaces = ["--net", "--mount", "--pid", "--mount-proc"]
+    return ["unshare", *as_root, *namespaces, "--kill-child", "--", *command]
+
+
+def _failure(*command: str) -> str:
+    environment = {**os.environ, "PATH": search_path()}
+    done = subprocess.run(private(*command), env=environment, capture_output=True, text=True)
+    return (done.stderr.strip() or "failed").splitlines()[0] if done.returncode else ""
+
+
+def _namespace_remedy() -> str:
+    if not (failure := _failure("mount", "-t", "sysfs", "sysfs", "/sys")):
+        return ""
+    if os.geteuid() == 0:
+        return f"{failure}; in a container, run it with --privileged"
+    for switch, wanted in _USER_NAMESPACE_SWITCHES.items():
+        setting = Path("/proc/sys", *switch.split("."))
+        if setting.exists() and setting.read_text().strip() != wanted:
+            return f"use sudo, or allow user namespaces: sudo sysctl {switch}={wanted}"
+    return f"{failure}; use sudo"
+
+
+def essentials() -> Iterator[Check]:
+    """The quick checks. One that could not run for want of an earlier one is left out."""
+    if sys.platform != "linux":
+        yield Check("Linux", "run the lab in a Linux virtual machine, such as Lima's or WSL2")
+        return
+    absent = set()
+    for package, programs in PACKAGES.items():
+        if not all(shutil.which(program, path=search_path()) for program in programs):
+            absent.add(package)
+        yield Check(", ".join(programs), f"sudo apt install {package}" * (package in absent))
+    if "util-linux" not in absent:
+        yield Check("private namespaces", _namespace_remedy())
+
+
+def checks() -> list[Check]:
+    found = list(essentials())
+    if not any(check.remedy for check in found):
+        for need, (module, command) in _KERNEL_FEATURES.items():
+            failure = _failure(*command)
+            found.append(Check(need, failure and f"{failure}; try: sudo modprobe {module}"))
+    return found
+
+
+def require() -> None:
+    if lacking := [f"{need}: {remedy}" for need, remedy in essentials() if remedy]:
+        raise UnavailableError("\n  ".join(["this machine lacks what the lab needs:", *lacking]))

@@ -1,0 +1,51 @@
+"""A copy of the controller's cluster, kept by `/v1/watch`."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from ryu_apps.api.client import Client
+from ryu_apps.errors import RyushiftError
+from ryu_apps.model.cluster import Change, Cluster
+from ryu_apps.model.kinds import KINDS
+
+DISCONNECTED = -1
+
+
+class Mirror:
+    def __init__(self, api: Client) -> None:
+        self.cluster = Cluster()
+        self.lock = threading.Lock()
+        """For other threads to hold while they read the cluster."""
+        self._api = api
+
+    def revisions(self) -> Iterator[int]:
+        """Each revision, once the cluster holds it; DISCONNECTED whenever the controller goes."""
+        while True:
+            # Always from a reset: a restarted controller may have another store.
+            with suppress(RyushiftError):
+                for update in self._api.watch():
+                    changes = self._changes(update)
+                    with self.lock:
+                        self.cluster.apply(changes)
+                    yield update["revision"]
+            yield DISCONNECTED
+            time.sleep(0.05)
+
+    def _changes(self, update: dict[str, Any]) -> list[Change]:
+        news = dict.fromkeys(self.cluster.resources if update.get("reset") else ())
+        for event in update["changes"]:
+            resource = _resource(event["object"])
+            news[resource.key] = None if event["type"] == "DELETED" else resource
+        return [Change(key, self.cluster.at(key), new) for key, new in news.items()]
+
+
+def _resource(manifest: dict[str, Any]) -> Any:
+    fields = {name: value for name, value in manifest.items() if name != "apiVersion"}
+    return msgspec.convert(fields, KINDS[manifest["kind"]])

@@ -1,0 +1,101 @@
+"""What a `Lab` and its keeper say to each other: one JSON line each way on the control socket."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ryu_apps import errors
+
+OVS_FOLDER = "/run/openvswitch"
+"""Each node has its own at this path, so that the OVS tools reach the switch of their node."""
+OVS_ENVIRONMENT = dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR", "OVS_SYSCONFDIR"), OVS_FOLDER)
+
+Kind = Literal["node", "pod", "external host", "underlay"]
+
+
+class Endpoint(Struct, frozen=True):
+    name: str
+    kind: Kind
+    ip: str
+    pid: int
+    """A process inside its namespaces, by its number in the lab."""
+    node: str = ""
+
+
+class Wire(NamedTuple):
+    """A veth pair, from a host or a node to the switch that it hangs on."""
+
+    near: str
+    near_device: str
+    far: str
+    far_device: str
+
+
+class Inventory(Struct, frozen=True):
+    endpoints: list[Endpoint]
+    wires: list[Wire]
+
+
+class Probe(NamedTuple):
+    source: str
+    destination: str
+    """An endpoint, `svc/NS/NAME` or an address."""
+    port: int | None = None
+    """With none, the probe is an ICMP echo."""
+    protocol: str = "tcp"
+    size: int = 16
+    """The bytes of payload in a UDP datagram or an echo."""
+
+    def __str__(self) -> str:
+        what = "icmp" if self.port is None else f"{self.protocol}/{self.port}"
+        return f"{self.source} -> {self.destination} {what}"
+
+
+class Answer(Struct, frozen=True):
+    outcome: Literal["answered", "refused", "unreachable", "silent"]
+    name: str = ""
+    """Who answered, if it was one of the lab's own TCP or UDP servers."""
+    caller: str = ""
+    """The address that this server saw the probe come from."""
+
+    @property
+    def answered(self) -> bool:
+        return self.outcome == "answered"
+
+
+class Sync(Struct, tag=True):
+    """Catch up with the controller; fail if that cannot be done."""
+
+
+class Locate(Struct, tag=True):
+    name: str
+
+
+class Survey(Struct, tag=True):
+    """Ask for the inventory."""
+
+
+class Send(Struct, tag=True):
+    probes: list[Probe]
+    timeout: float
+
+
+class Power(Struct, tag=True):
+    """Stop or start a node's Open vSwitch."""
+
+    node: str
+    on: bool
+
+
+Request = Sync | Locate | Survey | Send | Power
+
+
+class Failure(Struct):
+    kind: str
+    message: str
+
+    def error(self) -> errors.RyushiftError:
+        kind: type[errors.RyushiftError] = getattr(errors, self.kind, errors.RyushiftError)
+        return kind(self.message)

@@ -1,0 +1,107 @@
+"""Which labs are running. Each has a folder, which its supervisor keeps locked while it lives."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ryu_apps.errors import InvalidError
+from ryu_apps.home import home
+
+DEFAULT_NAME = "default"
+RECORD, LOCK, LOG, CONTROLLER_LOG = "lab.json", "lock", "lab.log", "controller.log"
+FAILED = "failed"
+"""Appears when the keeper or the lab's own controller has ended."""
+CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api.sock", "openflow.sock"
+
+
+class Order(NamedTuple):
+    """What a supervisor is to start."""
+
+    name: str
+    directory: str
+    """Where pods' commands start."""
+    openflow: str = ""
+    """With `url` and `token`, a controller that is already running."""
+    url: str = ""
+    token: str = ""
+    usual_ports: bool = False
+
+
+class Record(NamedTuple):
+    name: str
+    url: str
+    openflow: str
+    """The controller's address, as `tcp:HOST:PORT`."""
+    home: Path
+    """Where the controller's token is."""
+    pid: int
+    """The supervisor's."""
+    uid: int
+    """Whoever started the lab: for anyone but root, it lives in a user namespace."""
+
+    @property
+    def folder(self) -> Path:
+        return lab_folder(self.name)
+
+    def write(self) -> Path:
+        draft = self.folder / f"{RECORD}.new"
+        draft.write_text(json.dumps(self._asdict(), default=str))
+        return draft.replace(self.folder / RECORD)
+
+
+def lab_folder(name: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name, re.ASCII):
+        raise InvalidError(
+            f"{name!r} cannot name a lab: use up to 63 letters, digits, '-', '_' and '.'"
+        )
+    return home() / "labs" / name
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with (folder / LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _read(folder: Path) -> Record | None:
+    try:
+        fields = json.loads((folder / RECORD).read_text())
+    except OSError:
+        return None
+    return Record(**{**fields, "home": Path(fields["home"])}) if is_locked(folder) else None
+
+
+def all_running() -> list[Record]:
+    return list(filter(None, map(_read, sorted(home().glob("labs/*")))))
+
+
+def running(name: str | None = None) -> Record | None:
+    """The lab of that name, or of `RYUSHIFT_LAB`; else the default lab, or the only one."""
+    if name := name or os.environ.get("RYUSHIFT_LAB"):
+        return _read(lab_folder(name))
+    labs = {record.name: record for record in all_running()}
+    if len(labs) > 1 and DEFAULT_NAME not in labs:
+        raise InvalidError(
+            f"several labs are running ({', '.join(labs)}); choose with --name or RYUSHIFT_LAB"
+        )
+    return labs.get(DEFAULT_NAME) or next(iter(labs.values()), None)
+
+
+@contextmanager
+def socket_path(folder: Path, name: str) -> Iterator[str]:
+    """A way to a socket that fits in the 107 bytes allowed, however deep its folder lies."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{name}"
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,41 @@
+"""The opening of an SCTP association, by raw sockets, since many kernels have no SCTP."""
+
+from __future__ import annotations
+
+import socket
+import struct
+from typing import NamedTuple
+
+INIT, INIT_ACK = 1, 2
+_TAG = 0x5259
+_HEADER = struct.Struct("!HH8xB")
+
+
+class Header(NamedTuple):
+    source: int
+    destination: int
+    chunk: int
+
+
+def raw_socket() -> socket.socket:
+    return socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_SCTP)
+
+
+def header(ip_packet: bytes) -> Header | None:
+    payload = ip_packet[(ip_packet[0] & 15) * 4 :]
+    return Header(*_HEADER.unpack_from(payload)) if len(payload) >= _HEADER.size else None
+
+
+def packet(source: int, destination: int, chunk: int) -> bytes:
+    start = struct.pack("!HHI", source, destination, 0 if chunk == INIT else _TAG)
+    body = struct.pack("!BxHIIHHI", chunk, 20, _TAG, 65535, 1, 1, 0)
+    return start + struct.pack("<I", _crc32c(start + bytes(4) + body)) + body
+
+
+def _crc32c(data: bytes) -> int:
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return crc ^ 0xFFFFFFFF

@@ -1,0 +1,129 @@
+"""What answers in pods and external hosts. One thread serves them all, by sockets made inside."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from ryu_apps.lab import kernel, sctp
+
+_LARGEST_DATAGRAM = 65507
+_IDLE_SECONDS = 300
+_IP_PKTINFO = 8
+
+
+class Listener(NamedTuple):
+    pid: int
+    """A process in the namespace where it listens."""
+    name: str
+    protocol: str
+    port: int
+
+
+def greeting(name: str, caller: str) -> bytes:
+    return f"{name} answers {caller}\n".encode()
+
+
+class Servers:
+    """A port stays open for as long as anyone holds it. Any thread may call."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._holders: Counter[Listener] = Counter()
+        self._closers: dict[Listener, Callable[[], None]] = {}
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def hold(self, listeners: Iterable[Listener]) -> None:
+        asyncio.run_coroutine_threadsafe(self._hold(listeners), self._loop).result()
+
+    def release(self, listeners: Iterable[Listener]) -> None:
+        asyncio.run_coroutine_threadsafe(self._release(listeners), self._loop).result()
+
+    async def _hold(self, listeners: Iterable[Listener]) -> None:
+        for listener in listeners:
+            self._holders[listener] += 1
+            if listener not in self._closers:
+                # Where the user's own program has the port, that answers.
+                with suppress(OSError):
+                    self._closers[listener] = await self._open(listener)
+
+    async def _release(self, listeners: Iterable[Listener]) -> None:
+        for listener in listeners:
+            self._holders[listener] -= 1
+            if not self._holders[listener]:
+                del self._holders[listener]
+                if close := self._closers.pop(listener, None):
+                    close()
+
+    async def _open(self, listener: Listener) -> Callable[[], None]:
+        with kernel.network_of(listener.pid):
+            server = _bound(listener)
+        server.setblocking(False)
+        if listener.protocol == "tcp":
+            http = await asyncio.start_server(
+                lambda reader, writer: _answer_http(listener.name, reader, writer), sock=server
+            )
+            return http.close
+        answer = _answer_udp if listener.protocol == "udp" else _answer_sctp
+        self._loop.add_reader(server, answer, server, listener)
+
+        def close() -> None:
+            self._loop.remove_reader(server)
+            server.close()
+
+        return close
+
+
+def _bound(listener: Listener) -> socket.socket:
+    if listener.protocol == "tcp":
+        return socket.create_server(("", listener.port))
+    if listener.protocol == "sctp":
+        return sctp.raw_socket()
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+        server.bind(("", listener.port))
+        return server.dup()
+
+
+async def _answer_http(
+    name: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    async def converse() -> None:
+        request = line = await reader.readline()
+        while line.strip():
+            line = await reader.readline()
+        body = greeting(name, writer.get_extra_info("peername")[0])
+        writer.write(
+            b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n"
+            b"Content-Length: %d\r\n\r\n%s" % (len(body), body * (not request.startswith(b"HEAD ")))
+        )
+        writer.write_eof()
+        # Closing on a body that was not read would reset the connection, reply and all.
+        while await reader.read(1 << 16):
+            pass
+
+    with closing(writer), suppress(OSError, ValueError, TypeError, asyncio.TimeoutError):
+        await asyncio.wait_for(converse(), _IDLE_SECONDS)
+
+
+def _answer_udp(server: socket.socket, listener: Listener) -> None:
+    """The greeting, then the datagram: a large one is thus tested both ways."""
+    with suppress(OSError):
+        data, arrival, _, caller = server.recvmsg(_LARGEST_DATAGRAM, 64)
+        reply = (greeting(listener.name, caller[0]) + data)[:_LARGEST_DATAGRAM]
+        # From the address that was called, since a node has several, but by any interface.
+        origin = [(level, kind, bytes(4) + info[4:]) for level, kind, info in arrival]
+        server.sendmsg([reply], origin, 0, caller)
+
+
+def _answer_sctp(server: socket.socket, listener: Listener) -> None:
+    with suppress(OSError):
+        packet, caller = server.recvfrom(_LARGEST_DATAGRAM)
+        header = sctp.header(packet)
+        if header and header.chunk == sctp.INIT and header.destination == listener.port:
+            server.sendto(sctp.packet(listener.port, header.source, sctp.INIT_ACK), caller)

@@ -1,0 +1,194 @@
+"""Nodes, each with an Open vSwitch of its own, and the Ethernet between them."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mininet.node import Switch
+
+from ryu_apps.lab import kernel, registry
+from ryu_apps.lab.hosts import DEVICE, ON_LINK, SHARED, UNDERLAY_MTU, LabHost, Namespaced
+from ryu_apps.lab.protocol import OVS_FOLDER
+from ryu_apps.model.addresses import ip_number, mac_text
+from ryu_apps.model.network import ClusterNetwork
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.pods import LEARN, Pod
+from ryu_apps.node import bridges
+from ryu_apps.node.bridges import BRIDGE, GATEWAY, TUNNEL
+
+POD_MTU = UNDERLAY_MTU - bridges.VXLAN_OVERHEAD
+
+_DATAPATH = "dummy"
+"""OVS's userspace datapath under its other name, which needs no /dev/net/tun."""
+_PHYSICAL = "br-phy"
+_GATEWAY_PEER = f"{GATEWAY}k"
+_NEXT_HOP = "169.254.0.1"
+_SWITCHED = 1
+"""The device group of the veths that belong to OVS."""
+
+RESERVED_PORTS = {"lo", DEVICE, BRIDGE, TUNNEL, GATEWAY, _GATEWAY_PEER, _PHYSICAL}
+
+
+def _underlay_mac(address: str) -> str:
+    return mac_text(0x0200 << 32 | ip_number(address))
+
+
+def _switched_veth(name: str, peer: str) -> str:
+    own = f"name {name} group {_SWITCHED} mtu {POD_MTU} arp off up"
+    return f"link add {own} type veth peer name {peer} mtu {POD_MTU}"
+
+
+class Underlay(Namespaced, Switch):  # type: ignore[misc]
+    """A Linux bridge. Its name has a capital, which no node's can have."""
+
+    NAME = "Underlay"
+
+    def start(self, controllers: Any = ()) -> None:
+        self.ip(["link add name underlay up type bridge mcast_snooping 0"])
+
+    def plug(self, members: Collection[tuple[Namespaced, str]]) -> None:
+        """Give each node or host, which is to have that address, its `eth0`."""
+        self.ip(
+            f"link add name {self.port_for(member)} master underlay up type veth "
+            f"peer name {DEVICE} address {_underlay_mac(address)} netns {member.pid}"
+            for member, address in members
+        )
+
+    def unplug(self, ports: Iterable[str]) -> None:
+        self.ip(f"link delete dev {port}" for port in ports)
+
+    @staticmethod
+    def port_for(member: Namespaced) -> str:
+        return f"wire{member.pid}"
+
+
+class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
+    """OVS reads `eth0` and the pods' veths by packet sockets, beside the node's own kernel."""
+
+    def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
+        super().__init__(name, privateDirs=[OVS_FOLDER], **params)
+        self.subnet, self.vxlan_port = subnet, vxlan_port
+        self.running = False
+        self._run_folder = Path(f"/proc/{self.pid}/root{OVS_FOLDER}")
+        # A tap is one device, as on a real node. Without one, OVS and the kernel share a veth pair.
+        self._gateway = GATEWAY if os.access("/dev/net/tun", os.W_OK) else _GATEWAY_PEER
+
+    def boot(self, cluster: ClusterNetwork) -> None:
+        self._guard_kernel()
+        self.bring_up(self.subnet.host_ip, [ON_LINK])
+        if self._gateway == _GATEWAY_PEER:
+            self.ip([_switched_veth(GATEWAY, _GATEWAY_PEER)])
+            with kernel.network_of(self.pid):
+                kernel.stop_checksum_offload(_GATEWAY_PEER)
+        self._start_database()
+        self.start()
+        address = bridges.gateway_address(self._gateway, self.subnet, POD_MTU)
+        self.ip([*address, *self.reroute(self.routes_in(cluster))])
+
+    def routes_in(self, cluster: ClusterNetwork) -> list[str]:
+        return [ON_LINK, *bridges.gateway_routes(self._gateway, cluster)]
+
+    def _guard_kernel(self) -> None:
+        """The kernel receives all that OVS does, and would answer or route it behind OVS's back."""
+        with kernel.network_of(self.pid):
+            kernel.set_sysctls(bridges.SYSCTLS)
+        tunnelled = f"ip daddr {self.subnet.host_ip} udp dport {self.vxlan_port}"
+        rules = f"""table inet lab {{ chain switched {{
+            type filter hook prerouting priority -500
+            iifgroup {_SWITCHED} drop
+            iifname {DEVICE} {tunnelled} drop
+        }}; }}"""
+        self.run("nft", "-f", "-", text=rules)
+
+    def _start_database(self) -> None:
+        # OVS dials only those Unix sockets that lie in its own folder.
+        (self._run_folder / "controller.sock").symlink_to(SHARED / registry.OPENFLOW_SOCKET)
+        controller = f"unix:{OVS_FOLDER}/controller.sock"
+        gateway = "tap" if self._gateway == GATEWAY else "system"
+        mac = _underlay_mac(self.subnet.host_ip)
+        self.run("ovsdb-tool", "create", f"{OVS_FOLDER}/conf.db")
+        self._daemon(
+            "ovsdb-server", f"{OVS_FOLDER}/conf.db", f"--remote=punix:{OVS_FOLDER}/db.sock"
+        )
+        self._vsctl(
+            *("--no-wait", "init", "--", "set", "Open_vSwitch", "."),
+            *("other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1"),
+            *bridges.closed_bridge(_PHYSICAL, _DATAPATH, f'other_config:hwaddr="{mac}"'),
+            *bridges.port(_PHYSICAL, DEVICE, "ofport_request=1"),
+            *bridges.br0(self.name, _DATAPATH, controller, self.vxlan_port, gateway),
+        )
+
+    def start(self, controllers: Any = ()) -> None:
+        """Start `ovs-vswitchd`, and tell it what its database does not hold."""
+        if self.running:
+            return
+        self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
+        self.running = True
+        self._appctl("netdev-dummy/ip4addr", _PHYSICAL, f"{self.subnet.host_ip}/0")
+        self._appctl("ovs/route/add", "0.0.0.0/0", _PHYSICAL, _NEXT_HOP)
+        self._appctl("tnl/neigh/aging", "3600")
+        self._appctl("dpctl/ipf-set-min-frag", "v4", "400")
+        self._appctl("dpctl/ipf-set-max-nfrags", "5000")
+        self.seed_next_hop()
+        tunnelled = f"udp,nw_dst={self.subnet.host_ip},tp_dst={self.vxlan_port}"
+        flows = (
+            f"in_port=1,{tunnelled},actions=LOCAL\n"
+            "in_port=LOCAL,ip,actions=move:ip_dst->eth_dst[0..31],output:1\n"
+        )
+        self.run("ovs-ofctl", "--no-names", "add-flows", _PHYSICAL, "-", text=flows)
+
+    def seed_next_hop(self) -> None:
+        """OVS loses a tunnel packet to ask for a MAC, and forgets the answer within an hour.
+
+        So every tunnel leaves for one made-up neighbour, and a flow completes the peer's MAC from
+        its address. A new node then costs the others nothing.
+        """
+        if self.running:
+            self._appctl("tnl/neigh/set", _PHYSICAL, _NEXT_HOP, _underlay_mac("0.0.0.0"))
+
+    def stop(self, deleteIntfs: bool = False) -> None:
+        """Kill `ovs-vswitchd`, as a crash would."""
+        self.running = False
+        with suppress(FileNotFoundError, ProcessLookupError):
+            pidfile = self._run_folder / "ovs-vswitchd.pid"
+            os.kill(int(pidfile.read_text()), signal.SIGKILL)
+            pidfile.unlink()
+
+    def plug(self, pods: Collection[tuple[LabHost, Pod]]) -> None:
+        veths, ports = [], []
+        for host, pod in pods:
+            mac = "" if pod.status.mac == LEARN else f"address {pod.status.mac}"
+            veths.append(f"{_switched_veth(pod.status.port, DEVICE)} {mac} netns {host.pid}")
+            ports += bridges.port(BRIDGE, pod.status.port)
+        self.ip(veths)
+        self._vsctl(*self._patience(), *ports)
+
+    def unplug(self, ports: Collection[str]) -> None:
+        removals = (("--", "--if-exists", "del-port", BRIDGE, port) for port in ports)
+        self._vsctl(*self._patience(), *(word for removal in removals for word in removal))
+        self.ip(f"link delete dev {port}" for port in ports)
+
+    def admitted_ports(self) -> set[str]:
+        """The ports that the controller has given flows."""
+        flows = self.run("ovs-ofctl", "-OOpenFlow13", "--names", "--no-stats", "dump-flows", BRIDGE)
+        return set(re.findall(r'in_port="?([^", ]+)', flows))
+
+    def _daemon(self, program: str, *arguments: str) -> None:
+        log = SHARED / f"{self.name[:200]}.{program}.log"
+        quiet = ("-vsyslog:off", "-vconsole:err", f"--log-file={log}")
+        self.run(program, *arguments, *quiet, "--pidfile", "--detach", "--no-chdir")
+
+    def _patience(self) -> list[str]:
+        return [] if self.running else ["--no-wait"]
+
+    def _vsctl(self, *arguments: str) -> None:
+        self.run("ovs-vsctl", "--timeout=60", "-vsyslog:off", *arguments)
+
+    def _appctl(self, *arguments: str) -> None:
+        self.run("ovs-appctl", "--timeout=60", *arguments)

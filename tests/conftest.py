@@ -1,0 +1,45 @@
+import os
+import tempfile
+from contextlib import ExitStack
+
+import pytest
+
+from ryu_apps.errors import UnavailableError
+from ryu_apps.lab import machine
+from tests.support.controller import Controller
+from tests.support.lab import ControlledLab
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home():
+    """No test meets the user's labs, store or settings."""
+    with (
+        tempfile.TemporaryDirectory(prefix="ryushift-") as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name in [name for name in os.environ if name.startswith("RYUSHIFT_")]:
+            patch.delenv(name)
+        patch.setenv("RYUSHIFT_HOME", folder)
+        patch.setenv("RYUSHIFT_DNS", "127.0.0.1:9")
+        yield
+
+
+@pytest.fixture(scope="session")
+def lab_machine():
+    """Skips where no lab can run, except in CI."""
+    try:
+        machine.require()
+    except UnavailableError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="module")
+def start_lab(lab_machine):
+    """Starts labs from YAML text or paths; they last for the module. Options go to `Controller`."""
+    with ExitStack() as started:
+
+        def start(manifests, **options) -> ControlledLab:
+            controller = started.enter_context(Controller(**options))
+            return started.enter_context(ControlledLab(manifests, controller))
+
+        yield start
