@@ -67,12 +67,15 @@ class Sandbox:
             raise
 
     def _connect(self) -> None:
-        deadline, errors = time.monotonic() + _PATIENCE, self.folder / "errors"
-        while self._control.connect_ex(str(self.folder / "control.sock")):
-            if time.monotonic() > deadline:
-                raise UnavailableError(f"Open vSwitch did not start: {errors.read_text().strip()}")
-            time.sleep(0.002)
+        deadline = time.monotonic() + _PATIENCE
         self._control.settimeout(_PATIENCE)
+        while time.monotonic() < deadline:
+            try:
+                return self._control.connect(str(self.folder / "control.sock"))
+            except (FileNotFoundError, ConnectionRefusedError):
+                time.sleep(0.002)
+        errors = (self.folder / "errors").read_text().strip()
+        raise UnavailableError(f"the private Open vSwitch did not start: {errors}")
 
     def vsctl(self, *arguments: str) -> str:
         """Run `ovs-vsctl`, which returns once the switch has made the change."""

@@ -1,0 +1,85 @@
+"""`trace` and `reach`, on the controller's cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Annotated
+
+import eventlet
+from eventlet.semaphore import Semaphore
+from msgspec import Meta, field
+from webob import Response
+
+from ryu_apps.api.replies import JSON
+from ryu_apps.api.routes import Query, Routes
+from ryu_apps.control.plane import ControlPlane
+from ryu_apps.trace.endpoints import FORMS
+from ryu_apps.trace.mirrors import Mirrors
+from ryu_apps.trace.question import Question
+from ryu_apps.trace.reach import reach
+from ryu_apps.trace.report import Ends, Report, json_chunks
+from ryu_apps.trace.trace import Trace, trace
+
+routes = Routes()
+
+# Each has a sandbox of its own, so that a long `reach` delays no trace.
+_tracing, _reaching = Semaphore(), Semaphore()
+
+_Endpoint = Annotated[str, Meta(max_length=512, description=f"{FORMS}.")]
+_Filter = Annotated[
+    tuple[str, ...],
+    Meta(description='Only these namespaces, workloads or external hosts, or "outside".'),
+]
+
+
+class TraceQuery(Query, frozen=True, kw_only=True):
+    source: _Endpoint = field(name="from")
+    to: _Endpoint
+    protocol: Annotated[str | None, Meta(description="tcp, udp, sctp, icmp or arp.")] = None
+    port: Annotated[int | None, Meta(description="With none, the packet is an ICMP echo.")] = None
+
+
+class ReachQuery(Query, frozen=True, kw_only=True):
+    protocol: Annotated[str | None, Meta(description="tcp, udp, sctp or icmp.")] = None
+    port: Annotated[tuple[int, ...], Meta(description="With none, the allowed ranges.")] = ()
+    source: _Filter = field(name="from", default=())
+    to: _Filter = ()
+    by: Annotated[Ends, Meta(description="What the ends of an item are.")] = "pod"
+
+
+@routes.get("/v1/trace")
+def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
+    """Follow a connection's first packet through every table that it meets.
+
+    While a bridge is not connected, its ports are taken to be plugged in.
+    """
+    with _tracing:
+        result = trace(_mirrors(plane), query.source, query.to, query.protocol, query.port)
+    for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
+        if plane.ports(node, bridge) is None:
+            result.notices.append(f"{bridge} of {node} is not connected, so its ports are assumed")
+    return result
+
+
+@routes.get("/v1/reach", produces={JSON: Report})
+def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
+    """List who can connect to whom."""
+    question = Question(query.protocol, query.port, query.source, query.to)
+    with _reaching:
+        report = reach(plane.cluster, question, eventlet.sleep)
+    chunks = json_chunks(report, query.by)
+    return Response(headerlist=[("Content-Type", JSON)], app_iter=_with_pauses(chunks))
+
+
+@cache
+def _mirrors(plane: ControlPlane) -> Mirrors:
+    mirrors = Mirrors(plane.cluster, plane.ports, eventlet.sleep)
+    plane.ledger.listeners.append(mirrors.notice)
+    return mirrors
+
+
+def _with_pauses(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield chunk
+        eventlet.sleep()

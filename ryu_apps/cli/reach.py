@@ -1,0 +1,168 @@
+"""`ryushift reach`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+import msgspec
+
+from ryu_apps.cli import reach_forms
+from ryu_apps.cli.connection import connect, load_files
+from ryu_apps.cli.options import MANIFESTS, files_option, output_option, skip_unsupported_option
+from ryu_apps.cli.output import print_notices, progress
+from ryu_apps.errors import RyushiftError
+from ryu_apps.model.admission import apply
+from ryu_apps.model.cluster import Cluster, Draft
+from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.manifests import read, sources
+from ryu_apps.trace.differences import differences
+from ryu_apps.trace.live import Attempt, tried
+from ryu_apps.trace.question import Question
+from ryu_apps.trace.reach import reach as traced
+from ryu_apps.trace.report import Ends, Report
+from ryu_apps.trace.saved import read_report
+
+_FILTER = 'Only {} this namespace, workload or external host, or "outside". Repeatable.'
+
+
+@click.command()
+@click.option(
+    "--protocol",
+    type=click.Choice(["tcp", "udp", "sctp", "icmp"], case_sensitive=False),
+    help="By default tcp if there is a port, and otherwise tcp, udp and sctp.",
+)
+@click.option(
+    "-p",
+    "--port",
+    "ports",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    multiple=True,
+    help="Only this port. Repeatable. With none, the allowed ranges are shown.",
+)
+@click.option("--from", "clients", metavar="NAME", multiple=True, help=_FILTER.format("from"))
+@click.option("--to", "servers", metavar="NAME", multiple=True, help=_FILTER.format("to"))
+@click.option(
+    "--against",
+    type=MANIFESTS,
+    metavar="FILE",
+    multiple=True,
+    help="Show only what applying these manifests would open and close. Repeatable.",
+)
+@click.option("--replace", is_flag=True, help="The --against files are the whole new state.")
+@click.option(
+    "--expect",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Fail, showing the difference, unless the result is this one, saved by -o json or csv.",
+)
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Make real connections in the running lab or, with -f, in one started for the purpose.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(["pod", "workload"]),
+    default="pod",
+    help="What the ends are in json and csv. The other forms always show workloads.",
+)
+@files_option()
+@skip_unsupported_option
+@output_option("list", "csv", "mermaid", default="matrix")
+def reach(
+    protocol: str | None,
+    ports: tuple[int, ...],
+    clients: tuple[str, ...],
+    servers: tuple[str, ...],
+    against: Sequence[str],
+    replace: bool,
+    expect: Path | None,
+    live: bool,
+    by: Ends,
+    files: Sequence[str],
+    skip_unsupported: bool,
+    output: str,
+) -> None:
+    """Show who can connect to whom, or what a change would open and close."""
+    if replace and not against:
+        raise click.UsageError("--replace needs --against FILE")
+    if against and (live or expect):
+        raise click.UsageError("--against goes with neither --live nor --expect")
+    if "-" in files and (live or "-" in against):
+        raise click.UsageError("standard input can be read only once; give -f a file")
+    question = Question(protocol, ports, clients, servers)
+    cluster = load_files(files, skip_unsupported=skip_unsupported) if files else None
+
+    if against:
+        draft = Draft(cluster or _controllers_cluster())
+        apply(draft, read(sources(against), skip_unsupported=skip_unsupported), prune=replace)
+        print_notices(draft.notices)
+        reach_forms.print_changes(_effect(draft, question), output, by)
+        return
+
+    saved = read_report(expect, by) if expect else None
+    with progress("Tracing"):
+        report = predicted = traced(cluster, question) if cluster else _asked(question)
+    if live:
+        with progress("Connecting in the lab"):
+            report = _live(predicted, question, files, skip_unsupported)
+    unexpected = None if saved is None else differences(saved, report)
+    if unexpected is None:
+        reach_forms.print_report(report, question, output, by)
+    else:
+        reach_forms.print_changes(unexpected, output, by)
+    if live and (surprises := differences(predicted, report)).items:
+        lines = click.unstyle("\n".join(reach_forms.change_lines(surprises)))
+        raise RyushiftError(f"real connections differ from the traces:\n{lines}")
+    if unexpected and unexpected.items:
+        raise RyushiftError(f"the result differs from {expect}")
+
+
+def _asked(question: Question) -> Report:
+    query = {
+        "protocol": question.protocol,
+        "port": question.ports,
+        "from": question.sources,
+        "to": question.destinations,
+        "by": "workload",
+    }
+    return msgspec.json.decode(connect().request("GET", "/v1/reach", query), type=Report)
+
+
+def _controllers_cluster() -> Cluster:
+    """A watch begins with the whole cluster."""
+    manifests = (event["object"] for event in next(connect().watch())["changes"])
+    return Cluster(
+        msgspec.convert(
+            {name: one[name] for name in one.keys() - {"apiVersion"}}, KINDS[one["kind"]]
+        )
+        for one in manifests
+    )
+
+
+def _effect(draft: Draft, question: Question) -> Report:
+    with progress("Tracing"):
+        before = traced(draft.base, question)
+        draft.base.apply(draft.changes())
+        return differences(before, traced(draft.base, question))
+
+
+def _live(
+    report: Report, question: Question, files: Sequence[str], skip_unsupported: bool
+) -> Report:
+    from ryu_apps.lab.handle import Lab, Probe  # the lab is slow to import
+    from ryu_apps.lab.launch import NewLab
+
+    def connect_all(attempts: Sequence[Attempt]) -> list[bool]:
+        probes = (Probe(one.source, one.to, one.port, one.protocol) for one in attempts)
+        return [answer.answered for answer in lab.probe_all(probes)]
+
+    with ExitStack() as started:
+        if files:
+            lab: Lab = started.enter_context(NewLab(files, skip_unsupported=skip_unsupported))
+        else:
+            lab = Lab.attach()
+        return tried(report, question, connect_all)

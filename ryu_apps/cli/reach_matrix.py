@@ -1,0 +1,92 @@
+"""The matrix of `reach`, in as many words as the terminal has room for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count, product
+from string import ascii_uppercase
+
+import click
+
+from ryu_apps.cli.output import printable
+from ryu_apps.trace.question import Question
+from ryu_apps.trace.report import Report
+
+ALL, NONE = "all", "."
+_LONGEST_CELL = 12
+_NARROWEST_BAND = 40
+
+Pairs = dict[tuple[str, str], str]
+"""The ports, in words, for each source and destination that have any."""
+
+
+def matrix_lines(report: Report, allowed: Pairs, question: Question, width: int) -> Iterator[str]:
+    """To fit, columns first get numbers, then ports get letters, and then it is cut into bands."""
+    if not any(report.pairs()):
+        yield "there is no pair of endpoints to connect"
+        return
+    names = {name: printable(name) for name in report.groups}
+    numbers = {name: str(number) for number, name in enumerate(names, 1)}
+    numbered = {name: f"{numbers[name]:>{len(str(len(names)))}} {names[name]}" for name in names}
+    roomy, tight = _cells(allowed, _LONGEST_CELL), _cells(allowed, 1)
+    for headings, labels, cells, gap in (
+        (names, names, roomy, 2),
+        (numbers, numbered, roomy, 2),
+        (numbers, numbered, tight, 1),
+    ):
+        margin = ["from \\ to", *(labels[name] for name in report.sources)]
+        columns = [
+            [headings[to], *_column(report, allowed, cells, to)] for to in report.destinations
+        ]
+        if len(bands := _bands(margin, columns, width, gap)) == 1:
+            break
+    for head, *rows in bands:
+        yield from (click.style(head, bold=True), *rows, "")
+    if headings is numbers and (unlisted := names.keys() - set(report.sources)):
+        yield from (*(numbered[name] for name in report.destinations if name in unlisted), "")
+    yield from _legend(cells, question)
+
+
+def _cells(allowed: Pairs, longest: int) -> dict[str, str]:
+    """For each set of ports, its words if they are short enough, and otherwise a letter."""
+    letters = ("".join(word) for size in count(1) for word in product(ascii_uppercase, repeat=size))
+    cells = {}
+    for ports in dict.fromkeys(allowed.values()):
+        words = re.sub(r"^tcp (?=[\d,-]+$)", "", ports)
+        cells[ports] = words if len(words) <= longest else "#" if ports == ALL else next(letters)
+    return cells
+
+
+def _column(report: Report, allowed: Pairs, cells: dict[str, str], to: str) -> Iterator[str]:
+    for source in report.sources:
+        if ports := allowed.get((source, to)):
+            yield cells[ports]
+        else:
+            yield NONE if report.covers(source, to) else ""
+
+
+def _bands(
+    margin: list[str], columns: Sequence[list[str]], width: int, gap: int
+) -> list[list[str]]:
+    """The table's lines, in as many bands of columns as the width demands."""
+    indent = max(map(len, margin))
+    margin = [label.ljust(indent) for label in margin]
+    bands = [margin]
+    for column in columns:
+        size = max(map(len, column)) + gap
+        if len(bands[-1][0]) + size > max(width, indent + _NARROWEST_BAND) and bands[-1] != margin:
+            bands.append(margin)
+        bands[-1] = [line + cell.rjust(size) for line, cell in zip(bands[-1], column, strict=True)]
+    return [[line.rstrip() for line in band] for band in bands]
+
+
+def _legend(cells: dict[str, str], question: Question) -> Iterator[str]:
+    asked = f"{'+'.join(question.protocols)} {','.join(map(str, question.ports))}".strip()
+    key = {NONE: f"closed to {asked}"}
+    for ports, cell in cells.items():
+        if cell[0].isupper() or cell == "#":
+            key[cell] = "every port" if ports == ALL else ports
+    yield from (f"{cell:3} {meaning}" for cell, meaning in key.items())
+    if any(cell[0].isdigit() for cell in cells.values()):
+        yield "A bare number is a TCP port."

@@ -1,0 +1,96 @@
+"""The rows and columns of `reach`: workloads, external hosts and outside ranges."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ryu_apps.model.addresses import ip_number, ip_text
+from ryu_apps.model.cluster import View
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.nodes import ExternalHost, HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.resource import Key, every
+from ryu_apps.model.workloads import workload_of
+from ryu_apps.trace.classes import Class, Classifier
+from ryu_apps.trace.spans import Span, address_span, cidrs, merged, without
+
+OUTSIDE = "(outside)"
+
+_NO_HOSTS = ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3")
+_PODS_BETWEEN_PAUSES = 2000
+
+
+class Group(NamedTuple):
+    name: str
+    members: list[str]
+    """Endpoints or CIDRs."""
+    treated_as: Class
+    answers_to: frozenset[str]
+    """The names by which a filter chooses it."""
+
+
+def names_of(workload: Key, pods: Iterable[Pod]) -> frozenset[str]:
+    return frozenset({workload.namespace, workload.path, *(pod.key.path for pod in pods)})
+
+
+def by_workload(
+    view: View, pods: Iterable[Pod], pause: Callable[[], object]
+) -> dict[Key, list[Pod]]:
+    workloads: dict[Key, list[Pod]] = {}
+    for index, pod in enumerate(pods):
+        workloads.setdefault(workload_of(view, pod), []).append(pod)
+        if index % _PODS_BETWEEN_PAUSES == 0:
+            pause()
+    return workloads
+
+
+def pod_groups(workloads: dict[Key, list[Pod]], classes: Sequence[Class]) -> Iterator[Group]:
+    """A workload is one group, unless policy tells its pods apart."""
+    class_at = {pod.ip: one for one in classes for pod in one.pods}
+    namesakes = Counter(workload.path for workload in workloads)
+    for workload in sorted(workloads, key=lambda key: (key.namespace, key.name, key.kind)):
+        parts: dict[Class, list[Pod]] = {}
+        for pod in sorted(workloads[workload], key=lambda pod: (len(pod.name), pod.name)):
+            parts.setdefault(class_at[pod.ip], []).append(pod)
+        whole = workload.path + f"[{workload.kind}]" * (namesakes[workload.path] > 1)
+        for treated_as, pods in parts.items():
+            name = whole if len(parts) == 1 else f"{whole}[{abridged([pod.name for pod in pods])}]"
+            members = [pod.key.path for pod in pods]
+            yield Group(name, members, treated_as, names_of(workload, pods) | {name})
+
+
+def abridged(names: Sequence[str]) -> str:
+    return names[0] + f"+{len(names) - 1}" * (len(names) > 1)
+
+
+def never_outside(view: View, nodes: Iterable[HostSubnet]) -> list[Span]:
+    """The nodes' addresses are among these, since a pod's own node is exempt from policy."""
+    network = cluster_network(view)
+    taken = [address for node in nodes for address in (node.host_ip, *node.egress_ips)]
+    return merged(map(address_span, (*_NO_HOSTS, *network.cidrs, network.service_network, *taken)))
+
+
+def outside_groups(view: View, classifier: Classifier, excluded: list[Span]) -> list[Group]:
+    """External hosts, then ranges. A class's first address is the one to trace."""
+    hosts = sorted(view.find(every(ExternalHost)), key=lambda host: host.name)
+    groups = []
+    for host in hosts:
+        address = ip_number(host.spec.ip)
+        treated_as = Class(classifier.at_address(host.spec.ip), addresses=[(address, address)])
+        groups.append(Group(host.name, [host.name], treated_as, frozenset({host.name, "outside"})))
+
+    ranges = classifier.outside()
+    widest = max(ranges, key=lambda one: sum(last - first for first, last in one.addresses))
+    for one in sorted(ranges, key=lambda one: one is widest):
+        if fit := next(without(one.addresses, excluded), None):
+            members = cidrs(one.addresses)
+            name = OUTSIDE if one is widest else abridged(members)
+            treated_as = Class(one.peers, addresses=[fit])
+            groups.append(Group(name, members, treated_as, frozenset({name, "outside", *members})))
+    return groups
+
+
+def sample_address(outside: Class) -> str:
+    return ip_text(outside.addresses[0][0])

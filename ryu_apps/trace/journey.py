@@ -1,0 +1,222 @@
+"""Following a packet from end to end: through bridges, tunnels and the nodes' kernels."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.model.addresses import MULTICAST, contains, ip_text, mac_text
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.resource import AT_ADDRESS, every
+from ryu_apps.model.services import Backend, Service
+from ryu_apps.openflow.fields import ETH_DST, ETH_SRC, TUN_DST, TUN_ID
+from ryu_apps.pipelines.openshift.br0 import BR0
+from ryu_apps.pipelines.openshift.tables import ASIDE, NODE_PORT, TUNNEL_PORT
+from ryu_apps.trace import netfilter
+from ryu_apps.trace.br0 import Br0
+from ryu_apps.trace.endpoints import Endpoint, at_address
+from ryu_apps.trace.mirrors import Mirrors
+from ryu_apps.trace.ofproto import Output
+from ryu_apps.trace.packets import Packet
+from ryu_apps.trace.steps import Step, listed, step
+
+MAX_BRANCHES = 16
+"""The backends of a Service, or the nodes of a multicast, that one trace follows."""
+
+
+class Hop(Struct, frozen=True):
+    """One passage through a bridge."""
+
+    node: str
+    bridge: str
+    arrival: str
+    """How the packet came here."""
+    tables: list[int]
+    """The path in OpenShift's terms, which leaves out tables 66, 67 and 81."""
+    steps: list[Step]
+
+
+class Ending(NamedTuple):
+    """The rest of a packet's way."""
+
+    delivered: bool
+    reason: str
+    hops: tuple[Hop, ...] = ()
+    receivers: tuple[str, ...] = ()
+    """The pods that it was handed to."""
+    branches: tuple[tuple[str, Ending], ...] = ()
+    """For each backend that was followed, its name and what became of the packet."""
+
+
+def _dropped(where: str, why: str) -> Ending:
+    return Ending(False, f"dropped {where}: {why}")
+
+
+class Journey:
+    def __init__(self, mirrors: Mirrors) -> None:
+        self._mirrors, self._cluster = mirrors, mirrors.cluster
+
+    def follow(self, source: Endpoint, target: Endpoint, protocol: str, port: int | None) -> Ending:
+        packet, sender = Packet(source.ip, target.ip, protocol, port), source.holder
+        network = cluster_network(self._cluster)
+        if isinstance(sender, Pod):
+            return self._from_pod(sender, packet)
+        if isinstance(sender, HostSubnet):
+            by_tun0 = network.holds(target.ip) or contains(network.service_network, target.ip)
+            packet = packet._replace(source=sender.gateway if by_tun0 else sender.host_ip)
+            return self._in_kernel(sender, packet, f"sent by the node, from {packet.source}")
+        if isinstance(sender, Service) or contains(MULTICAST, source.ip):
+            raise InvalidError(f"{source.name} sends nothing; it can only be a destination")
+        if network.holds(source.ip) or contains(network.service_network, source.ip):
+            raise NotFoundError(f"no pod or node has the address {source.ip}")
+        return self._from_outside(source, target, packet)
+
+    def _br0(self, node: HostSubnet) -> Br0:
+        return Br0(self._cluster, node, self._mirrors.ports(node.name, BR0.bridge))
+
+    def _from_pod(self, pod: Pod, packet: Packet) -> Ending:
+        if packet.destination == pod.ip or contains("127.0.0.0/8", packet.destination):
+            return Ending(True, f"delivered inside {pod.key.path}, without reaching a bridge")
+        br0 = self._br0(self._cluster.require(HostSubnet, pod.node))
+        if (port := br0.port_of(pod)) is None:
+            why = f"the port {pod.status.port} of {pod.key.path} is not plugged in"
+            return _dropped(f"before {pod.node}", why)
+        arrival = f"from {pod.key.path}, on port {port}"
+        return self._on_bridge(br0, packet, f"in_port={port},{br0.from_pod(pod, packet)}", arrival)
+
+    def _from_outside(self, source: Endpoint, target: Endpoint, packet: Packet) -> Ending:
+        """The outside is taken to route each node's subnet to that node."""
+        holder, view = target.holder, self._cluster
+        if packet.protocol == "arp":
+            raise InvalidError(
+                f"{source.name} is outside the cluster, so its ARP reaches no bridge"
+            )
+        if isinstance(holder, HostSubnet):
+            node: HostSubnet | None = holder
+        elif isinstance(holder, Pod):
+            node = view.require(HostSubnet, holder.node)
+        else:
+            nodes = view.find(every(HostSubnet))
+            holders = (
+                n for n in nodes if contains(n.subnet, target.ip) or target.ip in n.egress_ips
+            )
+            node = next(holders, None)
+        if node:
+            return self._in_kernel(node, packet, f"routed in from {source.name}")
+        network = cluster_network(view)
+        if network.holds(target.ip) or contains(network.service_network, target.ip):
+            return _dropped("outside the cluster", f"no route leads to {target.name}")
+        raise InvalidError(f"neither {source.name} nor {target.name} is in the cluster")
+
+    def _on_bridge(self, br0: Br0, packet: Packet, flow: str, arrival: str) -> Ending:
+        passage = self._mirrors.send(br0.node.name, BR0, flow)
+        name = partial(br0.name, likely=packet.destination)
+        steps = [step(visit, claims, BR0, name) for visit, claims in passage.visits]
+        tables = [one.table for one in steps if one.table not in ASIDE]
+        hop, last = Hop(br0.node.name, BR0.bridge, arrival, tables, steps), steps[-1]
+        if contains(MULTICAST, packet.destination) and passage.outputs:
+            ending = self._copies(br0, packet, passage.outputs)
+        elif passage.outputs:
+            ending = self._leaving(br0, packet, passage.outputs[0])
+        elif "controller(" in last.flow:
+            pod = at_address(self._cluster, packet.destination).name
+            held = "once it has answered the controller's ARP request"
+            ending = Ending(True, f"delivered to {pod} on {hop.node}, {held}", receivers=(pod,))
+        else:
+            why = last.says if last.flow.endswith("=drop") else "nobody but its sender would get it"
+            ending = _dropped(f"on {hop.node} in table {last.table} ({last.name})", why)
+        return ending._replace(hops=(hop, *ending.hops))
+
+    def _leaving(self, br0: Br0, packet: Packet, output: Output) -> Ending:
+        node = br0.node
+        if output.port == br0.layout.vxlan0:
+            return self._in_tunnel(br0, packet, output)
+        if output.port == br0.layout.tun0:
+            if not br0.has(NODE_PORT):
+                return _dropped(f"on {node.name}", f"its bridge has no port {NODE_PORT}")
+            return self._in_kernel(node, packet, "")
+        if not (pod := br0.pod_on(output.port, packet.destination)):
+            return _dropped(f"on {node.name}", f"no pod is behind port {output.port} any more")
+        return Ending(
+            True, f"delivered to {pod.key.path} on {node.name}", receivers=(pod.key.path,)
+        )
+
+    def _in_tunnel(self, sender: Br0, packet: Packet, output: Output) -> Ending:
+        vnid, address, source_mac, target_mac = (
+            output.values.get(field, 0) for field in (TUN_ID, TUN_DST, ETH_SRC, ETH_DST)
+        )
+        if not isinstance(peer := self._cluster.first(AT_ADDRESS(ip_text(address))), HostSubnet):
+            return _dropped("in the tunnel", f"no node has the address {ip_text(address)} any more")
+        receiver = self._br0(peer)
+        for end in (sender, receiver):
+            if not end.has(TUNNEL_PORT):
+                return _dropped(f"on {end.node.name}", f"its bridge has no port {TUNNEL_PORT}")
+        flow = (
+            f"in_port={receiver.layout.vxlan0},tun_id={vnid},tun_src={sender.node.host_ip},"
+            f"tun_dst={peer.host_ip},{packet.headers(mac_text(source_mac), mac_text(target_mac))}"
+        )
+        arrival = f"through the tunnel from {sender.node.name}, as {sender.name('src_vnid', vnid)}"
+        return self._on_bridge(receiver, packet, flow, arrival)
+
+    def _copies(self, br0: Br0, packet: Packet, outputs: list[Output]) -> Ending:
+        tunnelled = [output for output in outputs if output.port == br0.layout.vxlan0]
+        local = [output for output in outputs if output.port != br0.layout.vxlan0]
+        endings = [self._leaving(br0, packet, one) for one in local + tunnelled[:MAX_BRANCHES]]
+        hops = tuple(hop for ending in endings for hop in ending.hops)
+        if not (receivers := tuple(sorted(pod for one in endings for pod in one.receivers))):
+            return endings[0]._replace(hops=hops)
+        rest = len(tunnelled) - MAX_BRANCHES
+        unfollowed = f"; copies to {rest} more nodes were not followed" if rest > 0 else ""
+        return Ending(True, f"delivered to {listed(receivers)}{unfollowed}", hops, receivers)
+
+    def _in_kernel(self, node: HostSubnet, packet: Packet, arrival: str) -> Ending:
+        if not (call := netfilter.service_call(self._cluster, packet)):
+            return self._routed(node, packet, arrival, dnated=False)
+        if not call.backends:
+            return Ending(False, f"refused by the netfilter of {node.name}: {call.refusal}")
+        followed = call.backends[:MAX_BRANCHES]
+        branches = tuple(self._to_backend(node, packet, call.service, one) for one in followed)
+        failed = [(name, ending) for name, ending in branches if not ending.delivered]
+        shown = next((ending for _, ending in branches if ending.delivered), branches[0][1])
+        reason = shown.reason
+        if shown.delivered and failed:
+            name, ending = failed[0]
+            reason += (
+                f"; but {len(failed)} of the {len(branches)} backends cannot be reached, so some"
+                f" connections fail: one to {name} is {ending.reason}"
+            )
+        if len(followed) < len(call.backends):
+            reason += f"; {len(followed)} of {len(call.backends)} backends were followed"
+        return shown._replace(reason=reason, branches=branches)
+
+    def _to_backend(
+        self, node: HostSubnet, packet: Packet, service: str, backend: Backend
+    ) -> tuple[str, Ending]:
+        name = f"{at_address(self._cluster, backend.ip).name}:{backend.port}"
+        arrival = f"after DNAT from {service} to {name}"
+        packet = packet._replace(destination=backend.ip, port=backend.port)
+        if packet.source == backend.ip and contains(node.subnet, backend.ip):
+            packet = packet._replace(source=node.gateway)
+            arrival += f", masqueraded as {node.gateway} since the pod calls itself"
+        return name, self._routed(node, packet, arrival, dnated=True)
+
+    def _routed(self, node: HostSubnet, packet: Packet, arrival: str, *, dnated: bool) -> Ending:
+        view, target = self._cluster, at_address(self._cluster, packet.destination)
+        if cluster_network(view).holds(target.ip) and target.ip != node.gateway:
+            br0 = self._br0(node)
+            if not br0.has(NODE_PORT):
+                return _dropped(f"on {node.name}", f"its bridge has no port {NODE_PORT}")
+            flow = f"in_port={br0.layout.tun0},{br0.from_node(packet)}"
+            return self._on_bridge(br0, packet, flow, f"by {NODE_PORT}, {arrival}")
+        if obstacle := netfilter.obstacle(view, packet, dnated=dnated):
+            return Ending(False, f"refused by a node's netfilter: {obstacle}")
+        how = f", {arrival}" if dnated else ""
+        if target.ip in (node.gateway, node.host_ip):
+            return Ending(True, f"delivered to {node.name} itself{how}")
+        source = netfilter.disguise(view, node, packet, dnated=dnated)
+        return Ending(True, f"delivered to {target.name}{how}: it leaves {node.name} {source}")

@@ -1,0 +1,160 @@
+"""Copies of nodes' bridges in the sandbox, made on demand and kept in step with the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from ryu_apps.errors import UnavailableError
+from ryu_apps.model.cluster import Change, Cluster, Delta
+from ryu_apps.openflow.channel import Channel, SocketChannel
+from ryu_apps.openflow.flow import Flow, Owned, cookie
+from ryu_apps.openflow.replies import Port
+from ryu_apps.openflow.sync import Sync, Updates
+from ryu_apps.pipelines.compiler import Compiler
+from ryu_apps.pipelines.pipeline import Pipeline
+from ryu_apps.trace.ofproto import Output, Visit, read_walk
+from ryu_apps.trace.sandbox import Sandbox
+
+MAX_MIRRORS = 64
+MAX_BACKLOG = 20_000
+"""A mirror that nobody has used for so many changes is given up, since its backlog is memory."""
+
+Ports = Mapping[str, Port] | None
+
+
+class Passage(NamedTuple):
+    """A packet's way through one bridge."""
+
+    visits: list[tuple[Visit, list[Owned[Flow]]]]
+    """Each with the flow that matched: once for every owner of a drop, else once."""
+    outputs: list[Output]
+
+
+class _Bridge(Channel):
+    """A bridge in the sandbox. OVS drops an idle connection, so each load makes its own."""
+
+    def __init__(self, sandbox: Sandbox, name: str) -> None:
+        sandbox.add_bridge(name)
+        self.name, self._path, self._sync = name, sandbox.management_socket(name), Sync(self)
+
+    @contextmanager
+    def connected(self) -> Iterator[Sync]:
+        with closing(SocketChannel(self._path)) as self._line:
+            yield self._sync
+
+    def send(self, data: bytes) -> None:
+        self._line.send(data)
+
+    def receive(self) -> bytes:
+        return self._line.receive()
+
+
+class _Mirror:
+    """One node's flows, on one of the sandbox's bridges. It needs no ports: see `Walk.outputs`."""
+
+    def __init__(self, compiler: Compiler, bridge: _Bridge, *, assumes_ports: bool) -> None:
+        self.compiler, self.bridge, self.assumes_ports = compiler, bridge, assumes_ports
+        self.backlog = 0
+        self._cookies: dict[Hashable, int] = {}
+        self._slots: dict[int, set[Hashable]] = {}
+
+    def catch_up(self, pause: Callable[[], object]) -> None:
+        self.backlog = 0
+        if updates := self.compiler.settle(pause):
+            with self.bridge.connected() as sync:
+                if self._cookies:
+                    sync.update(updates)
+                else:
+                    sync.replace(self.compiler.output, sync.begin())
+            self._index(updates)
+
+    def _index(self, updates: Updates) -> None:
+        for slot, owned in updates.items():
+            if (former := self._cookies.pop(slot, None)) is not None:
+                self._slots[former].remove(slot)
+                if not self._slots[former]:
+                    del self._slots[former]
+            if owned and isinstance(owned.item, Flow):
+                self._cookies[slot] = cookie(owned)
+                self._slots.setdefault(self._cookies[slot], set()).add(slot)
+
+    def behind(self, visit: Visit) -> list[Owned[Flow]]:
+        """Flows that share a cookie say the same. Only a drop's fellow owners can differ."""
+        owned = None
+        for slot in self._slots.get(visit.cookie, ()):
+            flow = (owned := self.compiler.output[slot]).item
+            if flow.actions:
+                break
+            if all(
+                visit.values.get(field, 0) & mask == value for _, field, value, mask in flow.match
+            ):
+                return self.compiler.claims(slot)
+        return [owned] if owned else []
+
+
+class Mirrors:
+    """Serves one caller at a time, but `notice` may come whenever that caller waits or pauses.
+
+    `ports(node, bridge)` gives a real bridge's ports, or None to assume them.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        ports: Callable[[str, str], Ports] = lambda node, bridge: None,
+        pause: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.cluster, self.ports, self._pause = cluster, ports, pause
+        self._mirrors: dict[tuple[str, Pipeline], _Mirror] = {}
+        """The one used longest ago comes first."""
+        self._bridges: list[_Bridge] = []
+        self._sandbox: Sandbox | None = None
+
+    def notice(self, changes: Sequence[Change], delta: Delta) -> None:
+        """Hear of a change to the cluster. The work is left until a trace needs it."""
+        for place, mirror in list(self._mirrors.items()):
+            mirror.compiler.notice(delta)
+            mirror.backlog += len(changes)
+            if mirror.backlog > MAX_BACKLOG:
+                del self._mirrors[place]
+
+    def send(self, node: str, pipeline: Pipeline, packet: str) -> Passage:
+        """Trace a packet, written as for `ofproto/trace`, through a node's bridge."""
+        try:
+            sandbox = self._sandbox = self._sandbox or Sandbox()
+            mirror = self._current(sandbox, node, pipeline)
+            walk = read_walk(sandbox.call("ofproto/trace", mirror.bridge.name, packet))
+        except BaseException as error:
+            self.close()  # what the sandbox holds is now unknown, so the next trace starts afresh
+            if isinstance(error, OSError):
+                raise UnavailableError(f"the private Open vSwitch failed: {error}") from error
+            raise
+        return Passage([(visit, mirror.behind(visit)) for visit in walk.visits], walk.outputs)
+
+    def close(self) -> None:
+        sandbox, self._sandbox, self._mirrors, self._bridges = self._sandbox, None, {}, []
+        if sandbox:
+            sandbox.close()
+
+    def _current(self, sandbox: Sandbox, node: str, pipeline: Pipeline) -> _Mirror:
+        ports = self.ports(node, pipeline.bridge)
+        mirror = self._mirrors.pop((node, pipeline), None)
+        if not mirror or mirror.assumes_ports != (ports is None):
+            bridge = self._free_bridge(sandbox)
+            compiler = Compiler(pipeline.root, self.cluster, node, ports)
+            mirror = _Mirror(compiler, bridge, assumes_ports=ports is None)
+        elif ports is not None:
+            mirror.compiler.set_ports(ports)
+        self._mirrors[node, pipeline] = mirror
+        mirror.catch_up(self._pause)
+        return mirror
+
+    def _free_bridge(self, sandbox: Sandbox) -> _Bridge:
+        if len(self._mirrors) >= MAX_MIRRORS:
+            del self._mirrors[next(iter(self._mirrors))]
+        if free := {*self._bridges} - {mirror.bridge for mirror in self._mirrors.values()}:
+            return free.pop()
+        self._bridges.append(_Bridge(sandbox, f"mirror{len(self._bridges)}"))
+        return self._bridges[-1]

@@ -1,0 +1,74 @@
+"""What a node's kernel does with a packet. This follows the model; only br0 is traced in OVS."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ryu_apps.model.addresses import contains
+from ryu_apps.model.cluster import View
+from ryu_apps.model.egress import egress_exit
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.nodes import HOSTING, HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.services import ON_NODE_PORT, Backend, Service, backends
+from ryu_apps.model.tenants import NetNamespace
+from ryu_apps.trace.endpoints import at_address
+from ryu_apps.trace.packets import Packet
+from ryu_apps.trace.steps import listed
+
+
+class Call(NamedTuple):
+    """A packet for a Service. With no backends, `refusal` says why."""
+
+    service: str
+    backends: list[Backend]
+    refusal: str = ""
+
+
+def service_call(view: View, packet: Packet) -> Call | None:
+    """The Service that a packet calls, by its address or by any node's NodePort."""
+    target, protocol = at_address(view, packet.destination), packet.protocol.upper()
+    if isinstance(service := target.holder, Service):
+        called = [(service, port) for port in service.spec.ports if port.port == packet.port]
+    elif isinstance(node := target.holder, HostSubnet) and node.host_ip == target.ip:
+        called = [
+            (one, port)
+            for one in view.find(ON_NODE_PORT(packet.port))
+            for port in one.spec.ports
+            if port.node_port == packet.port
+        ]
+    elif contains(cluster_network(view).service_network, target.ip):
+        return Call(target.name, [], f"no Service has the address {target.ip}")
+    else:
+        return None
+    for one, port in called:
+        if port.protocol == protocol:
+            return Call(
+                f"svc/{one.key.path}", backends(view, one, port), f"{one.key} has no backend"
+            )
+    if not isinstance(service, Service):
+        return None
+    ports = [f"{port.protocol.lower()} {port.port}" for port in service.spec.ports]
+    return Call(target.name, [], f"{service.key} answers only on {listed(ports or ['no port'])}")
+
+
+def obstacle(view: View, packet: Packet, *, dnated: bool) -> str:
+    """Why the kernel stops a packet that is not for the pod network, if it does."""
+    if view.count(HOSTING(packet.destination)):
+        return f"{packet.destination} is an egress IP, which takes no connections"
+    tunnel_ports = cluster_network(view).tunnel_ports
+    if dnated and packet.protocol == "udp" and packet.port in tunnel_ports:
+        return "a Service may not lead to a tunnel port"
+    return ""
+
+
+def disguise(view: View, node: HostSubnet, packet: Packet, *, dnated: bool) -> str:
+    """What becomes of the source address of a packet that leaves by a node's own network."""
+    pod, target = (at_address(view, end).holder for end in (packet.source, packet.destination))
+    if isinstance(pod, Pod) and not dnated and not isinstance(target, HostSubnet):
+        way = egress_exit(view, view.require(NetNamespace, pod.namespace))
+        if way and way.node.name == node.name:
+            return f"from the egress IP {way.ip}"
+    if isinstance(pod, Pod) or dnated:
+        return f"masqueraded as {node.host_ip}"
+    return f"from {node.host_ip}"

@@ -1,0 +1,96 @@
+"""The part of a cluster that a question concerns, cut down to two pods of each class."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from ryu_apps.errors import InvalidError
+from ryu_apps.model.cluster import Cluster
+from ryu_apps.model.egress import EgressNetworkPolicy
+from ryu_apps.model.network import ClusterNetwork, Mode, cluster_network
+from ryu_apps.model.nodes import ExternalHost, HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.model.policies import NetworkPolicy
+from ryu_apps.model.resource import Resource, every
+from ryu_apps.model.tenants import Namespace, NetNamespace
+from ryu_apps.trace.classes import Class, Classifier
+from ryu_apps.trace.groups import (
+    Group,
+    by_workload,
+    names_of,
+    never_outside,
+    outside_groups,
+    pod_groups,
+)
+from ryu_apps.trace.question import Question
+from ryu_apps.trace.spans import Span
+
+MAX_GROUPS = 2000
+"""At either end."""
+MAX_CONNECTIONS = 4_000_000
+
+Pause = Callable[[], object]
+
+
+class Scene(NamedTuple):
+    cluster: Cluster
+    sources: list[Group]
+    destinations: list[Group]
+    excluded: list[Span]
+    """The addresses that no outside range stands for."""
+
+
+def set_scene(cluster: Cluster, question: Question, pause: Pause) -> Scene:
+    pods, nodes = list(cluster.find(every(Pod))), list(cluster.find(every(HostSubnet)))
+    shared = _all_of(cluster, ClusterNetwork, Namespace, NetNamespace, ExternalHost)
+    policies = _all_of(cluster, EgressNetworkPolicy)
+    if cluster_network(cluster).mode is Mode.NETWORKPOLICY:
+        policies += _all_of(cluster, NetworkPolicy)
+
+    workloads = by_workload(cluster, (pod for pod in pods if pod.status.port), pause)
+    if question.sources and question.destinations:
+        wanted = {*question.sources, *question.destinations}
+        workloads = {key: own for key, own in workloads.items() if wanted & names_of(key, own)}
+    _limit(len(workloads), 2 * MAX_GROUPS, "workloads")
+    namespaces = {workload.namespace for workload in workloads}
+    scene = Cluster()
+    for resource in (*shared, *(one for one in policies if one.namespace in namespaces)):
+        scene.add(resource.key, resource)
+        pause()
+
+    classifier, excluded = Classifier(scene, pause), never_outside(scene, nodes)
+    classes = classifier.classify(chain.from_iterable(workloads.values()))
+    groups = [*pod_groups(workloads, classes), *outside_groups(scene, classifier, excluded)]
+    sources, destinations = (
+        [group for group in groups if not names or group.answers_to.intersection(names)]
+        for names in (question.sources, question.destinations)
+    )
+    _limit(max(len(sources), len(destinations)), MAX_GROUPS, "workloads and ranges at one end")
+    _limit(len(sources) * len(destinations) * len(question.ports), MAX_CONNECTIONS, "connections")
+    for resource in _cast(classes, nodes):
+        scene.add(resource.key, resource)
+    return Scene(scene, sources, destinations, excluded)
+
+
+def _all_of(cluster: Cluster, *kinds: type[Resource]) -> list[Resource]:
+    return [resource for kind in kinds for resource in cluster.find(every(kind))]
+
+
+def _limit(number: int, most: int, what: str) -> None:
+    if number > most:
+        raise InvalidError(
+            f"the question has {number:,} {what}, and the limit is {most:,};"
+            ' narrow it by giving both "from" and "to"'
+        )
+
+
+def _cast(classes: Sequence[Class], nodes: Sequence[HostSubnet]) -> Iterator[Resource]:
+    """Leave each class two pods, on as few nodes as may be, since every node must be mirrored."""
+    used: set[str] = set()
+    for one in classes:
+        one.pods = sorted(one.pods, key=lambda pod: (pod.node not in used, pod.node, pod.name))[:2]
+        used.update(pod.node for pod in one.pods)
+        yield from one.pods
+    yield from (node for node in nodes if node.name in used or node.egress_ips)
