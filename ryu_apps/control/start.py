@@ -11,7 +11,6 @@ from ryu_apps.control import egress
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.home import make_folder
 from ryu_apps.model import admission, manifests
-from ryu_apps.model.cluster import Draft
 from ryu_apps.store.sqlite import SqliteStore
 
 log = logging.getLogger(__name__)
@@ -21,18 +20,13 @@ def start_plane(home: Path) -> ControlPlane:
     # The cluster is large, long-lived and free of cycles: frequent collections would only stall.
     gc.set_threshold(100_000, 50, 100)
     plane = ControlPlane(SqliteStore(make_folder(home) / "store.sqlite"))
-    if paths := [
-        path for path in os.environ.get("RYUSHIFT_TOPOLOGY", "").split(os.pathsep) if path
-    ]:
-        skip = os.environ.get("RYUSHIFT_SKIP_UNSUPPORTED") == "1"
-
-        def take_in(draft: Draft) -> None:
-            admission.start_up(
-                draft, manifests.read(manifests.sources(paths), skip_unsupported=skip)
-            )
-
-        for notice in plane.ledger.write(take_in).notices:
-            log.warning("%s", notice)
+    paths = [path for path in os.environ.get("RYUSHIFT_TOPOLOGY", "").split(os.pathsep) if path]
+    skip = os.environ.get("RYUSHIFT_SKIP_UNSUPPORTED") == "1"
+    files = manifests.read(manifests.sources(paths), skip_unsupported=skip)
+    # With no files, what earlier ones gave must stay; an empty store only gets its defaults.
+    take_in = admission.start_up if paths else admission.apply
+    for notice in plane.ledger.write(lambda draft: take_in(draft, files)).notices:
+        log.warning("%s", notice)
     egress.start(plane)
     log.info("revision %d, kept in %s", plane.ledger.revision, home)
     return plane

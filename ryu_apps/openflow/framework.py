@@ -104,16 +104,20 @@ class DatapathChannel(Channel):
 
 _channels: dict[Any, DatapathChannel] = {}
 channel_of = _channels.get
-_parse_for_apps = _part("ofproto.ofproto_v1_3_parser").msg_parser
+_parser = _part("ofproto.ofproto_v1_3_parser")
+# Other apps would lose a whole dump of our flows: Ryu cannot parse a `controller` action that
+# has a meter, nor `ofctl_rest` print a resubmit. Both become merely opaque.
+del _parser.NXAction._subtypes[_parser.NXActionController2._subtype]
+_parser.NXAction.data = b""
 
 
 @_part("ofproto.ofproto_parser").register_msg_parser(VERSION)  # type: ignore[untyped-decorator]
 def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, message: bytes) -> Any:
-    """Take the replies to our own requests unparsed: Ryu drops a dump that it cannot read."""
+    """Take the replies to our own requests unparsed, which is many times quicker."""
     if xid >= FIRST_XID and (channel := channel_of(datapath)):
         channel._inbox.put(message)
         return None
-    return _parse_for_apps(datapath, version, kind, length, xid, message)
+    return _parser.msg_parser(datapath, version, kind, length, xid, message)
 
 
 def serve_rest(ours: listeners.Application, serves: Callable[[str], bool]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import Action, ct, goto, load, move, resubmit
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import Match, ip, match, sctp, tcp, udp
+from ryu_apps.openflow.match import Match, icmp, ip, match, sctp, tcp, udp
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.tables import (
     ADMITTED,
@@ -73,6 +73,11 @@ def describing(
 def conntrack_flows(layout: Layout) -> Iterator[Flow]:
     yield from _distrust(layout, Table.ROUTE)
     yield from _distrust(layout, Table.OUTPUT)
+    yield Flow(
+        Table.ROUTE, 960, icmp(RECHECKED.equals(0), icmp_type=0, nw_frag="no", ct_state="+trk+inv"),
+        load(RECHECKED, 1), resubmit(Table.ROUTE),
+        says="an answer to a multicast ping belongs to no connection, so it is judged as a new one",
+    )  # fmt: skip
     yield from _commit()
     if layout.has_policy:
         yield from _describe()
@@ -86,12 +91,18 @@ def _distrust(layout: Layout, table: Table) -> Iterator[Flow]:
     whatever packets pass next, with *those* packets' registers. So a fragment starts again from
     its own headers, and from the VNID that travelled with it in `pkt_mark`.
     """
+    unchecked = ip(RECHECKED.equals(0))
     yield Flow(
         table, 1000, ip(ct_state="-trk"), says="a fragment of a datagram that never completed"
     )
-    yield Flow(table, 950, ip(ct_state="+trk+inv"), says="conntrack finds the packet invalid")
     yield Flow(
-        table, 900, ip(RECHECKED.equals(0), nw_frag="yes"),
+        table,
+        950,
+        match(*unchecked, ct_state="+trk+inv"),
+        says="conntrack finds the packet invalid",
+    )
+    yield Flow(
+        table, 900, match(*unchecked, nw_frag="yes"),
         move(CARRIED_VNID, SRC_VNID),
         *(load(flag, 0) for flag in (ADMITTED, RESOLVED, TO_NODE)),
         load(RECHECKED, 1),
@@ -121,9 +132,6 @@ def _describe() -> Iterator[Flow]:
     original = *ends, load(DESCRIBED, 1), goto(then)
     port, opener = move(fields.CT_DST_PORT, SERVER_PORT), move(OPENED_BY, CLIENT_VNID)
     says = "part of the connection from {client} to {server}"
-    # A later fragment has no ports of its own, but conntrack saw the whole datagram.
-    later = ip(ct_state="+trk-inv", nw_frag="later")
-    yield Flow(table, 150, later, port, move(_VNID_BITS, CLIENT_VNID), *original, says=says)
     yield Flow(table, 200, ip(ct_state="+trk+rel"), port, opener, *original, says=says)
     yield Flow(table, 201, ip(ct_state="+trk+rpl"), port, opener, *original, says=says)
     replier = move(fields.SCTP_SRC, SERVER_PORT)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ryu_apps.model.addresses import derived_mac
-from ryu_apps.model.network import GENEVE_PORT, Mode, cluster_network
+from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow.actions import Action, load, move, resubmit, set_field
 from ryu_apps.openflow.fields import TUN_DST, TUN_ID
@@ -57,7 +57,7 @@ def layout_of(site: Site, node: HostSubnet) -> Layout:
         network.mode,
         tuple(network.cidrs),
         network.service_network,
-        (network.vxlan_port, GENEVE_PORT),
+        tuple(sorted(network.tunnel_ports)),
         node.subnet,
         node.host_ip,
         node.gateway,

@@ -12,7 +12,7 @@ from ryu_apps.model.pods import Pod
 from ryu_apps.model.policies import IPBlock, Peer
 from ryu_apps.model.resource import Key
 from ryu_apps.model.selectors import Selector
-from ryu_apps.model.tenants import GLOBAL_VNID, WITH_VNID, Namespace, vnid_of
+from ryu_apps.model.tenants import GLOBAL_VNID, Namespace, vnid_of
 from ryu_apps.openflow.fields import IP_SRC, Bits, Term
 from ryu_apps.openflow.match import match, term
 from ryu_apps.pipelines.compiler import Each, Output, Rule, Site
@@ -31,7 +31,7 @@ def within(register: Bits, cidr: str) -> Term:
 
 def block_cidrs(block: IPBlock) -> list[str]:
     """What is left of an `ipBlock` after its exceptions. br0 carries no IPv6."""
-    if ":" in block.cidr:
+    if not block.is_ipv4:
         return []
     left = IPSet([str(network(block.cidr))]) - IPSet([str(network(cidr)) for cidr in block.except_])
     return [str(cidr) for cidr in left.iter_cidrs()]
@@ -75,7 +75,7 @@ def _namespace(
     if not selector.matches(namespace.metadata.labels):
         return
     vnid = vnid_of(site, namespace.name)
-    if end == CLIENT and vnid != GLOBAL_VNID and site.count(WITH_VNID(vnid)) == 1:
+    if end == CLIENT and vnid != GLOBAL_VNID:
         yield conjunction.alternative(PEERS, match(CLIENT_VNID.equals(vnid)))
     else:
         for lookup in _ALL.pod_lookups(namespace.name):

@@ -134,6 +134,8 @@ def _numbered(port: PolicyPort) -> Iterator[Match]:
     protocol, numbers = PROTOCOL.equals(IP_PROTOCOLS[port.protocol]), port_range(port)
     for value, mask in masked_range(numbers.start, numbers.stop - 1):
         yield match(protocol, SERVER_PORT.equals(value, mask))
+    # Later fragments have no port, and are of no use to their receiver without the first.
+    yield ip(protocol, nw_frag="later")
 
 
 def _servers_of_named_ports(

@@ -1,0 +1,74 @@
+"""The controller dies, and the network does not notice."""
+
+import re
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.manifests import network, pod, text
+from tests.support.tap import Host
+from tests.support.waiting import eventually
+
+PODS = (
+    pod("red/client", routes="gateway"),
+    pod("red/vm", "node-2", mac="learn"),
+    pod("blue/db", "node-2"),
+    pod("green/app"),
+)
+
+
+@pytest.fixture(scope="module")
+def lab(start_lab):
+    return start_lab(text(network("multitenant"), *PODS))
+
+
+def state(lab):
+    paths = ("vnids", "pods", "hostsubnets", "mac-bindings")
+    flows = [
+        sorted(
+            lab.run(
+                n, "ovs-ofctl", "-OOpenFlow13", "--no-stats", "dump-flows", "br0"
+            ).stdout.splitlines()
+        )
+        for n in ("node-1", "node-2")
+    ]
+    return [lab.api.get(f"/v1/{path}")["items"] for path in paths], flows
+
+
+def reconnected(lab):
+    eventually(
+        lambda: all(one.get("revision") for one in lab.api.get("/v1/switches")["items"]), timeout=30
+    )
+
+
+def test_kill_and_restart_lose_no_packet_and_move_nothing(lab):
+    lab.api.join("green", to="blue")
+    assert lab.pings("red/client", "red/vm")
+    lab.apply(text(*PODS))
+    before = state(lab)
+    ping = ["ping", "-i0.005", "-w120", Host.of(lab, "red/vm").ip]
+    with lab.popen("red/client", *ping, stdout=subprocess.PIPE, text=True) as pinging:
+        lines = [pinging.stdout.readline() for _ in range(10)]
+        lab.controller.kill()
+        lines += [pinging.stdout.readline() for _ in range(100)]
+        lab.controller.start()
+        reconnected(lab)
+        after = state(lab)
+        pinging.send_signal(signal.SIGINT)
+        lines += pinging.stdout
+    numbers = sorted(map(int, re.findall(r"icmp_seq=(\d+) ttl", "".join(lines))))
+    assert numbers == list(range(1, len(numbers) + 1))
+    assert len(numbers) > 110
+    assert after == before
+
+
+def test_an_emptied_switch_recovers_with_no_pod_recreated(lab):
+    lab.controller.kill()
+    for node in ("node-1", "node-2"):
+        lab.run(node, "ovs-ofctl", "-OOpenFlow13", "del-flows", "br0")
+    assert not lab.pings("red/client", "red/vm")
+    lab.controller.start()
+    reconnected(lab)
+    assert lab.pings("red/client", "red/vm")
+    assert not lab.pings("red/client", "blue/db")
