@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import IPv4Address
 from typing import NamedTuple
@@ -15,6 +14,7 @@ import dns.exception
 import dns.resolver
 import eventlet
 from dns.nameserver import Do53Nameserver
+from eventlet.semaphore import Semaphore
 from msgspec.structs import replace
 
 from ryu_apps.control.ledger import Ledger
@@ -31,7 +31,7 @@ MIN_TTL, MAX_TTL = 1, 1800
 RETRY_SECONDS = 5
 """After a failure, and for a name that has no address."""
 _QUERY_SECONDS = 4
-_CONCURRENT_QUERIES = 64
+_CONCURRENT_QUERIES = 128
 
 
 class Answer(NamedTuple):
@@ -74,6 +74,15 @@ def _resolve(servers: Sequence[Do53Nameserver], name: str) -> Answer:
     return Answer(addresses, answer.chaining_result.minimum_ttl)
 
 
+@dataclass
+class _Name:
+    users: set[Key] = field(default_factory=set)
+    addresses: tuple[str, ...] | None = None
+    """None until DNS has first answered."""
+    failing: bool = False
+    changed: Signal = field(default_factory=Signal)
+
+
 class DnsNames:
     """Resolves each name as soon as a policy has it, and again whenever its TTL runs out.
 
@@ -83,13 +92,9 @@ class DnsNames:
 
     def __init__(self, ledger: Ledger, resolve: Resolve) -> None:
         self._ledger, self._resolve = ledger, resolve
-        self._users: dict[str, set[Key]] = {}
-        self._known: dict[str, tuple[str, ...]] = {}
-        self._due: dict[str, float] = {}
-        self._failing: set[str] = set()
+        self._names: dict[str, _Name] = {}
         self._unrecorded: set[Key] = set()
-        self._queries = eventlet.GreenPool(_CONCURRENT_QUERIES)
-        self._stirred = False
+        self._queries = Semaphore(_CONCURRENT_QUERIES)
         self._woken = Signal()
         policies = ledger.cluster.find(every(EgressNetworkPolicy))
         self._notice([Change(policy.key, None, policy) for policy in policies], {})
@@ -97,86 +102,74 @@ class DnsNames:
 
     def watch(self) -> None:
         while True:
-            self._stirred = False
-            now = time.monotonic()
-            for name in [name for name, due in self._due.items() if due <= now]:
-                if self._queries.free():
-                    self._due[name] = math.inf
-                    self._queries.spawn(self._refresh, name).link(lambda _: self._wake())
-            self._record()
-            due = min(self._due.values(), default=math.inf) if self._queries.free() else math.inf
-            self._woken.wait_for(lambda: self._stirred, min(due - now, RETRY_SECONDS))
-
-    def _wake(self) -> None:
-        self._stirred = True
-        self._woken.notify()
+            self._woken.wait_for(lambda: self._unrecorded)
+            keys, self._unrecorded = self._unrecorded, set()
+            try:
+                self._ledger.write(partial(self._write_addresses, keys))
+            except RyushiftError as error:
+                log.error("cannot record the addresses of DNS names: %s", error)
+                self._unrecorded |= keys
+                eventlet.sleep(RETRY_SECONDS)
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
         for key, old, new in changes:
             if isinstance(old, ExternalHost):
-                self._ask_now(self._users.keys() & {old.name, *old.spec.dns_names})
-            elif isinstance(old or new, EgressNetworkPolicy):
-                before, after = _names(old), _names(new)
-                self._ask_now(after - self._users.keys())
-                for name in after:
-                    self._users.setdefault(name, set()).add(key)
-                for name in before - after:
-                    self._release(name, key)
+                for text in old.name, *old.spec.dns_names:
+                    if name := self._names.get(text):
+                        name.changed.notify()
+            if not isinstance(old or new, EgressNetworkPolicy):
+                continue
+            before, after = _names(old), _names(new)
+            for text in after:
+                if text not in self._names:
+                    self._names[text] = _Name()
+                    eventlet.spawn_n(self._follow, text, self._names[text])
+                self._names[text].users.add(key)
+            for text in before - after:
+                self._names[text].users.remove(key)
+                if not self._names[text].users:
+                    self._names.pop(text).changed.notify()
+            if before or after:
                 self._unrecorded.add(key)
-                self._wake()
+                self._woken.notify()
 
-    def _ask_now(self, names: Iterable[str]) -> None:
-        self._due.update(dict.fromkeys(names, 0))
-        self._wake()
+    def _follow(self, text: str, name: _Name) -> None:
+        """A green thread for each name, for as long as a policy has it."""
+        is_host = partial(self._ledger.cluster.count, HOSTS_NAMED(text))
+        while name.users:
+            if is_host():
+                name.changed.wait_for(lambda: not name.users or not is_host())
+            else:
+                name.changed.wait_for(lambda: not name.users, self._refresh(text, name))
 
-    def _release(self, name: str, policy: Key) -> None:
-        self._users[name].remove(policy)
-        if not self._users[name]:
-            del self._users[name], self._due[name]
-            self._known.pop(name, None)
-            self._failing.discard(name)
-
-    def _refresh(self, name: str) -> None:
-        if self._ledger.cluster.count(HOSTS_NAMED(name)):
-            return
+    def _refresh(self, text: str, name: _Name) -> float:
+        """Returns the seconds until it should be asked again."""
         try:
-            answer = self._resolve(name)
+            with self._queries:
+                answer = self._resolve(text)
         except UnavailableError as error:
-            if name in self._users:
-                if name not in self._failing:
-                    log.warning("cannot resolve %s for an EgressNetworkPolicy: %s", name, error)
-                self._failing.add(name)
-                self._due[name] = time.monotonic() + RETRY_SECONDS
-            return
-        if name in self._users:
-            self._failing.discard(name)
-            self._due[name] = time.monotonic() + min(max(answer.ttl, MIN_TTL), MAX_TTL)
-            if self._known.get(name) != answer.addresses:
-                self._known[name] = answer.addresses
-                self._unrecorded |= self._users[name]
+            if not name.failing:
+                log.warning("cannot resolve %s for an EgressNetworkPolicy: %s", text, error)
+            name.failing = True
+            return RETRY_SECONDS
+        name.failing = False
+        if name.addresses != answer.addresses:
+            name.addresses = answer.addresses
+            self._unrecorded |= name.users
+            self._woken.notify()
+        return min(max(answer.ttl, MIN_TTL), MAX_TTL)
 
-    def _record(self) -> None:
-        keys, self._unrecorded = self._unrecorded, set()
-        try:
-            if keys:
-                self._ledger.write(partial(_write_addresses, keys, dict(self._known)))
-        except RyushiftError as error:
-            log.error("cannot record the addresses of DNS names: %s", error)
-            self._unrecorded |= keys
+    def _write_addresses(self, keys: set[Key], draft: Draft) -> None:
+        for key in sorted(keys):
+            if isinstance(policy := draft.at(key), EgressNetworkPolicy):
+                addresses = {}
+                for text in sorted(_names(policy)):
+                    fresh = self._names[text].addresses
+                    if known := policy.status.addresses.get(text) if fresh is None else fresh:
+                        addresses[text] = known
+                draft.put(replace(policy, status=EgressNetworkPolicyStatus(addresses=addresses)))
 
 
 def _names(policy: object) -> set[str]:
     rules = policy.spec.egress if isinstance(policy, EgressNetworkPolicy) else ()
     return {rule.to.dns_name for rule in rules if rule.to.dns_name}
-
-
-def _write_addresses(keys: set[Key], known: dict[str, tuple[str, ...]], draft: Draft) -> None:
-    for key in sorted(keys):
-        if isinstance(policy := draft.at(key), EgressNetworkPolicy):
-            stored = policy.status.addresses
-            addresses = {
-                name: known.get(name, stored.get(name, ()))
-                for name in sorted(_names(policy))
-                if name in known or name in stored
-            }
-            draft.put(replace(policy, status=EgressNetworkPolicyStatus(addresses=addresses)))

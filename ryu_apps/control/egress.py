@@ -60,30 +60,24 @@ class EgressNodes:
         # A lost node stays under watch though it lose its addresses, so that it can be cleared.
         names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
         nodes = [node for name in names if (node := cluster.get(HostSubnet, name))]
-        deadlines, verdicts = {}, {}
-        for node in nodes:
-            if connected := self._connected(node.name):
-                deadlines[node.name] = now + GRACE_SECONDS
-            else:
-                deadlines[node.name] = self._deadlines.get(node.name, now + FIRST_GRACE_SECONDS)
-            verdicts[node.name] = not connected and (
-                node.status.lost or now >= deadlines[node.name]
-            )
-        self._deadlines = deadlines
-        changed = {
-            node.name: not node.status.lost
-            for node in nodes
-            if verdicts[node.name] != node.status.lost
-        }
-        if changed:
-            self._ledger.write(partial(_mark, changed))
-            for name, lost in changed.items():
-                log.warning("egress node %s is %s", name, "lost" if lost else "back")
-        self._lost = {name for name, lost in verdicts.items() if lost}
+        self._deadlines = {node.name: self._deadline(node, now) for node in nodes}
+        lost = {name for name, deadline in self._deadlines.items() if deadline <= now}
+        if changed := [node.name for node in nodes if node.status.lost != (node.name in lost)]:
+            self._ledger.write(partial(_mark, changed, lost))
+            for name in changed:
+                log.warning("egress node %s is %s", name, "lost" if name in lost else "back")
+        self._lost = lost
+
+    def _deadline(self, node: HostSubnet, now: float) -> float:
+        if self._connected(node.name):
+            return now + GRACE_SECONDS
+        return (
+            now if node.status.lost else self._deadlines.get(node.name, now + FIRST_GRACE_SECONDS)
+        )
 
 
-def _mark(verdicts: dict[str, bool], draft: Draft) -> None:
-    for name, lost in verdicts.items():
+def _mark(names: list[str], lost: set[str], draft: Draft) -> None:
+    for name in names:
         if node := draft.get(HostSubnet, name):
-            draft.put(replace(node, status=HostSubnetStatus(lost=lost)))
+            draft.put(replace(node, status=HostSubnetStatus(lost=name in lost)))
     assign(draft)

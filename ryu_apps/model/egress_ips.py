@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ryu_apps.model.addresses import contains
-from ryu_apps.model.cluster import Draft
+from ryu_apps.model.cluster import Change, Draft
 from ryu_apps.model.nodes import EGRESS_NODES, HOSTING, HostSubnet
 from ryu_apps.model.resource import AT_ADDRESS
 from ryu_apps.model.tenants import WITH_EGRESS_IPS, NetNamespace
@@ -18,20 +18,18 @@ def assign(draft: Draft) -> None:
     any other node are the user's. An address stays where it is for as long as it can, since
     moving it cuts connections.
     """
-    changes = draft.changes()
-    if not any(isinstance(new or old, HostSubnet | NetNamespace) for _, old, new in changes):
+    if not draft.count(EGRESS_NODES()) or not any(map(_concerns_egress, draft.changes())):
         return
     nodes = {node.name: node for node in draft.find(EGRESS_NODES()) if node.egress_cidrs}
-    if not nodes:
-        return
     wanted = _wanted(draft)
-    held: dict[str, list[str]] = {name: [] for name in sorted(nodes)}
+    held: dict[str, set[str]] = {name: set() for name in sorted(nodes)}
     unplaced = []
     for address in sorted(wanted):
         fitting = [name for name in held if _fits(nodes[name], address)]
-        holder = next((name for name in fitting if _had(draft, nodes[name], address)), None)
+        hosts = {node.name for node in draft.find(HOSTING(address))}
+        holder = next((name for name in fitting if name in hosts), None)
         if holder:
-            held[holder].append(address)
+            held[holder].add(address)
         elif fitting:
             unplaced.append((address, fitting))
 
@@ -39,11 +37,11 @@ def assign(draft: Draft) -> None:
     # loss of one node does not take them all.
     for address, fitting in sorted(unplaced, key=lambda entry: len(entry[1])):
         siblings = set(wanted[address].egress_ips)
-        _, _, name = min((len(siblings & {*held[name]}), len(held[name]), name) for name in fitting)
-        held[name].append(address)
+        _, _, name = min((len(siblings & held[name]), len(held[name]), name) for name in fitting)
+        held[name].add(address)
 
     for name, addresses in held.items():
-        if set(addresses) != set(nodes[name].egress_ips):
+        if addresses != set(nodes[name].egress_ips):
             draft.put(replace(nodes[name], egress_ips=tuple(sorted(addresses))))
 
 
@@ -62,7 +60,9 @@ def _fits(node: HostSubnet, address: str) -> bool:
     return not node.status.lost and any(contains(cidr, address) for cidr in node.egress_cidrs)
 
 
-def _had(draft: Draft, node: HostSubnet, address: str) -> bool:
-    """A manifest that is applied again lists no addresses, so the committed node counts too."""
-    before = draft.base.get(HostSubnet, node.name)
-    return address in (node.egress_ips or (before.egress_ips if before else ()))
+def _concerns_egress(change: Change) -> bool:
+    return any(
+        (isinstance(one, NetNamespace) and one.egress_ips)
+        or (isinstance(one, HostSubnet) and (one.egress_ips or one.egress_cidrs))
+        for one in (change.old, change.new)
+    )

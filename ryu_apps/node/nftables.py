@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ryu_apps.errors import SwitchError
 from ryu_apps.node.programs import run
 from ryu_apps.pipelines.netfilter.elements import AGENTS_OWN, Element, Set, joined
 from ryu_apps.pipelines.netfilter.skeleton import (
@@ -35,7 +36,12 @@ class Affinity(NamedTuple):
 
 
 def exists() -> bool:
-    return f"table {TABLE}" in run("nft", "list", "tables").splitlines()
+    """Tries a change without making it. Even `nft list tables` would read every element."""
+    try:
+        run("nft", "--check", f"add element {TABLE} {Set.TUNNEL_PORTS.value} {{ 0 }}")
+    except SwitchError:
+        return False
+    return True
 
 
 def replace(elements: Iterable[Element], remembered: Iterable[Affinity]) -> None:

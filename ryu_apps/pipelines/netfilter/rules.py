@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from ryu_apps.model.addresses import contains, network
 from ryu_apps.model.egress import egress_exit
-from ryu_apps.model.network import GENEVE_PORT, Mode, cluster_network
+from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.pods import PODS_IN, Pod
 from ryu_apps.model.resource import every
@@ -26,8 +26,7 @@ def node_elements(site: Site) -> Output:
     yield from (Element(Set.CLUSTER_NETWORK, str(network(cidr))) for cidr in cluster.cidrs)
     yield Element(Set.SERVICE_NETWORK, str(network(cluster.service_network)))
     yield Element(Set.LOCAL_SUBNET, str(network(node.subnet)))
-    yield Element(Set.TUNNEL_PORTS, str(cluster.vxlan_port))
-    yield Element(Set.TUNNEL_PORTS, str(GENEVE_PORT))
+    yield from (Element(Set.TUNNEL_PORTS, str(port)) for port in cluster.tunnel_ports)
     yield Element(Set.OWN_ADDRESS, node.host_ip)
     yield Element(Set.OCCUPANTS, node.gateway)
     yield Each(every(HostSubnet), _node)
