@@ -24,7 +24,10 @@ class Api(Protocol):
 
 
 class Agent:
-    """Acts on the network namespace of the thread that calls `run`."""
+    """Acts on the network namespace of the thread that calls `run`.
+
+    A poll lasts up to `POLL_SECONDS`, so the client's timeout must be longer.
+    """
 
     def __init__(self, api: Api, node: str) -> None:
         self.synced = threading.Event()

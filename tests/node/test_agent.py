@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from ryu_apps.errors import SwitchError
-from ryu_apps.lab.inside import SHARED
+from ryu_apps.lab.hosts import SHARED
 from ryu_apps.lab.registry import API_SOCKET
 from ryu_apps.pipelines.netfilter.updates import Update
 from tests.support.calls import call, cluster_ip

@@ -104,7 +104,7 @@ chain filter_input {
 }
 chain filter_forward {
     type filter hook forward priority 0
-    udp dport @tunnel_ports oifname != "tun0*" jump guard_tunnels
+    udp dport @tunnel_ports ip daddr @nodes jump guard_tunnels
     ct state established, related accept
     ip daddr @service_network goto refuse
     iifname != "tun0*" accept
