@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import logging
-import socket
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
 from webob import Request, Response
 
 from ryu_apps import __version__
-from ryu_apps.api import monitoring, resources, switches, vnids, watch
+from ryu_apps.api import agents, monitoring, resources, switches, tracing, vnids, watch
 from ryu_apps.api.access import Access
-from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, near_miss, read_bytes, read_query
+from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
 from ryu_apps.api.openapi import openapi
 from ryu_apps.api.replies import RefusedError, document, problem
 from ryu_apps.api.routes import Document, Route, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import NotFoundError, RyushiftError
+from ryu_apps.model.fields import suggestion
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +46,9 @@ def schema() -> dict[str, Any]:
     return openapi(ROUTES)
 
 
-_LATER = [import_module(m) for m in ("ryu_apps.api.tracing", "ryu_apps.api.agents") if find_spec(m)]
 ROUTES: list[Route] = [
     route
-    for module in (vnids, switches, watch, *_LATER, monitoring, resources)
+    for module in (vnids, switches, watch, tracing, agents, monitoring, resources)
     for route in module.routes
 ] + routes
 
@@ -69,7 +65,6 @@ class Application:
         self, environ: dict[str, Any], start_response: Callable[..., Any]
     ) -> Iterable[bytes]:
         began, request, call = perf_counter(), Request(environ), "none"
-        _send_promptly(environ)
         try:
             self._access.check(request)
             route, parts = _find(request)
@@ -115,7 +110,7 @@ def _find(request: Request) -> tuple[Route, dict[str, str]]:
     except UnicodeDecodeError:
         raise NotFoundError("the path is not UTF-8") from None
     if not (offered := _routes_at(path)):
-        hint = near_miss(path, {route.path for route in ROUTES})
+        hint = suggestion(path, {route.path for route in ROUTES})
         raise NotFoundError(f"there is no call {path}{hint or '; GET / lists them'}")
     if "GET" in offered:
         offered["HEAD"] = offered["GET"]
@@ -123,9 +118,3 @@ def _find(request: Request) -> tuple[Route, dict[str, str]]:
         return route, found.groupdict()
     allowed = ", ".join(sorted(offered))
     raise RefusedError(405, f"{path} takes {allowed}, not {request.method}", {"Allow": allowed})
-
-
-def _send_promptly(environ: dict[str, Any]) -> None:
-    """eventlet leaves Nagle's algorithm on, which holds back a reply's tail for up to 40 ms."""
-    with suppress(KeyError, OSError):  # another server, or a Unix socket
-        environ["eventlet.input"].get_socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-import select
+import selectors
 import socket
 from base64 import b64encode
 from collections.abc import Generator, Iterable, Iterator, Mapping
@@ -34,8 +34,11 @@ class Client:
     and problems are raised as the classes of `ryu_apps.errors`.
     """
 
-    def __init__(self, url: str, token: str | None = None, *, timeout: float = 660.0) -> None:
-        self.url, self.token, self.timeout = url.rstrip("/"), token, timeout
+    def __init__(
+        self, url: str, token: str | None = None, *, timeout: float = 660.0, advice: str = ""
+    ) -> None:
+        """`advice` ends the error that says that nothing answers at `url`."""
+        self.url, self.token, self.timeout, self._advice = url.rstrip("/"), token, timeout, advice
         self._idle: list[HTTPConnection] = []
 
     def get(self, path: str, **query: Any) -> Any:
@@ -127,12 +130,18 @@ class Client:
             address = urlsplit(self.url)
             kind = {"http": HTTPConnection, "https": HTTPSConnection, "unix": _UnixConnection}
             place = self.url.removeprefix("unix:") if address.scheme == "unix" else address.netloc
+            if not place:
+                raise ValueError("no host")
             connection: HTTPConnection = kind[address.scheme](place, timeout=CONNECT_SECONDS)
             connection.connect()
         except (KeyError, ValueError, OverflowError, HTTPException):
             raise InvalidError(
                 f'"{self.url}" is not the URL of a controller, such as http://127.0.0.1:8080'
             ) from None
+        except OSError as error:
+            raise UnavailableError(
+                f"no controller answers at {self.url}: {error.strerror or error}{self._advice}"
+            ) from error
         connection.sock.settimeout(self.timeout)
         return connection
 
@@ -173,7 +182,7 @@ class Client:
             yield
         except (OSError, HTTPException) as error:
             reason = getattr(error, "strerror", None) or error
-            raise UnavailableError(f"no controller answers at {self.url}: {reason}") from error
+            raise UnavailableError(f"lost the controller at {self.url}: {reason}") from error
 
 
 class _UnixConnection(HTTPConnection):
@@ -188,9 +197,9 @@ class _UnixConnection(HTTPConnection):
 
 
 def _is_quiet(connection: socket.socket) -> bool:
-    poll = select.poll()
-    poll.register(connection, select.POLLIN)
-    return not poll.poll(0)
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        return not selector.select(0)
 
 
 def _target(path: str, query: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""A bridge's flows as the API shows them. `ryushift flows -f` shows the same, with no controller."""
+"""A bridge's flows as the API shows them. `ryushift flows -f` shows the same from files."""
 
 from __future__ import annotations
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+import re
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -15,16 +14,13 @@ from webob import Request
 from ryu_apps.api.replies import RefusedError
 from ryu_apps.api.routes import Query
 from ryu_apps.errors import InvalidError
+from ryu_apps.model.fields import suggestion
 
-T = TypeVar("T")
+S = TypeVar("S", bound=msgspec.Struct)
 Q = TypeVar("Q", bound=Query)
 
+MAX_APPLY_BYTES = 256 << 20
 MAX_DOCUMENT_BYTES = 4 << 20
-
-
-def near_miss(word: str, choices: Iterable[str]) -> str:
-    """The end of an error message, if one of the choices is probably what was meant."""
-    return "".join(f'; did you mean "{one}"?' for one in get_close_matches(word, choices, 1))
 
 
 def read_query(request: Request, kind: type[Q]) -> Q:
@@ -35,7 +31,9 @@ def read_query(request: Request, kind: type[Q]) -> Q:
     declared = _parameters(kind)
     for name in given:
         if name not in declared:
-            hint = near_miss(name, declared) or f"; this call takes {', '.join(declared) or 'none'}"
+            hint = (
+                suggestion(name, declared) or f"; this call takes {', '.join(declared) or 'none'}"
+            )
             raise InvalidError(f'unknown query parameter "{name}"{hint}')
     values = {}
     for name, (field, shape) in declared.items():
@@ -61,11 +59,14 @@ def read_bytes(request: Request, limit: int) -> bytes:
     raise RefusedError(413, f"the body is larger than this call's limit of {limit >> 20} MiB")
 
 
-def decode(body: bytes, kind: type[T]) -> T:
+def decode(body: bytes, kind: type[S]) -> S:
     try:
         return msgspec.json.decode(body, type=kind)
     except msgspec.ValidationError as error:
-        raise InvalidError(f"the body: {error}") from None
+        fields = (field.encode_name for field in msgspec.structs.fields(kind))
+        unknown = re.fullmatch("Object contains unknown field `(.*)`", str(error))
+        hint = suggestion(unknown[1], fields) if unknown else ""
+        raise InvalidError(f"the body: {error}{hint}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InvalidError(f"the body is not JSON: {error}") from None
 
@@ -93,4 +94,15 @@ def _parameter(field: msgspec.structs.FieldInfo, shape: inspect.Type, texts: lis
     try:
         return msgspec.convert(value, field.type, strict=False)
     except msgspec.ValidationError as error:
-        raise InvalidError(f"?{field.encode_name}={','.join(texts)}: {error}") from None
+        given = f"?{field.encode_name}={','.join(texts)}"
+        raise InvalidError(f"{given}: {_expected(shape) or error}") from None
+
+
+def _expected(shape: inspect.Type) -> str:
+    """Better words than msgspec's, where its own would not say what to give."""
+    for choice in shape.types if isinstance(shape, inspect.UnionType) else [shape]:
+        if isinstance(choice, inspect.BoolType):
+            return "give true or false"
+        if isinstance(choice, inspect.LiteralType):
+            return f"give one of {', '.join(map(str, choice.values))}"
+    return ""

@@ -12,6 +12,7 @@ from ryu_apps import __version__
 from ryu_apps.api.access import READS
 from ryu_apps.api.replies import PROBLEM, Problem
 from ryu_apps.api.routes import Route
+from ryu_apps.model.kinds import KINDS
 
 Schemas = dict[Any, dict[str, Any]]
 
@@ -20,6 +21,8 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
     types = list(dict.fromkeys([Problem, *(kind for route in routes for kind in _types(route))]))
     found, components = json.schema_components(types, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(types, found, strict=True))
+    for name, kind in KINDS.items():  # `manifest` adds this, so it is no field of the type
+        components[name]["properties"]["apiVersion"] = {"const": kind.api_version}
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)

@@ -66,7 +66,7 @@ def document(value: object) -> Response:
 
 
 def stream(request: Request, chunks: Iterable[bytes]) -> Response:
-    """JSON lines, each chunk of which is sent as soon as it is made."""
+    """JSON lines, each chunk of which is sent as soon as it is made, even through a proxy."""
     request.environ["eventlet.minimum_write_chunk_size"] = 0
     headers = [("Content-Type", JSON_LINES), ("X-Accel-Buffering", "no")]
     return Response(headerlist=headers, app_iter=chunks)
@@ -76,5 +76,5 @@ def problem(error: RyushiftError, **members: Any) -> Response:
     basics = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
     response = respond(json.encode(to_builtins(basics) | members) + b"\n", PROBLEM, error.status)
     if isinstance(error, RefusedError):
-        response.headers.update(error.headers)
+        response.headers.update(error.headers.items())
     return response

@@ -10,7 +10,7 @@ from msgspec import Meta
 from webob import Request, Response
 
 from ryu_apps.api.client import FILES
-from ryu_apps.api.inputs import decode, read_bytes
+from ryu_apps.api.inputs import MAX_APPLY_BYTES, decode, read_bytes
 from ryu_apps.api.replies import JSON, Items, paced
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
@@ -22,8 +22,6 @@ from ryu_apps.model.manifests import Source, read
 from ryu_apps.model.resource import Key, R, Resource, every
 
 routes = Routes()
-
-MAX_APPLY_BYTES = 256 << 20
 
 
 class ApplyQuery(WriteQuery, frozen=True):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, json
 from webob import Request, Response
 
+from ryu_apps.api.monitoring import WATCHERS
 from ryu_apps.api.replies import JSON_LINES, paced, stream
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import ChangeType, change_type
@@ -49,7 +50,12 @@ def watch(plane: ControlPlane, query: WatchQuery, request: Request) -> Response:
 
     With no `since`, or one that is no longer remembered, the first line is a reset.
     """
-    return stream(request, _lines(plane.ledger, query.since))
+    return stream(request, _counted(_lines(plane.ledger, query.since)))
+
+
+def _counted(lines: Iterator[bytes]) -> Iterator[bytes]:
+    with WATCHERS.track_inprogress():
+        yield from lines
 
 
 def _lines(ledger: Ledger, seen: int | None) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ from ryu_apps.control.ledger import Edit
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import SwitchError, UnconfirmedError
 from ryu_apps.model.cluster import Change
+from ryu_apps.model.kinds import KINDS
 
 MAX_TIMEOUT = 600
 
@@ -69,6 +70,7 @@ def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
         changed = (
             Changed(change_type(change), change.key.kind, change.key.name, change.key.namespace)
             for change in revision.changes
+            if change.key.kind in KINDS
         )
         pending = (Pending(*place) for place in plane.pending(revision.changes))
         return Written(revision.number, paced(changed), revision.notices, paced(pending))

@@ -78,7 +78,7 @@ class _Commands(click.Group):
 
 def _fail(message: str, exit_code: int) -> NoReturn:
     if os.environ.get("RYUSHIFT_DEBUG"):
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
     complain(message)
     sys.exit(exit_code)
 

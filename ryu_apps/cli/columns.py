@@ -73,6 +73,11 @@ def _rules(direction: str) -> Cell:
 _NAME = {"name": _at("metadata.name")}
 _NAMESPACED = {"namespace": _at("metadata.namespace"), **_NAME}
 _LABELS = {"labels": _at("metadata.labels", _labels)}
+_REPLICATED = {
+    **_NAMESPACED,
+    "replicas": _at("spec.replicas", default=1),
+    "pod-labels": _at("spec.template.metadata.labels", _labels),
+}
 
 _COLUMNS: dict[str, Columns] = {
     "clusternetworks": {
@@ -127,11 +132,16 @@ _COLUMNS: dict[str, Columns] = {
         "ports": _at("spec.ports", default=80),
         "dns-names": _at("spec.dnsNames"),
     },
+    "deployments": _REPLICATED,
+    "deploymentconfigs": _REPLICATED,
+    "statefulsets": _REPLICATED,
+    "replicasets": _REPLICATED,
+    "replicationcontrollers": _REPLICATED,
     "switches": _fields("node", "bridge", "connected", "revision", "flows", "error"),
-    "agents": _fields("node", "connected", "revision", "error"),
+    "agents": _fields("node", "connected", "revision", "elements", "error"),
     "mac-bindings": _fields("ip", "mac", "node", "source", "owner"),
 }
 
 
 def columns_of(plural: str) -> Columns:
-    return _COLUMNS.get(plural, _NAMESPACED)
+    return _COLUMNS.get(plural, {**_NAMESPACED, **_LABELS})

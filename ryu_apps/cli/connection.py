@@ -8,22 +8,30 @@ from typing import TYPE_CHECKING
 
 from ryu_apps.api.client import Client
 from ryu_apps.cli.output import print_notices, progress
+from ryu_apps.errors import UnavailableError
 from ryu_apps.home import home, known_token
-from ryu_apps.lab.registry import running
+from ryu_apps.lab.registry import all_running, running
 
 if TYPE_CHECKING:
     from ryu_apps.model.cluster import Cluster
 
 DEFAULT_URL = "http://127.0.0.1:8080"
+_ADVICE = (
+    "\nStart one with `ryushift lab up FILE` or `ryushift controller FILE`, or set RYUSHIFT_URL."
+)
 
 
 def connect() -> Client:
     """The controller at RYUSHIFT_URL, else the running lab's, else the one at the default URL."""
-    if url := os.environ.get("RYUSHIFT_URL"):
-        return Client(url, known_token(home()))
-    if lab := running():
+    if url := os.environ.get("RYUSHIFT_URL", "").rstrip("/"):
+        lab = next((lab for lab in all_running() if lab.url == url), None)
+    else:
+        lab = running()
+        if not lab and (name := os.environ.get("RYUSHIFT_LAB")):
+            raise UnavailableError(f'RYUSHIFT_LAB is "{name}", and no lab of that name is running')
+    if lab:
         return Client(lab.url, known_token(lab.home))
-    return Client(DEFAULT_URL, known_token(home()))
+    return Client(url or DEFAULT_URL, known_token(home()), advice=_ADVICE)
 
 
 def load_files(files: Sequence[str], *, skip_unsupported: bool = False) -> Cluster:

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -45,20 +46,22 @@ def controller(words: tuple[str, ...], skip_unsupported: bool) -> None:
 
 
 def split_words(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Tell manifests from Ryu's options, their values, and the names of other apps."""
+    """The manifests, and the rest. Ryu needs its apps together, so they come after its options."""
     files: list[str] = []
-    for_ryu: list[str] = []
-    for before, word in zip(("", *words), words, strict=False):
+    options: list[str] = []
+    apps: list[str] = []
+    words = [word for word in words if word not in ("-f", "--file")]
+    for before, word in pairwise(["", *words]):
         is_value = before.startswith("--") and "=" not in before and not _FLAG.fullmatch(before)
-        if word in ("-f", "--file"):
-            continue
-        if (is_value and before != "--file") or re.match("-.", word) or _is_app(word):
-            for_ryu.append(word)
+        if is_value or re.match("-.", word):
+            options.append(word)
+        elif _is_app(word):
+            apps.append(word)
         elif os.pathsep in word:
             raise InvalidError(f'{word}: the path of a start-up file cannot hold "{os.pathsep}"')
         else:
             files.append(word)
-    return files, for_ryu
+    return files, options + apps
 
 
 def _is_app(word: str) -> bool:

@@ -20,7 +20,7 @@ _namespaces = click.argument("namespaces", nargs=-1, required=True, metavar="NAM
 @click.option("--ip", metavar="ADDRESS", help="Only the VNID of the pod or Service here.")
 @output_option()
 @click.pass_context
-def vnids(context: click.Context, output: str, **filters: str | None) -> None:
+def vnids(context: click.Context, /, output: str, **filters: str | None) -> None:
     """List the VNIDs in use, with their namespaces and how many pods they have.
 
     In multitenant mode a pod reaches those with its own VNID or with VNID 0, and the commands
