@@ -72,13 +72,13 @@ def up(
             usual_ports=True,
             skip_unsupported=skip_unsupported or None,
         )
+    new.detach()
     print_notices(new.notices)
     click.echo(
         f"Lab {new.record.name} is up: {contents(new)}, in {time.monotonic() - started:.1f} s.\n"
         f"API       {new.record.url}\n"
         f"OpenFlow  {new.record.openflow}"
     )
-    new.detach()
 
 
 @lab.command("exec")
@@ -125,7 +125,7 @@ def cli(name: str | None) -> None:
 def status(name: str | None, output: str) -> None:
     """Each running lab, with its nodes, pods and external hosts."""
     names = [name] if name else [record.name for record in registry.all_running()]
-    labs = [_describe(_attach(one)) for one in names or [None]]  # type: ignore[list-item]
+    labs = [_describe(_attach(one)) for one in names or [""]]
     if output == "json":
         print_json({"items": labs})
         return
@@ -169,8 +169,11 @@ def _describe(running: Lab) -> dict[str, Any]:
 @name_option
 def down(name: str | None) -> None:
     """End a lab, and the controller that it started."""
-    if record := registry.running(name):
-        _attach(record.name).down()
-        click.echo(f"Lab {record.name} is down.")
-    else:
-        remark(f"No lab{f' named {name}' if name else ''} is running.")
+    name = name or registry.DEFAULT_NAME
+    if registry.running(name):
+        _attach(name).down()
+        click.echo(f"Lab {name} is down.")
+        return
+    registry.sweep(name)
+    others = ", ".join(record.name for record in registry.all_running())
+    remark(f"Lab {name} is not running." + (f" Give --name for: {others}." if others else ""))

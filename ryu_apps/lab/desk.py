@@ -36,10 +36,10 @@ class Directory:
 
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
         self.named = {endpoint.name: endpoint for endpoint in endpoints}
-        self._at = {endpoint.ip: endpoint for endpoint in reversed(endpoints) if endpoint.ip}
+        self.at = {endpoint.ip: endpoint for endpoint in reversed(endpoints) if endpoint.ip}
 
     def find(self, name: str) -> Endpoint:
-        if found := self.named.get(name) or self._at.get(name) or self.named.get(f"default/{name}"):
+        if found := self.named.get(name) or self.at.get(name) or self.named.get(f"default/{name}"):
             return found
         near = get_close_matches(name, self.named, 1)
         hint = f'did you mean "{near[0]}"?' if near else "`ryushift lab status` lists them"
@@ -68,9 +68,9 @@ class Desk(socketserver.ThreadingUnixStreamServer):
         if isinstance(request, Send):
             return self._probe(request, directory)
         if isinstance(request, Power):
-            if directory.find(request.node).kind != "node":
+            if (node := directory.find(request.node)).kind != "node":
                 raise InvalidError(f"{request.node} is not a node")
-            self._keeper.power(directory.find(request.node).name, request.on)
+            self._keeper.power(node.name, request.on)
             return None
         return inventory
 
@@ -78,7 +78,8 @@ class Desk(socketserver.ThreadingUnixStreamServer):
         aimed, listeners = [], set()
         for probe in map(_checked, request.probes):
             address = self._address(probe.destination, directory)
-            aimed.append(probes.Aimed(probe, directory.find(probe.source).pid, address))
+            source = directory.find(probe.source)
+            aimed.append(probes.Aimed(probe, source, address, directory.at.get(address)))
             target = directory.named.get(probe.destination)
             # A listener on a NodePort would answer for a Service that does not.
             if target and probe.port and not (target.kind == "node" and probe.port in _NODE_PORTS):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 import socket
 import struct
 import subprocess
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -139,16 +139,17 @@ class Lab:
     def down(self) -> None:
         """Returns once every process of the lab has ended."""
         self.api.close()
+        if registry.running(self.record.name) != self.record:
+            return
+        supervisor = os.pidfd_open(self.record.pid)
         try:
-            if registry.is_locked(self.record.folder):
-                os.kill(self.record.pid, signal.SIGTERM)
+            signal.pidfd_send_signal(supervisor, signal.SIGTERM)
+            if not select.select([supervisor], [], [], _STOPPING_SECONDS)[0]:
+                raise UnavailableError(f"the lab's process {self.record.pid} does not end")
         except PermissionError:
             raise self._not_ours() from None
-        deadline = time.monotonic() + _STOPPING_SECONDS
-        while registry.is_locked(self.record.folder):
-            if time.monotonic() > deadline:
-                raise UnavailableError(f"the lab's process {self.record.pid} does not end")
-            time.sleep(0.01)
+        finally:
+            os.close(supervisor)
 
     def _ask(self, request: protocol.Request, kind: type[T]) -> tuple[T, int]:
         """The reply, and the id by which we know the process that gave it."""

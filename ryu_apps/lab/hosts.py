@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from subprocess import DEVNULL
 
 from mininet.node import Host, Node
 
@@ -81,7 +82,7 @@ class Namespaced(Node):  # type: ignore[misc]
 
 class LabHost(Namespaced, Host):  # type: ignore[misc]
     def start_command(self, command: str, directory: str) -> None:
-        """Run a pod's own command. It may come from a stranger's file, so sudo does not reach it."""
+        """Run a pod's own command. It may be a stranger's, so sudo does not reach it."""
         demoted = []
         if user := calling_user():
             identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
@@ -90,8 +91,9 @@ class LabHost(Namespaced, Host):  # type: ignore[misc]
         script = 'cd "$1" 2>/dev/null; sh -c "$2" &'
         argv = ["mnexec", "-da", str(self.pid), *demoted, "sh", "-c", script, "sh"]
         with (SHARED / f"{self.name.replace('/', '_')[:240]}.out").open("ab") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            subprocess.run([*argv, directory, command], check=False, **streams)  # type: ignore[call-overload]
+            subprocess.call(
+                [*argv, directory, command], stdin=DEVNULL, stdout=output, stderr=output
+            )
 
 
 def pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> list[str]:

@@ -23,7 +23,7 @@ _REFRESH_SECONDS = 600
 
 
 def _furnish(folder: str) -> None:
-    """A fresh /run, which hides the host's own OVS and name services, with the lab's folder in it."""
+    """A fresh /run, to hide the host's OVS and name services, with the lab's folder in it."""
     os.chdir(folder)
     kernel.mount("tmpfs", "/run")
     SHARED.mkdir()

@@ -99,13 +99,17 @@ class Keeper:
         net.add(new, cluster)
         net.update_routes(wanted, cluster)
         self.inventory = Inventory(list(self._endpoints(wanted)), list(net.wires))
+        self._serve(wanted)
+        self._start(new)
 
+    def _serve(self, wanted: dict[str, Member]) -> None:
         listeners = set(self._declared(wanted))
         self.servers.release(self._listeners - listeners)
         self.servers.hold(sorted(listeners - self._listeners))
         self._listeners = listeners
 
-        ports = defaultdict(set)
+    def _start(self, new: dict[str, Member]) -> None:
+        net, ports = self._net, defaultdict(set)
         for name, member in new.items():
             if isinstance(member, HostSubnet):
                 self._daemons[name] = NodeDaemons(net[name], self._api, self._names)
@@ -123,7 +127,7 @@ class Keeper:
         node, agent = self._net[name], self._daemons[name].agent
         deadline, pause = time.monotonic() + _PROGRAMMING_SECONDS, 0.005
         while node.running and (closed := ports - node.admitted_ports()):
-            self._api.get("/healthz")
+            self._api.get("/healthz")  # raises if there is no controller to wait for
             if time.monotonic() > deadline:
                 raise UnavailableError(
                     f"the controller has sent {name} no flows for its port {min(closed)}; "
@@ -146,17 +150,20 @@ class Keeper:
 
     def _declared(self, wanted: dict[str, Member]) -> Iterator[Listener]:
         """A pod with a command of its own keeps its ports for that."""
-        for member in (*wanted.values(), *self.mirror.cluster.find(HOST_PODS(""))):
-            name = member.key.path
-            if isinstance(member, ExternalHost):
-                ports = [(kind, port) for port in member.spec.ports for kind in ("tcp", "udp")]
-            elif isinstance(member, Pod) and not (name in wanted and _command(member)):
-                ports = [(port.protocol.lower(), port.container_port) for port in member.ports]
-            else:
-                continue
-            on_node = isinstance(member, Pod) and member.spec.host_network
-            pid = self._net[member.node if on_node else name].pid  # type: ignore[union-attr]
-            yield from (Listener(pid, name, *port) for port in ports)
+        for name, member in wanted.items():
+            if not _command(member):
+                yield from _listeners(member, self._net[name].pid)
+        for pod in self.mirror.cluster.find(HOST_PODS("")):
+            yield from _listeners(pod, self._net[pod.node].pid)
+
+
+def _listeners(member: Member, pid: int) -> Iterator[Listener]:
+    if isinstance(member, ExternalHost):
+        for protocol in ("tcp", "udp"):
+            yield from (Listener(pid, member.name, protocol, port) for port in member.spec.ports)
+    elif isinstance(member, Pod):
+        for port in member.ports:
+            yield Listener(pid, member.key.path, port.protocol.lower(), port.container_port)
 
 
 def _command(member: Member) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _MS_BIND = 0x1000
+_SIOCDARP = 0x8953
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
 
 
@@ -68,6 +69,23 @@ def stop_checksum_offload(device: str) -> None:
     with socket.socket(type=socket.SOCK_DGRAM) as control:
         ifreq = struct.pack("16sP16x", device.encode(), ctypes.addressof(request))
         fcntl.ioctl(control, _SIOCETHTOOL, ifreq)
+
+
+def forget_neighbour(device: str, address: str) -> None:
+    """Remove an entry, if there is one, from the ARP table."""
+    request = struct.pack(
+        "H2x4s8x36x16s", socket.AF_INET, socket.inet_aton(address), device.encode()
+    )
+    with socket.socket(type=socket.SOCK_DGRAM) as control, suppress(OSError):
+        fcntl.ioctl(control, _SIOCDARP, request)
+
+
+def has_taps() -> bool:
+    try:
+        os.close(os.open("/dev/net/tun", os.O_RDWR))
+    except OSError:
+        return False
+    return True
 
 
 def last_group() -> int:

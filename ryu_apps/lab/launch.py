@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -37,6 +38,10 @@ class Remote(NamedTuple):
         url = os.environ.get("RYUSHIFT_URL") or f"http://{address[1]}:8080"
         if not re.fullmatch(r"https?://[^/\s]+/?", url):
             raise InvalidError(f'RYUSHIFT_URL "{url}" is not of the form http://HOST:PORT')
+        try:
+            socket.create_connection((address[1].strip("[]"), int(address[2])), 5).close()
+        except (OSError, UnicodeError) as error:
+            raise UnavailableError(f"no controller answers at {openflow}: {error}") from error
         return Remote(openflow, url, known_token(home()))
 
 

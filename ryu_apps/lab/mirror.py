@@ -36,7 +36,7 @@ class Mirror:
                         self.cluster.apply(changes)
                     yield update["revision"]
             yield DISCONNECTED
-            time.sleep(0.05)
+            time.sleep(0.1)
 
     def _changes(self, update: dict[str, Any]) -> list[Change]:
         news = dict.fromkeys(self.cluster.resources if update.get("reset") else ())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +39,7 @@ def members(view: View) -> dict[str, Member]:
             f"{len(nodes)} and {len(hosts)}; `trace -f` and `reach -f` have no such limit"
         )
     for pod in pods:
-        if pod.status.port in RESERVED_PORTS or not re.fullmatch(r"\w[\w.-]*", pod.status.port):
+        if pod.status.port in RESERVED_PORTS:
             raise InvalidError(f"{pod.key}: a lab node cannot have a port {pod.status.port!r}")
     named = {member.key.path: member for member in (*hosts, *nodes)}
     for host in hosts:

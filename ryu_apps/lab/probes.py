@@ -6,14 +6,21 @@ import asyncio
 import random
 import re
 import socket
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ryu_apps.lab import kernel, sctp
-from ryu_apps.lab.protocol import Answer, Probe
+from ryu_apps.lab.hosts import DEVICE
+from ryu_apps.lab.protocol import Answer, Endpoint, Probe
 
-_AT_ONCE = 2000
+_SOCKETS = 2000
+_PAIRS = 200
+"""Pairs of ends probed at once. Each takes two of the 1,024 ARP entries that the kernel allows
+to all namespaces together, the host's included."""
+_CLOSING_SECONDS = 0.1
+"""For a connection's last packets, which would bring the entries back."""
 _PACE = 0.0005
 """Seconds between probes. Bursts overflow the packet sockets by which OVS reads its ports."""
 _SENDS = 4
@@ -23,29 +30,52 @@ _GREETING = re.compile(rb"^(\S+) answers ([\d.]+)\n", re.MULTILINE)
 
 class Aimed(NamedTuple):
     probe: Probe
-    pid: int
-    """A process in the source's namespace."""
+    source: Endpoint
     address: str
+    target: Endpoint | None
+    """What has that address, if it is in the lab."""
 
 
 def send(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
-    async def send_all() -> list[Answer]:
-        room, sent = asyncio.Semaphore(_AT_ONCE), []
-        for aimed in probes:
-            await room.acquire()
-            sent.append(asyncio.create_task(_send(aimed, timeout)))
-            sent[-1].add_done_callback(lambda _: room.release())
-            await asyncio.sleep(_PACE)
-        return await asyncio.gather(*sent)
+    return asyncio.run(_send_all(probes, timeout))
 
-    return asyncio.run(send_all())
+
+async def _send_all(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
+    between = defaultdict(list)
+    for index, aimed in enumerate(probes):
+        between[frozenset((aimed.source.ip, aimed.address))].append(index)
+    pairs, sockets, turn = asyncio.Semaphore(_PAIRS), asyncio.Semaphore(_SOCKETS), asyncio.Lock()
+    answers: dict[int, Answer] = {}
+
+    async def send_one(index: int) -> None:
+        async with sockets:
+            async with turn:
+                await asyncio.sleep(_PACE)
+            answers[index] = await _send(probes[index], timeout)
+
+    async def send_pair(indexes: list[int]) -> None:
+        async with pairs:
+            await asyncio.gather(*map(send_one, indexes))
+            if len(between) > _PAIRS:
+                await asyncio.sleep(_CLOSING_SECONDS)
+                _forget_each_other(probes[indexes[0]])
+
+    await asyncio.gather(*map(send_pair, between.values()))
+    return [answers[index] for index in range(len(probes))]
+
+
+def _forget_each_other(aimed: Aimed) -> None:
+    for end, other in ((aimed.source, aimed.address), (aimed.target, aimed.source.ip)):
+        if end and other:
+            with suppress(FileNotFoundError), kernel.network_of(end.pid):
+                kernel.forget_neighbour(DEVICE, other)
 
 
 async def _send(aimed: Aimed, timeout: float) -> Answer:
     probe = aimed.probe
     make, ask = _KINDS["icmp" if probe.port is None else probe.protocol]
     try:
-        with kernel.network_of(aimed.pid):
+        with kernel.network_of(aimed.source.pid):
             client = make()
         with client:
             client.setblocking(False)
@@ -111,7 +141,8 @@ async def _ask_sctp(client: socket.socket, probe: Probe, timeout: float) -> byte
     return await _exchange(client, sctp.packet(source, destination, sctp.INIT), timeout, is_reply)
 
 
-_KINDS = {
+_Ask = Callable[[socket.socket, Probe, float], Awaitable[bytes]]
+_KINDS: dict[str, tuple[Callable[[], socket.socket], _Ask]] = {
     "tcp": (socket.socket, _ask_tcp),
     "udp": (lambda: socket.socket(type=socket.SOCK_DGRAM), _ask_udp),
     "icmp": (lambda: socket.socket(type=socket.SOCK_DGRAM, proto=socket.IPPROTO_ICMP), _ask_icmp),

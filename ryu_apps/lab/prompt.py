@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
 from itertools import permutations
@@ -154,6 +155,13 @@ class Prompt(CLI):  # type: ignore[misc]
         for line in lines:
             if self.onecmd(self.precmd(line.strip())):
                 return
+
+    def do_ports(self, _: str) -> None:
+        """Display each node's ports, with their OpenFlow numbers."""
+        for node in self.mn.switches:
+            if node.endpoint.kind == "node":
+                ports = re.findall(r"(\d+)\((\S+)\):", node.dpctl("dump-ports-desc"))
+                output(f"{node} {' '.join(f'{name}:{number}' for number, name in ports)}\n")
 
     def onecmd(self, line: str) -> Any:
         try:

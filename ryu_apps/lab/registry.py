@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,7 +65,7 @@ def lab_folder(name: str) -> Path:
     return home() / "labs" / name
 
 
-def is_locked(folder: Path) -> bool:
+def _is_locked(folder: Path) -> bool:
     try:
         with (folder / LOCK).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -78,7 +79,7 @@ def _read(folder: Path) -> Record | None:
         fields = json.loads((folder / RECORD).read_text())
     except OSError:
         return None
-    return Record(**{**fields, "home": Path(fields["home"])}) if is_locked(folder) else None
+    return Record(**{**fields, "home": Path(fields["home"])}) if _is_locked(folder) else None
 
 
 def all_running() -> list[Record]:
@@ -95,6 +96,12 @@ def running(name: str | None = None) -> Record | None:
             f"several labs are running ({', '.join(labs)}); choose with --name or RYUSHIFT_LAB"
         )
     return labs.get(DEFAULT_NAME) or next(iter(labs.values()), None)
+
+
+def sweep(name: str) -> None:
+    """Remove the folder of a lab that was killed."""
+    if not _is_locked(folder := lab_folder(name)):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from urllib.parse import urlsplit
 from ryu_apps.errors import ConflictError, RyushiftError
 from ryu_apps.home import ensure_token, hand_over, home, make_folder
 from ryu_apps.lab import machine, registry
-from ryu_apps.lab.registry import Order, Record
+from ryu_apps.lab.registry import API_SOCKET, OPENFLOW_SOCKET, Order, Record
 from ryu_apps.lab.relay import relay
 
 Child = subprocess.Popen[bytes]
@@ -36,13 +36,14 @@ _USUAL_OPENFLOW_PORT, _USUAL_API_PORT = 6653, 8080
 
 def _claim(name: str, held: ExitStack) -> Path:
     """Lock the lab's folder, and clear it of what a killed lab left."""
-    folder = make_folder(registry.lab_folder(name))
-    lock = held.enter_context((folder / registry.LOCK).open("a"))
-    hand_over(folder / registry.LOCK)
+    folder = registry.lab_folder(name)
     # Whoever asks whether the lab runs holds the lock for a moment.
     for _ in range(50):
-        with suppress(BlockingIOError):
+        with suppress(BlockingIOError), ExitStack() as attempt:
+            lock = attempt.enter_context((make_folder(folder) / registry.LOCK).open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            hand_over(folder / registry.LOCK)
+            held.enter_context(attempt.pop_all())
             break
         time.sleep(0.01)
     else:
@@ -125,8 +126,16 @@ def _start_keeper(order: Order, folder: Path, held: ExitStack) -> Child:
     return process
 
 
+async def _open_relays(order: Order, folder: Path) -> None:
+    switch, api = urlsplit(order.openflow.replace("tcp:", "//", 1)), urlsplit(order.url)
+    # OVS redials after a second, so it is nearly always on the line when the controller returns.
+    await relay(folder, OPENFLOW_SOCKET, str(switch.hostname), switch.port or 0, patience=0.9)
+    tls = api.scheme == "https"
+    await relay(folder, API_SOCKET, str(api.hostname), api.port or (443 if tls else 80), tls=tls)
+
+
 async def _supervise(order: Order, held: ExitStack) -> None:
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop, ended, detached = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, ended.set)
 
@@ -135,21 +144,19 @@ async def _supervise(order: Order, held: ExitStack) -> None:
     if not order.openflow:
         order, controller = _start_controller(order, folder, held)
         token_home = folder / "controller"
-    switch, api = urlsplit(order.openflow.replace("tcp:", "//", 1)), urlsplit(order.url)
-    tls = api.scheme == "https"
-    await relay(folder, registry.OPENFLOW_SOCKET, str(switch.hostname), switch.port or 0)
-    await relay(folder, registry.API_SOCKET, str(api.hostname), api.port or (80, 443)[tls], tls)
+    await _open_relays(order, folder)
     keeper = _start_keeper(order, folder, held)
     record = Record(order.name, order.url, order.openflow, token_home, os.getpid(), os.geteuid())
     hand_over(record.write())
     print(flush=True)
 
-    starter = asyncio.StreamReader()
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(starter), sys.stdin)
-    abandoned = asyncio.create_task(starter.readline())
-    abandoned.add_done_callback(lambda line: line.cancelled() or line.result() or ended.set())
-    # A keeper that fails while its starter is there leaves its log for the starter to read.
-    while not ended.is_set() and not (abandoned.done() and keeper.poll() is not None):
+    def hear_starter() -> None:
+        loop.remove_reader(sys.stdin)
+        (detached if sys.stdin.buffer.readline() else ended).set()
+
+    loop.add_reader(sys.stdin, hear_starter)
+    # While the starter is there, a lab that has failed waits for it to read the logs.
+    while not ended.is_set() and not (detached.is_set() and keeper.poll() is not None):
         if any(child and child.poll() is not None for child in (keeper, controller)):
             (folder / registry.FAILED).touch()
         with suppress(asyncio.TimeoutError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import signal
+import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +16,12 @@ from mininet.node import Switch
 from ryu_apps.lab import kernel, registry
 from ryu_apps.lab.hosts import DEVICE, ON_LINK, SHARED, UNDERLAY_MTU, LabHost, Namespaced
 from ryu_apps.lab.protocol import OVS_FOLDER
-from ryu_apps.model.addresses import ip_number, mac_text
+from ryu_apps.model.addresses import derived_mac, ip_number, mac_text
 from ryu_apps.model.network import ClusterNetwork
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.pods import LEARN, Pod
 from ryu_apps.node import bridges
-from ryu_apps.node.bridges import BRIDGE, GATEWAY, TUNNEL
+from ryu_apps.node.bridges import BRIDGE, GATEWAY
 
 POD_MTU = UNDERLAY_MTU - bridges.VXLAN_OVERHEAD
 
@@ -32,7 +33,8 @@ _NEXT_HOP = "169.254.0.1"
 _SWITCHED = 1
 """The device group of the veths that belong to OVS."""
 
-RESERVED_PORTS = {"lo", DEVICE, BRIDGE, TUNNEL, GATEWAY, _GATEWAY_PEER, _PHYSICAL}
+RESERVED_PORTS = (DEVICE, _GATEWAY_PEER)
+"""Beside those that no node can give to a pod."""
 
 
 def _underlay_mac(address: str) -> str:
@@ -74,16 +76,28 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
     def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
         super().__init__(name, privateDirs=[OVS_FOLDER], **params)
         self.subnet, self.vxlan_port = subnet, vxlan_port
-        self.running = False
         self._run_folder = Path(f"/proc/{self.pid}/root{OVS_FOLDER}")
         # A tap is one device, as on a real node. Without one, OVS and the kernel share a veth pair.
-        self._gateway = GATEWAY if os.access("/dev/net/tun", os.W_OK) else _GATEWAY_PEER
+        self._gateway = GATEWAY if kernel.has_taps() else _GATEWAY_PEER
+
+    @property
+    def running(self) -> int | None:
+        """The id of its `ovs-vswitchd`, if that is alive."""
+        with suppress(OSError):
+            pid = int((self._run_folder / "ovs-vswitchd.pid").read_text())
+            os.kill(pid, 0)
+            return pid
+        return None
 
     def boot(self, cluster: ClusterNetwork) -> None:
         self._guard_kernel()
         self.bring_up(self.subnet.host_ip, [ON_LINK])
         if self._gateway == _GATEWAY_PEER:
-            self.ip([_switched_veth(GATEWAY, _GATEWAY_PEER)])
+            # The controller takes the MAC of OVS's end for the gateway's.
+            mac = f"address {derived_mac(self.subnet.gateway)}"
+            self.ip(
+                [f"{_switched_veth(GATEWAY, _GATEWAY_PEER)} {mac}", f"link set {GATEWAY} {mac}"]
+            )
             with kernel.network_of(self.pid):
                 kernel.stop_checksum_offload(_GATEWAY_PEER)
         self._start_database()
@@ -129,7 +143,6 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         if self.running:
             return
         self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
-        self.running = True
         self._appctl("netdev-dummy/ip4addr", _PHYSICAL, f"{self.subnet.host_ip}/0")
         self._appctl("ovs/route/add", "0.0.0.0/0", _PHYSICAL, _NEXT_HOP)
         self._appctl("tnl/neigh/aging", "3600")
@@ -154,11 +167,10 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
 
     def stop(self, deleteIntfs: bool = False) -> None:
         """Kill `ovs-vswitchd`, as a crash would."""
-        self.running = False
-        with suppress(FileNotFoundError, ProcessLookupError):
-            pidfile = self._run_folder / "ovs-vswitchd.pid"
-            os.kill(int(pidfile.read_text()), signal.SIGKILL)
-            pidfile.unlink()
+        if pid := self.running:
+            os.kill(pid, signal.SIGKILL)
+        while self.running:
+            time.sleep(0.005)
 
     def plug(self, pods: Collection[tuple[LabHost, Pod]]) -> None:
         veths, ports = [], []

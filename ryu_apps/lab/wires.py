@@ -17,6 +17,9 @@ class MadeIntf(Intf):  # type: ignore[misc]
     def config(self, address: str | None = None, **_: Any) -> None:
         self.ip = address
 
+    def MAC(self) -> Any:
+        return self.updateMAC()
+
 
 class MadeLink(Link):  # type: ignore[misc]
     @classmethod

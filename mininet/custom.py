@@ -1,0 +1,60 @@
+"""The lab, under Mininet's own command. It needs no root.
+
+    mn --custom mininet/custom.py --topo cluster,topologies/multitenant.yaml [--test pingall]
+
+With `--controller remote[,ip=HOST,port=PORT]` it uses a controller that is running.
+`mn` takes every name defined here in place of its own.
+"""
+
+import inspect
+import os
+import sys
+from pathlib import Path
+
+from mininet.util import splitArgs
+
+try:
+    from ryu_apps.errors import RyushiftError
+    from ryu_apps.lab.launch import NewLab, Remote
+    from ryu_apps.lab.prompt import LabNet, Prompt
+except ImportError:
+    # This is the system's `mn`. The one in our virtual environment can import ryushift.
+    our_mn = Path(inspect.stack()[0].filename).resolve().parents[1] / ".venv/bin/mn"
+    if not our_mn.exists() or our_mn.samefile(sys.argv[0]):
+        sys.exit("ryushift is not installed; run ./run setup")
+    os.execv(our_mn, [our_mn, *sys.argv[1:]])
+
+CLI = Prompt
+topos = {"cluster": lambda *files: [Path(str(file)) for file in files]}
+chosen = {}
+
+
+def validate(options):
+    if not options.topo.startswith("cluster"):
+        sys.exit("with this file, give --topo cluster,FILE[,FILE...]")
+    kind, _, address = splitArgs(options.controller[0])
+    if kind == "remote":
+        chosen["target"] = f"tcp:{address.get('ip', '127.0.0.1')}:{address.get('port', 6653)}"
+
+
+class Mininet(LabNet):
+    def __init__(self, topo, **_):
+        try:
+            remote = Remote.at(chosen["target"]) if chosen else None
+            super().__init__(NewLab(topo, controller=remote, usual_ports=True))
+        except RyushiftError as failure:
+            sys.exit(f"error: {failure}")
+        print(*self.lab.notices, f"API at {self.lab.api.url}", sep="\n", file=sys.stderr)
+
+    def stop(self):
+        super().stop()
+        self.lab.down()
+
+
+def findController():
+    """The lab starts ryushift, so `mn` need not look for a controller."""
+    return object
+
+
+def cleanup():
+    """Mininet's kills processes by name, all over the machine. The lab ends with `mn` anyway."""
