@@ -1,0 +1,34 @@
+"""To add a benchmark, write a module whose `measure()` yields figures, and name it in AREAS."""
+
+from __future__ import annotations
+
+import os
+import platform
+from importlib import import_module
+
+import click
+
+from benchmarks.figures import HEADING
+
+AREAS = ("pods", "vnids", "policies", "reach", "lab", "commands")
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(AREAS))
+def main(names: tuple[str, ...]) -> None:
+    """Run the benchmarks named, or all. The exit status is 1 if a median misses its target."""
+    click.echo(
+        f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores,"
+        f" load {os.getloadavg()[0]:.1f}"
+    )
+    missed = False
+    for name in names or AREAS:
+        area = import_module(f"benchmarks.{name}")
+        click.secho(f"\n{name}: {area.__doc__}\n{HEADING}", bold=True)
+        for figure in area.measure():
+            click.echo(figure)
+            missed |= figure.missed
+    raise SystemExit(missed)
+
+
+main(prog_name="python -m benchmarks")

@@ -1,0 +1,60 @@
+"""Taking timings, and showing them beside their targets."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+_ROW = "  {:<58} {:>5} {:>10} {:>10} {:>10}  {}"
+_PER_SECOND = {"s": 1, "ms": 1000, "x": 1}
+
+HEADING = _ROW.format("", "runs", "median", "p99", "target", "").rstrip()
+
+
+class Figure(NamedTuple):
+    """Samples are seconds, or with the unit `x`, ratios. The target is in the unit shown."""
+
+    name: str
+    samples: Sequence[float]
+    target: float | None = None
+    unit: str = "ms"
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples) * _PER_SECOND[self.unit]
+
+    @property
+    def p99(self) -> float:
+        rank = math.ceil(len(self.samples) * 0.99)
+        return sorted(self.samples)[rank - 1] * _PER_SECOND[self.unit]
+
+    @property
+    def missed(self) -> bool:
+        return bool(self.samples) and self.target is not None and self.median > self.target
+
+    def __str__(self) -> str:
+        if not self.samples:
+            return f"  {self.name}"
+        return _ROW.format(
+            self.name,
+            len(self.samples),
+            f"{self.median:.2f} {self.unit}",
+            f"{self.p99:.2f} {self.unit}" if len(self.samples) > 1 else "",
+            f"{self.target:g} {self.unit}" if self.target else "",
+            "MISSED" if self.missed else "met" if self.target else "",
+        ).rstrip()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def repeated(work: Callable[[], object], runs: int) -> list[float]:
+    """The time of each run, after one to warm up."""
+    work()
+    return [seconds(work) for _ in range(runs)]

@@ -1,0 +1,28 @@
+"""`ryushift lab up`, as a whole command, which returns once traffic flows."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.clusters import as_list, cluster
+from benchmarks.commands import ryushift
+from benchmarks.figures import Figure, seconds
+
+RUNS = 5
+
+
+def measure() -> Iterator[Figure]:
+    ups, downs = [], []
+    with tempfile.TemporaryDirectory() as home:
+        path = Path(home, "cluster.json")
+        path.write_text(as_list(cluster(12, namespaces=3, nodes=3)))
+        env = {k: v for k, v in os.environ.items() if not k.startswith("RYUSHIFT_")}
+        env["RYUSHIFT_HOME"] = home
+        for _ in range(RUNS):
+            ups.append(seconds(lambda: ryushift("lab", "up", path, env=env)))
+            downs.append(seconds(lambda: ryushift("lab", "down", env=env)))
+    yield Figure("3 nodes and 12 pods", ups, 3, "s")
+    yield Figure("  and `lab down`", downs, unit="s")

@@ -1,0 +1,80 @@
+"""A controller that holds a cluster, with `node-1` connected as a real, private Open vSwitch."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from benchmarks.clusters import Manifest, as_list, pod
+from benchmarks.figures import Figure, seconds
+from ryu_apps.api.client import Client
+from ryu_apps.trace.sandbox import Sandbox
+from tests.support.controller import Controller
+
+NODE = "node-1"
+SPARE_PORT = "spare"
+
+
+class Timing(NamedTuple):
+    total: float
+    commit: float
+
+
+class Rig:
+    def __init__(self, api: Client, switch: Sandbox) -> None:
+        self.api, self._switch = api, switch
+
+    def flow_count(self) -> int:
+        """As the switch itself has it."""
+        return self._switch.call("bridge/dump-flows", "br0").count("\n")
+
+    def add_and_remove(self, manifest: Manifest, plural: str) -> Timing:
+        """The time until the switch has confirmed a new resource, which is then deleted."""
+        committing, replies = self._commit_seconds(), []
+        total = seconds(lambda: replies.append(self.api.apply(manifest)))
+        commit = self._commit_seconds() - committing
+        if not replies[0]["changed"] or any(one["node"] == NODE for one in replies[0]["pending"]):
+            raise AssertionError(f"the change did not reach the switch: {replies[0]}")
+        self.api.delete(
+            "/v1/{}/{namespace}/{name}".format(plural, **manifest["metadata"]), wait=True
+        )
+        return Timing(total, commit)
+
+    def add_pod(self, number: int) -> Timing:
+        return self.add_and_remove(pod("ns-0", f"new-{number}", NODE, "app-0", SPARE_PORT), "pods")
+
+    def _commit_seconds(self) -> float:
+        metrics = self.api.request("GET", "/metrics")
+        return float(re.search(rb"^ryushift_commit_seconds_sum (.+)", metrics, re.MULTILINE)[1])
+
+
+@contextmanager
+def rig(manifests: Iterable[Manifest]) -> Iterator[Rig]:
+    with Controller() as controller, Sandbox() as switch:
+        api = controller.api
+        api.apply(as_list(manifests))
+        pods = [one for one in api.get("/v1/pods")["items"] if one["spec"]["nodeName"] == NODE]
+        ports = ["vxlan0", "tun0", SPARE_PORT, *(one["status"]["port"] for one in pods)]
+        switch.add_bridge("br0", f"other_config:dp-desc={NODE}")
+        switch.add_ports("br0", {name: number for number, name in enumerate(ports, 1)})
+        switch.vsctl("set-controller", "br0", controller.target)
+        deadline = time.monotonic() + 60
+        while not any(one["revision"] for one in api.get("/v1/switches")["items"]):
+            if time.monotonic() > deadline:
+                raise AssertionError(f"the switch was not programmed:\n{controller.log}")
+            time.sleep(0.05)
+        yield Rig(api, switch)
+
+
+def write_figures(
+    name: str, timings: Sequence[Timing], target: float | None = None
+) -> list[Figure]:
+    """The target is for the first, which leaves out the disk."""
+    return [
+        Figure(name, [one.total - one.commit for one in timings], target),
+        Figure("  plus the commit, with its fsync", [one.commit for one in timings]),
+        Figure("  in all", [one.total for one in timings]),
+    ]
