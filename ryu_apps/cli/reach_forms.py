@@ -6,7 +6,7 @@ import csv
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 
 import click
@@ -31,12 +31,12 @@ def print_report(report: Report, question: Question, form: str, by: Ends) -> Non
             report,
             [
                 *matrix_lines(report, _ports(report, allowed=True), question, width),
-                *_outside_key(report),
+                *_outside_key(report, report.groups),
             ],
         )
     elif form == "list":
-        lines = list(_pair_lines(_ports(report, allowed=True))) or ["nothing is allowed"]
-        _print(report, [*lines, *_outside_key(report)])
+        lines = list(_pair_lines(allowed := _ports(report, allowed=True))) or ["nothing is allowed"]
+        _print(report, [*lines, *_outside_key(report, set(chain.from_iterable(allowed)))])
     else:
         _print_data(report, form, by, closed={})
 
@@ -44,7 +44,7 @@ def print_report(report: Report, question: Question, form: str, by: Ends) -> Non
 def print_changes(changes: Report, form: str, by: Ends) -> None:
     if form in ("matrix", "list"):
         lines = list(change_lines(changes)) or ["no connection opens or closes"]
-        _print(changes, [*lines, *_outside_key(changes)])
+        _print(changes, [*lines, *_outside_key(changes, changes.groups)])
     else:
         _print_data(changes, form, by, closed=_ports(changes, allowed=False))
 
@@ -102,10 +102,10 @@ def _pair_lines(pairs: Pairs) -> Iterator[str]:
     return (printable(f"{a:{left}} -> {b:{right}}  {ports}") for (a, b), ports in pairs.items())
 
 
-def _outside_key(report: Report) -> Iterator[str]:
+def _outside_key(report: Report, shown: Container[str]) -> Iterator[str]:
     """The addresses of each outside group whose name does not give them all."""
     for name, members in report.groups.items():
-        if is_cidr(members[0]) and members not in ([name], ["0.0.0.0/0"]):
+        if name in shown and is_cidr(members[0]) and members not in ([name], ["0.0.0.0/0"]):
             others = cidrs(without([EVERY_ADDRESS], map(address_span, members)))
             if name == OUTSIDE or len(others) < len(members):
                 yield f"{name} is every outside address but {listed(others, _MOST_CIDRS)}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import ip_number
+from ryu_apps.model.addresses import ip_number, ip_text
 from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.egress import EgressNetworkPolicy, destinations
 from ryu_apps.model.pods import Pod
@@ -41,6 +41,11 @@ class Class:
     """For each direction in which it is isolated."""
     pods: list[Pod] = field(default_factory=list)
     addresses: list[Span] = field(default_factory=list)
+
+    @property
+    def samples(self) -> list[str]:
+        """Addresses that stand for it."""
+        return [pod.ip for pod in self.pods] or [ip_text(self.addresses[0][0])]
 
 
 class Classifier:

@@ -20,8 +20,6 @@ from ryu_apps.model.workloads import workload_of
 
 FORMS = "NAMESPACE/POD, a node, an external host, svc/NAMESPACE/NAME or an IPv4 address"
 _MOST_COMPARED = 2000
-_MOST_SEARCHED = 20_000
-"""Pods, for a name that was given without its namespace."""
 
 
 class Endpoint(NamedTuple):
@@ -38,10 +36,11 @@ def at_address(view: View, address: str) -> Endpoint:
 
 
 def endpoint(view: View, text: str) -> Endpoint:
+    """A workload's name stands for its first pod."""
     match text.split("/"):
-        case ["svc", namespace, name]:
+        case ["svc", namespace, name] if namespace:
             return _service(view, namespace, name)
-        case [namespace, name] if not _looks_numeric(namespace):
+        case [namespace, name] if namespace and not _looks_numeric(namespace):
             return _pod(view, namespace, name)
         case [name] if node := view.get(HostSubnet, name):
             return Endpoint(name, node.host_ip, node)
@@ -61,58 +60,58 @@ def _looks_numeric(text: str) -> bool:
 
 
 def _pod(view: View, namespace: str, name: str) -> Endpoint:
-    """A workload's name stands for its first pod."""
-    if not (pod := view.get(Pod, name, namespace)):
-        pods = list(view.find(every(Pod, namespace or "/")))
-        if not (
-            replicas := [one for one in pods if one.ip and workload_of(view, one).name == name]
-        ):
-            if view.get(Service, name, namespace):
-                raise NotFoundError(
-                    f'there is no pod {namespace}/{name}; did you mean "svc/{namespace}/{name}"?'
-                )
-            raise _unknown(view, "pod", namespace, name, pods)
-        pod = min(replicas, key=lambda one: one.name)
+    if not (pod := view.get(Pod, name, namespace) or _first_replica(view, namespace, name)):
+        if view.get(Service, name, namespace):
+            meant = f"svc/{namespace}/{name}"
+            raise NotFoundError(f'there is no pod {namespace}/{name}; did you mean "{meant}"?')
+        pods = view.find(every(Pod, namespace))
+        names = (one for pod in pods for one in (pod.name, workload_of(view, pod).name))
+        raise NotFoundError(
+            f"there is no pod {namespace}/{name}{_hint(view, namespace, name, names)}"
+        )
     if not pod.ip:
         raise InvalidError(f"{pod.key} has finished, and has no address")
     return Endpoint(pod.key.path, pod.ip, view.first(AT_ADDRESS(pod.ip)))
 
 
+def _first_replica(view: View, namespace: str, workload: str) -> Pod | None:
+    pods = view.find(every(Pod, namespace))
+    replicas = (pod for pod in pods if pod.ip and workload_of(view, pod).name == workload)
+    return min(replicas, key=lambda pod: pod.name, default=None)
+
+
 def _service(view: View, namespace: str, name: str) -> Endpoint:
     if not (service := view.get(Service, name, namespace)):
-        services = view.find(every(Service, namespace or "/"))
-        raise _unknown(view, "Service", namespace, name, services, prefix="svc/")
+        names = (one.name for one in view.find(every(Service, namespace)))
+        hint = _hint(view, namespace, name, names, prefix="svc/")
+        raise NotFoundError(f"there is no Service {namespace}/{name}{hint}")
     if not service.ip:
-        pods = sorted(pod.key.path for pod in selected_pods(view, service))
-        instead = service.spec.external_name or next(iter(pods), "its backends")
+        pods = (pod.key.path for pod in selected_pods(view, service))
+        instead = service.spec.external_name or min(pods, default="its Endpoints")
         raise InvalidError(
-            f"{service.key} has no address: its name resolves to others, such as {instead}"
+            f"{service.key} has no address; its name leads to others, such as {instead}"
         )
     return at_address(view, service.ip)
 
 
-def _unknown(
-    view: View, kind: str, namespace: str, name: str, others: Iterable[Resource], prefix: str = ""
-) -> NotFoundError:
+def _hint(view: View, namespace: str, name: str, names: Iterable[str], prefix: str = "") -> str:
+    """Mends the namespace if that is unknown, and otherwise the name."""
     if view.get(Namespace, namespace):
-        near = [f"{namespace}/{one}" for one in _near(name, others)]
+        name = _near(name, names)
     else:
-        near = [f"{one}/{name}" for one in _near(namespace, view.find(every(Namespace)))]
-    hint = "".join(f'; did you mean "{prefix}{one}"?' for one in near)
-    return NotFoundError(f"there is no {kind} {namespace}/{name}{hint}")
+        namespace = _near(namespace, (one.name for one in view.find(every(Namespace))))
+    return f'; did you mean "{prefix}{namespace}/{name}"?' if namespace and name else ""
 
 
 def _unknown_name(view: View, name: str) -> NotFoundError:
-    near = _near(name, [*view.find(every(HostSubnet)), *view.find(every(ExternalHost))])
-    if not near and view.count(every(Pod)) <= _MOST_SEARCHED:
-        pods = view.find(every(Pod))
-        near = sorted(
-            pod.key.path for pod in pods if name in (pod.name, workload_of(view, pod).name)
-        )
-    hint = f'did you mean "{near[0]}"?' if near else f"give {FORMS}"
+    """It may be a pod's name without its namespace."""
+    hosts = (host.name for host in (*view.find(every(HostSubnet)), *view.find(every(ExternalHost))))
+    pods = islice(view.find(every(Pod)), _MOST_COMPARED)
+    namesakes = (pod.key.path for pod in pods if name in (pod.name, workload_of(view, pod).name))
+    meant = min(namesakes, default="") or _near(name, hosts)
+    hint = f'did you mean "{meant}"?' if meant else f"give {FORMS}"
     return NotFoundError(f'there is no node or external host "{name}"; {hint}')
 
 
-def _near(name: str, resources: Iterable[Resource]) -> list[str]:
-    names = [resource.name for resource in islice(resources, _MOST_COMPARED)]
-    return [near] if (near := near_miss(name, names)) else []
+def _near(name: str, names: Iterable[str]) -> str:
+    return near_miss(name, islice(names, _MOST_COMPARED)) or ""

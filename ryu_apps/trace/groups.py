@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import ip_number, ip_text
+from ryu_apps.model.addresses import ip_number
 from ryu_apps.model.cluster import View
 from ryu_apps.model.network import cluster_network
 from ryu_apps.model.nodes import ExternalHost, HostSubnet
@@ -17,6 +18,7 @@ from ryu_apps.trace.classes import Class, Classifier
 from ryu_apps.trace.spans import Span, address_span, cidrs, merged, without
 
 OUTSIDE = "(outside)"
+MANY_WORKLOADS = 100
 
 _NO_HOSTS = ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3")
 _PODS_BETWEEN_PAUSES = 2000
@@ -46,13 +48,33 @@ def by_workload(
     return workloads
 
 
+def folded(workloads: dict[Key, list[Pod]]) -> dict[Key, list[Pod]]:
+    """Where there are too many to read, pods with no owner and the same labels count as one."""
+    if len(workloads) <= MANY_WORKLOADS:
+        return workloads
+    owned = {key: pods for key, pods in workloads.items() if key.kind != "Pod"}
+    alike: dict[Hashable, list[Pod]] = {}
+    for key in workloads.keys() - owned.keys():
+        for pod in workloads[key]:
+            alike.setdefault((pod.namespace, *sorted(pod.metadata.labels.items())), []).append(pod)
+    for pods in alike.values():
+        name = abridged(sorted((pod.name for pod in pods), key=_naturally))
+        owned[Key("Pod", pods[0].namespace, name)] = pods
+    return owned
+
+
+def _naturally(name: str) -> str:
+    """Sorts web-2 before web-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name)
+
+
 def pod_groups(workloads: dict[Key, list[Pod]], classes: Sequence[Class]) -> Iterator[Group]:
     """A workload is one group, unless policy tells its pods apart."""
     class_at = {pod.ip: one for one in classes for pod in one.pods}
     namesakes = Counter(workload.path for workload in workloads)
-    for workload in sorted(workloads, key=lambda key: (key.namespace, key.name, key.kind)):
+    for workload in sorted(workloads, key=lambda key: (_naturally(key.path), key.kind)):
         parts: dict[Class, list[Pod]] = {}
-        for pod in sorted(workloads[workload], key=lambda pod: (len(pod.name), pod.name)):
+        for pod in sorted(workloads[workload], key=lambda pod: _naturally(pod.name)):
             parts.setdefault(class_at[pod.ip], []).append(pod)
         whole = workload.path + f"[{workload.kind}]" * (namesakes[workload.path] > 1)
         for treated_as, pods in parts.items():
@@ -73,7 +95,7 @@ def never_outside(view: View, nodes: Iterable[HostSubnet]) -> list[Span]:
 
 
 def outside_groups(view: View, classifier: Classifier, excluded: list[Span]) -> list[Group]:
-    """External hosts, then ranges. A class's first address is the one to trace."""
+    """External hosts, then the ranges that have an address which is not excluded."""
     hosts = sorted(view.find(every(ExternalHost)), key=lambda host: host.name)
     groups = []
     for host in hosts:
@@ -90,7 +112,3 @@ def outside_groups(view: View, classifier: Classifier, excluded: list[Span]) -> 
             treated_as = Class(one.peers, addresses=[fit])
             groups.append(Group(name, members, treated_as, frozenset({name, "outside", *members})))
     return groups
-
-
-def sample_address(outside: Class) -> str:
-    return ip_text(outside.addresses[0][0])

@@ -93,9 +93,7 @@ class Journey:
         """The outside is taken to route each node's subnet to that node."""
         holder, view = target.holder, self._cluster
         if packet.protocol == "arp":
-            raise InvalidError(
-                f"{source.name} is outside the cluster, so its ARP reaches no bridge"
-            )
+            raise InvalidError(f"{source.name} is outside, so its ARP reaches no bridge")
         if isinstance(holder, HostSubnet):
             node: HostSubnet | None = holder
         elif isinstance(holder, Pod):
@@ -128,7 +126,7 @@ class Journey:
             held = "once it has answered the controller's ARP request"
             ending = Ending(True, f"delivered to {pod} on {hop.node}, {held}", receivers=(pod,))
         else:
-            why = last.says if last.flow.endswith("=drop") else "nobody but its sender would get it"
+            why = "nobody but its sender would get it" if "output:" in last.flow else last.says
             ending = _dropped(f"on {hop.node} in table {last.table} ({last.name})", why)
         return ending._replace(hops=(hop, *ending.hops))
 
@@ -142,9 +140,8 @@ class Journey:
             return self._in_kernel(node, packet, "")
         if not (pod := br0.pod_on(output.port, packet.destination)):
             return _dropped(f"on {node.name}", f"no pod is behind port {output.port} any more")
-        return Ending(
-            True, f"delivered to {pod.key.path} on {node.name}", receivers=(pod.key.path,)
-        )
+        name = pod.key.path
+        return Ending(True, f"delivered to {name} on {node.name}", receivers=(name,))
 
     def _in_tunnel(self, sender: Br0, packet: Packet, output: Output) -> Ending:
         vnid, address, source_mac, target_mac = (

@@ -18,6 +18,8 @@ from ryu_apps.trace.ofproto import Output, Visit, read_walk
 from ryu_apps.trace.sandbox import Sandbox
 
 MAX_MIRRORS = 64
+MAX_FLOWS = 400_000
+"""In all the mirrors together, before one more is made."""
 MAX_BACKLOG = 20_000
 """A mirror that nobody has used for so many changes is given up, since its backlog is memory."""
 
@@ -152,8 +154,9 @@ class Mirrors:
         return mirror
 
     def _free_bridge(self, sandbox: Sandbox) -> _Bridge:
-        if len(self._mirrors) >= MAX_MIRRORS:
-            del self._mirrors[next(iter(self._mirrors))]
+        flows = sum(len(mirror.compiler.output) for mirror in self._mirrors.values())
+        while len(self._mirrors) >= MAX_MIRRORS or flows > MAX_FLOWS:
+            flows -= len(self._mirrors.pop(next(iter(self._mirrors))).compiler.output)
         if free := {*self._bridges} - {mirror.bridge for mirror in self._mirrors.values()}:
             return free.pop()
         self._bridges.append(_Bridge(sandbox, f"mirror{len(self._bridges)}"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ryu_apps.model.addresses import ip_number, mac_number
-from ryu_apps.openflow.fields import FIELDS, IN_PORT, Field
+from ryu_apps.openflow.fields import FIELDS, IN_PORT, TUN_ID, Field
 
 Values = dict[Field, int]
 """A packet's headers and registers. What is absent is zero."""
@@ -63,7 +63,9 @@ def read_walk(text: str) -> Walk:
         line = indented.lstrip()
         indent = len(indented) - len(line)
         if line.startswith("Flow: "):
-            values, running = _flow_values(line.removeprefix("Flow: ")), {}
+            # Once `tun_dst` is set, OVS no longer prints the tunnel's id, though it keeps it.
+            values = {TUN_ID: values.get(TUN_ID, 0)} | _flow_values(line.removeprefix("Flow: "))
+            running = {}
         elif line[:1].isdigit() and (found := _VISIT.match(line)):
             table, match, priority, cookie = found.groups("")
             rank = int(priority) if priority else None
@@ -76,10 +78,16 @@ def read_walk(text: str) -> Walk:
             values = _after(line, values)
             if visit := running.get(indent - is_remark):
                 visit.values = values
-                if not is_remark:
+                if not is_remark and not _restates_ct(line, visit.actions):
                     visit.actions.append(line)
             _note_output(walk.outputs, line, values)
     return walk
+
+
+def _restates_ct(line: str, actions: list[str]) -> bool:
+    """After `ct`, OVS lists the actions of its `exec`, or "drop" if it has none."""
+    last = actions[-1] if actions else ""
+    return last.startswith("ct(") and (line == "drop" or line in last)
 
 
 def _note_output(outputs: list[Output], line: str, values: Values) -> None:

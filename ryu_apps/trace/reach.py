@@ -14,10 +14,7 @@ from ryu_apps.model.tenants import GLOBAL_VNID
 from ryu_apps.pipelines.openshift.policy import port_range
 from ryu_apps.trace.classes import Class
 from ryu_apps.trace.endpoints import at_address
-from ryu_apps.trace.groups import (
-    Group,
-    sample_address,
-)
+from ryu_apps.trace.groups import Group
 from ryu_apps.trace.journey import Journey
 from ryu_apps.trace.mirrors import Mirrors
 from ryu_apps.trace.question import Question, Verdicts
@@ -85,12 +82,8 @@ class _Tracer:
             edges = [span for spans in opened for span in spans or ()]
             if protocol == "udp" and not server.pods:
                 edges += self._tunnel_ports
-            source = at_address(
-                self._scene, client.pods[0].ip if client.pods else sample_address(client)
-            )
-            target = at_address(
-                self._scene, server.pods[-1].ip if server.pods else sample_address(server)
-            )
+            source = at_address(self._scene, client.samples[0])
+            target = at_address(self._scene, server.samples[-1])
             verdicts = self._known[case] = [
                 (span, self._journey.follow(source, target, protocol, span[0] or None).delivered)
                 for span in self._question.spans(edges)

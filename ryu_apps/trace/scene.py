@@ -19,6 +19,7 @@ from ryu_apps.trace.classes import Class, Classifier
 from ryu_apps.trace.groups import (
     Group,
     by_workload,
+    folded,
     names_of,
     never_outside,
     outside_groups,
@@ -53,6 +54,7 @@ def set_scene(cluster: Cluster, question: Question, pause: Pause) -> Scene:
     if question.sources and question.destinations:
         wanted = {*question.sources, *question.destinations}
         workloads = {key: own for key, own in workloads.items() if wanted & names_of(key, own)}
+    workloads = folded(workloads)
     _limit(len(workloads), 2 * MAX_GROUPS, "workloads")
     namespaces = {workload.namespace for workload in workloads}
     scene = Cluster()
