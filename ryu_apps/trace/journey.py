@@ -210,7 +210,7 @@ class Journey:
                 return _dropped(f"on {node.name}", f"its bridge has no port {NODE_PORT}")
             flow = f"in_port={br0.layout.tun0},{br0.from_node(packet)}"
             return self._on_bridge(br0, packet, flow, f"by {NODE_PORT}, {arrival}")
-        if obstacle := netfilter.obstacle(view, packet, dnated=dnated):
+        if obstacle := netfilter.obstacle(view, packet):
             return Ending(False, f"refused by a node's netfilter: {obstacle}")
         how = f", {arrival}" if dnated else ""
         if target.ip in (node.gateway, node.host_ip):

@@ -52,13 +52,12 @@ def service_call(view: View, packet: Packet) -> Call | None:
     return Call(target.name, [], f"{service.key} answers only on {listed(ports or ['no port'])}")
 
 
-def obstacle(view: View, packet: Packet, *, dnated: bool) -> str:
+def obstacle(view: View, packet: Packet) -> str:
     """Why the kernel stops a packet that is not for the pod network, if it does."""
     if view.count(HOSTING(packet.destination)):
         return f"{packet.destination} is an egress IP, which takes no connections"
-    tunnel_ports = cluster_network(view).tunnel_ports
-    if dnated and packet.protocol == "udp" and packet.port in tunnel_ports:
-        return "a Service may not lead to a tunnel port"
+    if contains(cluster_network(view).service_network, packet.destination):
+        return "a Service cannot be the backend of another"
     return ""
 
 

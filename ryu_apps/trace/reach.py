@@ -7,7 +7,6 @@ from contextlib import closing
 from itertools import chain
 
 from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.network import cluster_network
 from ryu_apps.model.pods import HOST_PODS
 from ryu_apps.model.policies import Direction, PolicyPort
 from ryu_apps.model.tenants import GLOBAL_VNID
@@ -56,8 +55,6 @@ class _Tracer:
 
     def __init__(self, mirrors: Mirrors, question: Question) -> None:
         self._scene, self._journey, self._question = mirrors.cluster, Journey(mirrors), question
-        ports = cluster_network(self._scene).tunnel_ports
-        self._tunnel_ports = frozenset((port, port) for port in ports)
         self._known: dict[Hashable, Verdicts] = {}
 
     def connections(self, source: Group, to: Group) -> Iterator[Connection]:
@@ -80,8 +77,6 @@ class _Tracer:
         case = server, protocol, opened, tenancy if server.pods else client.namespace
         if (verdicts := self._known.get(case)) is None:
             edges = [span for spans in opened for span in spans or ()]
-            if protocol == "udp" and not server.pods:
-                edges += self._tunnel_ports
             source = at_address(self._scene, client.samples[0])
             target = at_address(self._scene, server.samples[-1])
             verdicts = self._known[case] = [

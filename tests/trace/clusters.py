@@ -9,8 +9,8 @@ def host_subnet(name, ip, **rest):
     return resource(OPENSHIFT, "HostSubnet", name, hostIP=ip, **rest)
 
 
-def external_host(name, ip):
-    return resource("ryushift.io/v1", "ExternalHost", name, spec={"ip": ip})
+def external_host(name, ip, **spec):
+    return resource("ryushift.io/v1", "ExternalHost", name, spec={"ip": ip, **spec})
 
 
 def service(path, app, port=80, target=8080, node_port=None, **spec):

@@ -1,11 +1,12 @@
 import pytest
 
 from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.lab.handle import Probe
 from ryu_apps.model.pods import Pod
 from ryu_apps.model.tenants import MULTICAST_ANNOTATION
 from ryu_apps.openflow.replies import Port
 from ryu_apps.trace.trace import trace
-from tests.support.manifests import net_namespace, network, pod, policy, resource
+from tests.support.manifests import net_namespace, network, pod, policy, resource, text
 from tests.trace.clusters import allow, deployment, external_host, firewall, host_subnet, service
 
 NODES = (
@@ -14,40 +15,41 @@ NODES = (
 )
 ON_THE_HOST = {"nodeName": "node-2", "hostNetwork": True}
 API_SERVER = [{"addresses": [{"ip": "203.0.113.5"}], "ports": [{"port": 8443}]}]
+CLUSTER = (
+    *NODES,
+    external_host("partner", "203.0.113.5", ports=[8443]),
+    pod("red/client", labels={"app": "client"}),
+    pod("red/near", labels={"app": "near"}, ports=[8080]),
+    pod("red/far", "node-2", {"app": "far"}, [8080]),
+    pod("red/vm", routes="gateway"),
+    pod("red/shy", "node-2", mac="learn"),
+    pod("red/db", "node-2", {"app": "db", "tier": "data"}),
+    pod("red/cache", labels={"tier": "data"}),
+    pod("red/jailed", labels={"app": "jailed"}),
+    pod("blue/client"),
+    resource("v1", "Pod", "red/agent", spec=ON_THE_HOST),
+    resource("v1", "Pod", "red/done", status={"phase": "Succeeded"}),
+    deployment("blue/web", 20),
+    service("red/near", "near", node_port=30080),
+    service("red/far", "far"),
+    service("red/empty", "nothing", node_port=30081),
+    service("red/headless", "db", clusterIP="None"),
+    service("red/data", None, selector={"tier": "data"}),
+    service("red/api", None, port=443),
+    service("blue/web", "web"),
+    resource("v1", "Endpoints", "red/api", subsets=API_SERVER),
+    policy("red/db-closed", {"app": "db"}),
+    policy("red/db", {"app": "db"}, ingress=[allow("near", 1), allow("client", 5432)]),
+    policy("red/jail", {"app": "jailed"}, policyTypes=["Egress"]),
+    net_namespace("red", {MULTICAST_ANNOTATION: "true"}, netid=10),
+    net_namespace("blue", egressIPs=["192.0.2.9"]),
+    firewall("blue/default", ("Allow", "203.0.113.0/24"), ("Deny", "0.0.0.0/0")),
+)
 
 
 @pytest.fixture(scope="module")
 def cluster(mirrors_of):
-    return mirrors_of(
-        *NODES,
-        external_host("partner", "203.0.113.5"),
-        pod("red/client", labels={"app": "client"}),
-        pod("red/near", labels={"app": "near"}),
-        pod("red/far", "node-2", {"app": "far"}),
-        pod("red/vm", routes="gateway"),
-        pod("red/shy", "node-2", mac="learn"),
-        pod("red/db", "node-2", {"app": "db", "tier": "data"}),
-        pod("red/cache", labels={"tier": "data"}),
-        pod("red/jailed", labels={"app": "jailed"}),
-        pod("blue/client"),
-        resource("v1", "Pod", "red/agent", spec=ON_THE_HOST),
-        resource("v1", "Pod", "red/done", status={"phase": "Succeeded"}),
-        deployment("blue/web", 20),
-        service("red/near", "near", node_port=30080),
-        service("red/far", "far"),
-        service("red/empty", "nothing", node_port=30081),
-        service("red/headless", "db", clusterIP="None"),
-        service("red/data", None, selector={"tier": "data"}),
-        service("red/api", None, port=443),
-        service("blue/web", "web"),
-        resource("v1", "Endpoints", "red/api", subsets=API_SERVER),
-        policy("red/db-closed", {"app": "db"}),
-        policy("red/db", {"app": "db"}, ingress=[allow("near", 1), allow("client", 5432)]),
-        policy("red/jail", {"app": "jailed"}, policyTypes=["Egress"]),
-        net_namespace("red", {MULTICAST_ANNOTATION: "true"}, netid=10),
-        net_namespace("blue", egressIPs=["192.0.2.9"]),
-        firewall("blue/default", ("Allow", "203.0.113.0/24"), ("Deny", "0.0.0.0/0")),
-    )
+    return mirrors_of(*CLUSTER)
 
 
 def paths(result):
@@ -149,6 +151,29 @@ def test_the_end_says_where_or_why(cluster, source, to, port, verdict, words):
     result = trace(cluster, source, to, port=port)
     assert words in result.reason
     assert result.verdict == verdict
+
+
+def test_real_packets_fare_as_traced_through_services_and_the_way_out(start_lab):
+    """The node's netfilter is not traced but worked out, so the kernel must be seen to agree."""
+    lab = start_lab(text(*CLUSTER))
+    pods = "red/client", "red/near", "red/vm", "red/shy", "red/jailed", "blue/client"
+    services = [(f"svc/red/{name}", 80) for name in ("near", "far", "empty")]
+    inside = [("red/db", 5432), ("red/shy", 80), ("192.0.2.2", 30080), ("192.0.2.1", 30081)]
+    targets = [*services, *inside, ("svc/red/api", 443), ("partner", 8443), ("192.0.2.9", 80)]
+    probes = [Probe(source, *to) for source in (*pods, "node-1", "red/agent") for to in targets]
+    probes += (Probe("partner", *to) for to in inside)
+    traced = [
+        lab.api.get("/v1/trace", from_=one.source, to=one.destination, port=one.port)
+        for one in probes
+    ]
+    assert {result["verdict"] for result in traced} == {"delivered", "dropped"}
+    for result, answer in zip(traced, lab.probe_all(probes, timeout=2), strict=True):
+        assert answer.answered == (result["verdict"] == "delivered"), (
+            result["from"],
+            result["reason"],
+        )
+        if "it leaves" in result["reason"]:
+            assert result["reason"].endswith(f" {answer.caller}")
 
 
 def test_the_tunnel_to_an_egress_node_carries_the_tenants_vnid(cluster):
