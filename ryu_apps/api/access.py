@@ -16,13 +16,13 @@ READS = ("GET", "HEAD")
 
 class Access:
     def __init__(self, token: str, listen_host: str) -> None:
-        self._token = os.fsencode(token)
+        self._token = os.fsencode(token.strip())
         self._local = listen_host.startswith("/") or _is_loopback(listen_host)
 
     def check(self, request: Request) -> None:
         """Raises RefusedError unless the request may go ahead."""
         scheme, _, offered = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-        offered = offered.strip().encode("latin-1")
+        offered = offered.encode("latin-1").strip()
         if offered and scheme.lower() == "bearer" and compare_digest(offered, self._token):
             return
         if request.method not in READS or not self._local:

@@ -154,9 +154,11 @@ class Client:
         body: bytes | None = None,
         media_type: str = "",
     ) -> HTTPResponse:
-        headers = {"Content-Type": media_type} if body is not None else {}
-        if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
+        headers = {"Content-Type": media_type.encode()} if body is not None else {}
+        if token := (self.token or "").strip():
+            if not token.isprintable():
+                raise InvalidError("the token holds a control character")
+            headers["Authorization"] = f"Bearer {token}".encode()
         connection.request(method, _target(path, query), body, headers)
         response = connection.getresponse()
         if response.status == 200:

@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from ryu_apps.api.routes import Document
 from ryu_apps.errors import NotFoundError
 from ryu_apps.model.cluster import View
+from ryu_apps.model.fields import suggestion
 from ryu_apps.model.nodes import Node
+from ryu_apps.model.resource import every
 from ryu_apps.openflow.flow import Flow, Owned, flow_line
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.pipeline import Pipeline
@@ -24,7 +26,9 @@ class FlowEntry(Document, frozen=True):
 
 
 def pipeline_on(view: View, node: str, bridge: str) -> Pipeline:
-    view.require(Node, node)
+    if not view.get(Node, node):
+        names = (one.name for one in view.find(every(Node)))
+        raise NotFoundError(f"Node {node} does not exist{suggestion(node, names)}")
     if bridge not in PIPELINES:
         raise NotFoundError(f'there is no bridge "{bridge}"; there is {", ".join(PIPELINES)}')
     return PIPELINES[bridge]

@@ -19,7 +19,7 @@ from ryu_apps.model.fields import suggestion
 S = TypeVar("S", bound=msgspec.Struct)
 Q = TypeVar("Q", bound=Query)
 
-MAX_APPLY_BYTES = 256 << 20
+MAX_APPLY_BYTES = 1 << 30
 MAX_DOCUMENT_BYTES = 4 << 20
 
 

@@ -15,6 +15,7 @@ from ryu_apps.api.replies import JSON, Items, paced
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.errors import InvalidError
 from ryu_apps.model import admission
 from ryu_apps.model.cluster import Draft
 from ryu_apps.model.kinds import KINDS, manifest
@@ -62,6 +63,8 @@ def apply(plane: ControlPlane, query: ApplyQuery, request: Request) -> Response:
 
     def edit(draft: Draft) -> None:
         files = decode(body, Files).files if several else [File("request", body)]
+        if all(not file.data or file.data.isspace() for file in files):
+            raise InvalidError("there is nothing to apply: the input is empty")
         manifests = read(
             [Source(file.name, file.data) for file in files],
             skip_unsupported=query.skip_unsupported,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -15,8 +15,9 @@ from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.control.switches import SwitchStatus
 from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.pods import LEARN, Pod
-from ryu_apps.model.resource import every
+from ryu_apps.model.cluster import Cluster
+from ryu_apps.model.pods import LEARN, PODS_IN, Pod
+from ryu_apps.model.resource import AT_ADDRESS, every
 
 routes = Routes()
 
@@ -65,7 +66,7 @@ def list_flows(plane: ControlPlane, query: FlowQuery, node: str) -> Items[FlowEn
 def list_bindings(plane: ControlPlane, query: BindingQuery) -> Items[Binding]:
     """List the MACs that were learned by ARP, and then those that are declared or derived."""
     learned = by_name(plane.cluster.find(every(MacBinding)))
-    pods = by_name(plane.cluster.find(every(Pod)))
+    pods = [] if query.source == "learned" else by_name(_candidates(plane.cluster, query))
     return Items(
         paced(
             binding
@@ -75,6 +76,12 @@ def list_bindings(plane: ControlPlane, query: BindingQuery) -> Items[Binding]:
             and query.source in (None, binding.source)
         )
     )
+
+
+def _candidates(cluster: Cluster, query: BindingQuery) -> Iterable[Pod]:
+    if query.ip:
+        return (one for one in cluster.find(AT_ADDRESS(query.ip)) if isinstance(one, Pod))
+    return cluster.find(PODS_IN(query.node, "") if query.node else every(Pod))
 
 
 def _learned(binding: MacBinding) -> Binding:

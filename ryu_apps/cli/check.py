@@ -40,7 +40,7 @@ def check(
     for notice in notices:
         click.echo(f"notice: {printable(notice)}")
     held = (
-        counted(count, name.lower(), KINDS[name].plural)
+        counted(count, name, name[:-1] + KINDS[name].plural[len(name) - 1 :])
         for name, count in counts.items()
         if name not in ("ClusterNetwork", "HostSubnet", "NetNamespace")
     )

@@ -89,8 +89,8 @@ _COLUMNS: dict[str, Columns] = {
     },
     "nodes": {
         **_NAME,
-        "address": _at("status.addresses", _each(_at("address"))),
-        "subnet": _at("spec.podCIDR"),
+        "address": _at("hostSubnet.hostIP"),
+        "subnet": _at("hostSubnet.subnet"),
         **_LABELS,
     },
     "hostsubnets": {

@@ -45,7 +45,7 @@ def get(kind: str, name: str | None, namespace: str | None, output: str) -> None
     elif output == "yaml":
         _print_yaml(reply, resources=kind.lower() not in _LISTS)
     elif items := reply.get("items", [reply]):
-        _print_items(columns_of(plural), items)
+        _print_items(columns_of(plural), _with_subnets(items) if plural == "nodes" else items)
     else:
         remark(f"No {plural}{f' in the namespace {namespace}' if namespace else ''}.")
 
@@ -60,13 +60,22 @@ def _ask(word: str, name: str | None, namespace: str | None) -> tuple[str, Any]:
     if word.lower() in ("vnid", "vnids", "flow", "flows"):
         raise InvalidError(f"that is a command of its own: ryushift {word.lower().rstrip('s')}s")
 
+    from ryu_apps.model.fields import suggestion
     from ryu_apps.model.kinds import kind_named
 
+    if hint := suggestion(word, _LISTS, 0.8):
+        raise InvalidError(f'there is no kind "{word}"{hint}')
     kind = kind_named(word)
     if name is not None:
         return kind.plural, connect().get(resource_path(kind, name, namespace))
     within = namespace if kind.namespaced else None
     return kind.plural, connect().get(f"/v1/{kind.plural}", namespace=within)
+
+
+def _with_subnets(nodes: list[Any]) -> list[Any]:
+    """What was allocated to a node is in its HostSubnet."""
+    subnets = {one["metadata"]["name"]: one for one in connect().get("/v1/hostsubnets")["items"]}
+    return [node | {"hostSubnet": subnets.get(node["metadata"]["name"])} for node in nodes]
 
 
 def _print_items(columns: Columns, items: list[Any]) -> None:

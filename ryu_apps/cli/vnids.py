@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from ryu_apps.api.client import Client
 from ryu_apps.cli.connection import connect
 from ryu_apps.cli.options import namespace_option, output_option
 from ryu_apps.cli.output import print_json, print_table, progress, remark
@@ -30,7 +32,8 @@ def vnids(context: click.Context, /, output: str, **filters: str | None) -> None
         if output != "table" or any(filters.values()):
             context.fail(f"Give options after '{context.invoked_subcommand}', not before it.")
         return
-    reply = connect().get("/v1/vnids", **filters)
+    with progress("Asking the controller"):
+        reply = connect().get("/v1/vnids", **filters)
     if output == "json":
         print_json(reply)
     elif items := reply["items"]:
@@ -61,9 +64,7 @@ def show(vnid: str, output: str) -> None:
 @write_options
 def join(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
     """Give namespaces the VNID of another."""
-    with progress("Joining"):
-        written = connect().join(*namespaces, **query)
-    report(written, output, dry_run=query["dry_run"])
+    _change(Client.join, namespaces, output, query)
 
 
 @vnids.command()
@@ -71,9 +72,7 @@ def join(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
 @write_options
 def isolate(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
     """Give each namespace a VNID of its own."""
-    with progress("Isolating"):
-        written = connect().isolate(*namespaces, **query)
-    report(written, output, dry_run=query["dry_run"])
+    _change(Client.isolate, namespaces, output, query)
 
 
 @vnids.command("make-global")
@@ -81,6 +80,16 @@ def isolate(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
 @write_options
 def make_global(namespaces: tuple[str, ...], output: str, **query: Any) -> None:
     """Give namespaces VNID 0, which is open to all."""
-    with progress("Making global"):
-        written = connect().make_global(*namespaces, **query)
+    _change(Client.make_global, namespaces, output, query)
+
+
+def _change(
+    verb: Callable[..., Any], namespaces: tuple[str, ...], output: str, query: dict[str, Any]
+) -> None:
+    api = connect()
+    with progress("Changing VNIDs"):
+        written = verb(api, *namespaces, **query)
     report(written, output, dry_run=query["dry_run"])
+    if output == "text" and written["changed"] and not query["dry_run"]:
+        for name in namespaces:
+            click.echo(f"{name} now has VNID {api.get(f'/v1/netnamespaces/{name}')['netid']}.")

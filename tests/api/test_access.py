@@ -6,6 +6,7 @@ from webob import Request
 from ryu_apps.api.access import Access
 from ryu_apps.api.replies import RefusedError
 from tests.api.calls import call, pod, problem, revision
+from tests.support.controller import Controller
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,12 @@ def test_off_loopback_a_read_needs_the_token(listen_host):
     with pytest.raises(RefusedError, match="needs a token"):
         access.check(Request.blank("/healthz"))
     access.check(Request.blank("/healthz", headers={"Authorization": "Bearer secret"}))
+
+
+def test_a_token_from_the_environment_may_end_in_a_newline_and_hold_any_letter():
+    with Controller(env={"RYUSHIFT_TOKEN": "clé à 5 €\n"}) as controller:
+        assert controller.api.apply(pod("red/new"))["changed"]
+        assert not (controller.home / "token").exists()
 
 
 def test_only_its_owner_can_read_the_token(unchanging):

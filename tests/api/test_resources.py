@@ -80,7 +80,7 @@ def test_the_body_is_json_or_yaml_whatever_it_claims(unchanging, media_type, bod
     "body", [b"", b"{", b"\xff\xfe\x00", b"just words", b"[" * 100_000], ids=len
 )
 def test_a_body_that_holds_no_manifests_is_invalid(unchanging, body):
-    problem(call(unchanging, "POST", "/v1/apply?prune=true", body), 422)
+    problem(call(unchanging, "POST", "/v1/apply", body), 422)
 
 
 def test_several_files_are_one_change_whose_errors_name_the_file(controller, tmp_path):

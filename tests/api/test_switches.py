@@ -78,6 +78,7 @@ def test_a_learned_mac_joins_the_static_bindings_and_its_vnids_members(controlle
 
     static = api.get("/v1/mac-bindings", node="node-1")["items"]
     assert [(one["owner"], one["source"]) for one in static] == [("Pod red/web", "static")]
+    assert api.get("/v1/mac-bindings", ip=static[0]["ip"])["items"] == static
     assert (vm()["mac"], vm()["ofport"]) == (None, 8)
 
     ip, nobody = vm()["ip"], "00:00:00:00:00:00"

@@ -48,6 +48,7 @@ def test_json_is_what_rest_returns(ryushift, controller, arguments, path):
         ("get endpoints", {"ENDPOINTS": "203.0.113.7:8443"}),
         ("get netpol", {"PODS": "app:In(db|cache)", "INGRESS": "deny", "ENFORCED": "no"}),
         ("get egressnetworkpolicies", {"RULES": "Deny:198.51.100.0/24"}),
+        ("get nodes", {"NAME": "node-1", "SUBNET": "10.128.0.0/23"}),
         ("get netnamespace red", {"VNID": "10"}),
         ("get hostsubnets node-1", {"SUBNET": "10.128.0.0/23"}),
         ("get switches node-2", {"NODE": "node-2", "CONNECTED": "no"}),
@@ -85,7 +86,9 @@ def test_an_empty_list_is_no_failure(ryushift):
         ("apply -f absent.yaml", "absent.yaml"),
         ("check absent.yaml", "absent.yaml"),
         ("check", "FILE"),
-        ("flows node-9", "node-9"),
+        ("apply -f /dev/null", "empty"),
+        ("get swiches", 'did you mean "switches"?'),
+        ("flows node1", 'did you mean "node-1"?'),
         (f"flows node-9 -f {TENANTS}", "node-9"),
     ],
 )
@@ -132,7 +135,7 @@ def test_the_three_verbs(ryushift, controller):
         return rows(ryushift("vnids", "-n", "green"))[0]["VNID"]
 
     controller.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "green"}})
-    ryushift("vnids", "join", "green", "--to", "red")
+    assert "green now has VNID 10" in ryushift("vnids", "join", "green", "--to", "red").stdout
     assert vnid() == "10"
     ryushift("vnids", "make-global", "green")
     assert vnid() == "0"
@@ -144,7 +147,7 @@ def test_the_three_verbs(ryushift, controller):
 def test_check_counts_what_is_there_and_says_what_is_not_enforced(ryushift):
     text = ryushift("check", TENANTS).stdout
     assert re.search("notice: .*not enforced", text)
-    assert re.search("Valid, in multitenant mode: .*3 pods", text)
+    assert re.search("Valid, in multitenant mode: .*3 Pods", text)
     assert json.loads(ryushift("check", TENANTS, "-o", "json").stdout)["resources"]["Pod"] == 3
 
 

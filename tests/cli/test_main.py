@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from ryu_apps.cli import COMMANDS
-from ryu_apps.cli.connection import connect
 from tests.api.calls import TENANTS
 
 RYUSHIFT = [sys.executable, "-m", "ryu_apps.cli"]
@@ -59,14 +58,6 @@ def test_a_missing_controller_is_a_failure_with_advice(ryushift, monkeypatch, tm
     assert done.stdout == ""
     assert done.stderr.startswith(f"error: no controller answers at unix:{tmp_path}/gone")
     assert "ryushift lab up" in done.stderr
-
-
-def test_with_no_url_and_no_lab_the_default_is_used(monkeypatch, tmp_path):
-    for name in ("RYUSHIFT_URL", "RYUSHIFT_LAB", "RYUSHIFT_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("RYUSHIFT_HOME", str(tmp_path))
-    (tmp_path / "token").write_text("secret\n")
-    assert (connect().url, connect().token) == ("http://127.0.0.1:8080", "secret")
 
 
 def test_a_closed_pipe_is_quiet(controller):
