@@ -83,7 +83,7 @@ class Desk(socketserver.ThreadingUnixStreamServer):
             target = directory.named.get(probe.destination)
             # A listener on a NodePort would answer for a Service that does not.
             if target and probe.port and not (target.kind == "node" and probe.port in _NODE_PORTS):
-                listeners.add(Listener(target.pid, target.name, probe.protocol, probe.port))
+                listeners.add(Listener(target, probe.protocol, probe.port))
         self._keeper.servers.hold(listeners)
         try:
             return probes.send(aimed, request.timeout)

@@ -98,21 +98,25 @@ class Keeper:
         new = {name: member for name, member in wanted.items() if name not in net}
         net.add(new, cluster)
         net.update_routes(wanted, cluster)
-        self.inventory = Inventory(list(self._endpoints(wanted)), list(net.wires))
-        self._serve(wanted)
-        self._start(new)
-
-    def _serve(self, wanted: dict[str, Member]) -> None:
-        listeners = set(self._declared(wanted))
-        self.servers.release(self._listeners - listeners)
-        self.servers.hold(sorted(listeners - self._listeners))
-        self._listeners = listeners
-
-    def _start(self, new: dict[str, Member]) -> None:
-        net, ports = self._net, defaultdict(set)
         for name, member in new.items():
             if isinstance(member, HostSubnet):
                 self._daemons[name] = NodeDaemons(net[name], self._api, self._names)
+        endpoints = list(self._endpoints(wanted))
+        self._serve([listener for pair in endpoints for listener in _listeners(*pair)])
+        underlay = Endpoint(Underlay.NAME, "underlay", "", net.underlay.pid)
+        self.inventory = Inventory([*(one for one, _ in endpoints), underlay], list(net.wires))
+        self._start(new)
+
+    def _serve(self, listeners: list[Listener]) -> None:
+        self.servers.release(self._listeners.difference(listeners))
+        self.servers.hold(dict.fromkeys(one for one in listeners if one not in self._listeners))
+        self._listeners = set(listeners)
+
+    def _start(self, new: dict[str, Member]) -> None:
+        """Wait for the new members' flows, and then run their commands."""
+        ports = defaultdict(set)
+        for name, member in new.items():
+            if isinstance(member, HostSubnet):
                 ports[name].add(GATEWAY)
             elif isinstance(member, Pod):
                 ports[member.node].add(member.status.port)
@@ -121,7 +125,7 @@ class Keeper:
         finally:
             for name, member in new.items():
                 if command := _command(member):
-                    net[name].start_command(command, self._directory)
+                    self._net[name].start_command(command, self._directory)
 
     def _await_traffic(self, name: str, ports: set[str]) -> None:
         node, agent = self._net[name], self._daemons[name].agent
@@ -138,35 +142,25 @@ class Keeper:
         if not agent.synced.wait(_PROGRAMMING_SECONDS):
             raise UnavailableError(f"the agent on {name} did not start: {agent.failure}")
 
-    def _endpoints(self, wanted: dict[str, Member]) -> Iterator[Endpoint]:
+    def _endpoints(self, wanted: dict[str, Member]) -> Iterator[tuple[Endpoint, Member]]:
         for name, member in sorted(wanted.items()):
-            node = member.node if isinstance(member, Pod) else ""
-            yield Endpoint(
-                name, _KINDS[type(member)], address_of(member), self._net[name].pid, node
-            )
+            node, pid = member.node if isinstance(member, Pod) else "", self._net[name].pid
+            yield Endpoint(name, _KINDS[type(member)], address_of(member), pid, node), member
         for pod in self.mirror.cluster.find(HOST_PODS("")):
-            yield Endpoint(pod.key.path, "pod", pod.ip, self._net[pod.node].pid, pod.node)
-        yield Endpoint(Underlay.NAME, "underlay", "", self._net.underlay.pid)
-
-    def _declared(self, wanted: dict[str, Member]) -> Iterator[Listener]:
-        """A pod with a command of its own keeps its ports for that."""
-        for name, member in wanted.items():
-            if not _command(member):
-                yield from _listeners(member, self._net[name].pid)
-        for pod in self.mirror.cluster.find(HOST_PODS("")):
-            yield from _listeners(pod, self._net[pod.node].pid)
+            yield Endpoint(pod.key.path, "pod", pod.ip, self._net[pod.node].pid, pod.node), pod
 
 
-def _listeners(member: Member, pid: int) -> Iterator[Listener]:
+def _listeners(endpoint: Endpoint, member: Member) -> Iterator[Listener]:
+    """A pod with a command of its own keeps its ports for that."""
     if isinstance(member, ExternalHost):
         for protocol in ("tcp", "udp"):
-            yield from (Listener(pid, member.name, protocol, port) for port in member.spec.ports)
-    elif isinstance(member, Pod):
+            yield from (Listener(endpoint, protocol, port) for port in member.spec.ports)
+    elif isinstance(member, Pod) and not _command(member):
         for port in member.ports:
-            yield Listener(pid, member.key.path, port.protocol.lower(), port.container_port)
+            yield Listener(endpoint, port.protocol.lower(), port.container_port)
 
 
 def _command(member: Member) -> str:
-    return (
-        member.metadata.annotations.get(COMMAND_ANNOTATION, "") if isinstance(member, Pod) else ""
-    )
+    if isinstance(member, Pod) and not member.spec.host_network:
+        return member.metadata.annotations.get(COMMAND_ANNOTATION, "")
+    return ""

@@ -8,9 +8,11 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 from ryu_apps.lab import kernel, sctp
+from ryu_apps.lab.protocol import Endpoint
 
 _LARGEST_DATAGRAM = 65507
 _IDLE_SECONDS = 300
@@ -18,14 +20,12 @@ _IP_PKTINFO = 8
 
 
 class Listener(NamedTuple):
-    pid: int
-    """A process in the namespace where it listens."""
-    name: str
+    endpoint: Endpoint
     protocol: str
     port: int
 
 
-def greeting(name: str, caller: str) -> bytes:
+def _greeting(name: str, caller: str) -> bytes:
     return f"{name} answers {caller}\n".encode()
 
 
@@ -61,14 +61,14 @@ class Servers:
                     close()
 
     async def _open(self, listener: Listener) -> Callable[[], None]:
-        with kernel.network_of(listener.pid):
-            server = _bound(listener)
+        with kernel.network_of(listener.endpoint.pid):
+            try:
+                server = _bound(listener, "")
+            except OSError:  # a node's name server has port 53 of the gateway's address
+                server = _bound(listener, listener.endpoint.ip)
         server.setblocking(False)
         if listener.protocol == "tcp":
-            http = await asyncio.start_server(
-                lambda reader, writer: _answer_http(listener.name, reader, writer), sock=server
-            )
-            return http.close
+            return (await asyncio.start_server(partial(_answer_http, listener), sock=server)).close
         answer = _answer_udp if listener.protocol == "udp" else _answer_sctp
         self._loop.add_reader(server, answer, server, listener)
 
@@ -79,25 +79,25 @@ class Servers:
         return close
 
 
-def _bound(listener: Listener) -> socket.socket:
+def _bound(listener: Listener, address: str) -> socket.socket:
     if listener.protocol == "tcp":
-        return socket.create_server(("", listener.port))
+        return socket.create_server((address, listener.port))
     if listener.protocol == "sctp":
         return sctp.raw_socket()
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
-        server.bind(("", listener.port))
+        server.bind((address, listener.port))
         return server.dup()
 
 
 async def _answer_http(
-    name: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    listener: Listener, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     async def converse() -> None:
         request = line = await reader.readline()
         while line.strip():
             line = await reader.readline()
-        body = greeting(name, writer.get_extra_info("peername")[0])
+        body = _greeting(listener.endpoint.name, writer.get_extra_info("peername")[0])
         writer.write(
             b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n"
             b"Content-Length: %d\r\n\r\n%s" % (len(body), body * (not request.startswith(b"HEAD ")))
@@ -115,7 +115,7 @@ def _answer_udp(server: socket.socket, listener: Listener) -> None:
     """The greeting, then the datagram: a large one is thus tested both ways."""
     with suppress(OSError):
         data, arrival, _, caller = server.recvmsg(_LARGEST_DATAGRAM, 64)
-        reply = (greeting(listener.name, caller[0]) + data)[:_LARGEST_DATAGRAM]
+        reply = (_greeting(listener.endpoint.name, caller[0]) + data)[:_LARGEST_DATAGRAM]
         # From the address that was called, since a node has several, but by any interface.
         origin = [(level, kind, bytes(4) + info[4:]) for level, kind, info in arrival]
         server.sendmsg([reply], origin, 0, caller)

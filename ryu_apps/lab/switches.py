@@ -149,6 +149,7 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         self._appctl("dpctl/ipf-set-min-frag", "v4", "400")
         self._appctl("dpctl/ipf-set-max-nfrags", "5000")
         self.seed_next_hop()
+        # No other address of the node, such as an egress IP, ends a tunnel.
         tunnelled = f"udp,nw_dst={self.subnet.host_ip},tp_dst={self.vxlan_port}"
         flows = (
             f"in_port=1,{tunnelled},actions=LOCAL\n"

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from ryu_apps.api.client import Client
+from tests.support.controller import Controller
 from tests.support.lab import ROOT, TOPOLOGIES
 from tests.support.waiting import eventually
 
@@ -100,7 +101,7 @@ def test_a_mistyped_endpoint_gets_a_suggestion(owner):
 
 def test_other_commands_find_the_lab_and_the_prompt_sees_their_changes(owner):
     owner("apply", "-f", "-", input=ONE_POD)
-    script = "pingall\nred/web ping -c1 -W10 red/db\ndefault/only hostname -I\ndpctl dump-flows\nlinks\nports"
+    script = "pingall\nred/web ping -c1 -W10 red/db\ndpctl dump-flows\nlinks\nports"
     said = owner("lab", "cli", input=script)
     assert "green/web -> X X default/only default/router X X" in said
     assert "1 packets transmitted, 1 received" in said
@@ -145,6 +146,24 @@ def test_a_lab_whose_starter_is_killed_ends_by_itself(user):
     starting.kill()
     starting.wait()
     eventually(user.has_left_nothing)
+
+
+def test_a_lab_uses_a_running_controller_and_leaves_it_running():
+    with Controller() as controller, User(RYUSHIFT_URL=controller.url) as someone:
+        up = ["lab", "up", "-", "--controller", controller.target]
+        assert "needs a token" in someone(*up, input=ONE_POD, status=1)
+        someone.env["RYUSHIFT_TOKEN"] = controller.api.token
+        someone(*up, input=ONE_POD)
+        someone("lab", "exec", "node-2", "--", "ping", "-c1", "-W10", "10.128.0.2")
+        someone("lab", "down")
+        assert controller.api.get("/v1/pods/default/only")["status"]["podIP"] == "10.128.0.2"
+
+
+def test_a_cluster_too_large_for_a_lab_is_refused(user):
+    node = "{apiVersion: v1, kind: Node, metadata: {name: n%d}}\n---\n"
+    nodes = "".join(node % number for number in range(201))
+    assert "at most 200 nodes" in user("lab", "up", "-", input=nodes, status=2)
+    assert user.has_left_nothing()
 
 
 def test_bad_input_starts_nothing(user):

@@ -127,7 +127,8 @@ def test_an_external_host_comes_moves_and_goes(lab):
 
 
 def test_a_host_network_pod_lives_on_its_node(lab):
-    lab.apply(pod("exporter", LONG_NODE, ports=[9100], hostNetwork=True))
+    lab.apply(pod("exporter", LONG_NODE, ports=[9100, 53], hostNetwork=True))
+    assert fetch(lab, "10.0.143.201", 53).startswith("default/exporter answers")
     assert fetch(lab, "10.0.143.201", 9100).startswith("default/exporter answers")
     assert "br0" in lab.run("default/exporter", "ovs-vsctl", "list-br").stdout
 
@@ -141,6 +142,13 @@ def test_pods_have_openshifts_routes_or_only_a_gateway(lab):
     assert routes("default/client") > {"default", "10.128.0.0/14", "172.30.0.0/16", "224.0.0.0/4"}
     assert routes("default/vm") == {"default"}
     assert lab.pings("default/vm", "default/client")
+
+
+def test_a_further_cluster_range_is_routed_by_running_pods_and_nodes(lab):
+    ranges = [{"CIDR": "10.128.0.0/14"}, {"CIDR": "10.200.0.0/16"}]
+    lab.apply({**lab.api.get("/v1/clusternetworks/default"), "clusterNetworks": ranges})
+    assert "10.200.0.0/16 dev eth0" in lab.run("default/client", "ip", "route").stdout
+    assert "10.200.0.0/16 dev tun0" in lab.run("near", "ip", "route").stdout
 
 
 def test_a_pods_command_has_its_declared_port(lab, tmp_path):
