@@ -25,7 +25,7 @@ _KEEPER = """
 ovsdb-tool create conf.db
 ovsdb-server conf.db --remote=punix:db.sock --unixctl=none -vsyslog:off -vconsole:err &
 database=$!
-until [ -S db.sock ] || ! kill -0 $database; do sleep 0.002; done
+until ovs-vsctl --no-wait -vsyslog:off init 2>/dev/null || ! kill -0 $database; do sleep 0.002; done
 ovs-vswitchd --enable-dummy=override --disable-system --disable-system-route \\
     --unixctl=control.sock -vsyslog:off -vconsole:err &
 read -r _
