@@ -1,4 +1,5 @@
 import os
+import socket
 import tempfile
 from contextlib import ExitStack
 
@@ -12,15 +13,17 @@ from tests.support.lab import ControlledLab
 
 @pytest.fixture(scope="session", autouse=True)
 def own_home():
-    """No test meets the user's labs, store or settings."""
+    """No test meets the user's labs, store, settings or resolver."""
     with (
         tempfile.TemporaryDirectory(prefix="ryushift-") as folder,
         pytest.MonkeyPatch.context() as patch,
+        socket.socket(type=socket.SOCK_DGRAM) as silent_resolver,
     ):
         for name in [name for name in os.environ if name.startswith("RYUSHIFT_")]:
             patch.delenv(name)
         patch.setenv("RYUSHIFT_HOME", folder)
-        patch.setenv("RYUSHIFT_DNS", "127.0.0.1:9")
+        silent_resolver.bind(("127.0.0.1", 0))
+        patch.setenv("RYUSHIFT_DNS", f"127.0.0.1:{silent_resolver.getsockname()[1]}")
         yield
 
 
