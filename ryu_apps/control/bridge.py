@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from ryu_apps.control.follower import Follower, Followers
 from ryu_apps.control.released import Released
 from ryu_apps.openflow import messages
-from ryu_apps.openflow.framework import DatapathChannel
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
 from ryu_apps.pipelines.pipeline import Link, Pipeline
+
+if TYPE_CHECKING:  # importing the framework patches the whole process
+    from ryu_apps.openflow.framework import DatapathChannel
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ class Bridge(Follower):
 
     def prepare(self) -> None:
         if self.confirmed < 0 and self._found is None:
-            self._found = self._sync.begin()
+            self._found = self._sync.begin(self._pipeline.options)
             self._neighbours.read_back(self, self._found)
         if self._ports_changed:
             self._ports_changed = False
@@ -53,14 +56,14 @@ class Bridge(Follower):
 
     def finish(self, revision: int) -> None:
         """Once an address's flows are gone, see that its next holder inherits no connection."""
-        if addresses := self._released.unflushed(self.node, self.target, revision):
-            flushes = (one for address in addresses for one in messages.forget_connections(address))
-            if self.channel.ask(flushes):
-                log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
+        flushes = self._released.unflushed(self.node, self.target, revision)
+        if flushes and self.channel.ask(flushes):
+            log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
         self._released.flushed(self.node, self.target, revision)
 
-    def link(self, datapath: int, port: int) -> Link | None:
-        return self._pipeline.link(self.ledger.cluster, self.node, self.ports, datapath, port)
+    def link(self, datapath: int, port: int, address: str) -> Link | None:
+        cluster = self.ledger.cluster
+        return self._pipeline.link(cluster, self.node, self.ports, datapath, port, address)
 
     def packet_out(self, frame: bytes, actions: bytes) -> None:
         self.channel.post(messages.packet_out(frame, actions).wire())

@@ -1,37 +1,52 @@
-"""Addresses that pods have given up, until every switch has forgotten their connections."""
+"""What pods and ports have given up, until every switch has forgotten their connections."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.model.cluster import Change, Delta
-from ryu_apps.model.pods import Pod
+from ryu_apps.openflow.messages import Message
+from ryu_apps.pipelines.bridges import PIPELINES
 
-REMEMBERED = 1 << 16
+REMEMBERED = 1 << 18
 """For the sake of switches that are disconnected."""
+
+
+class _Flush(NamedTuple):
+    revision: int
+    bridge: str
+    node: str
+    message: Message
 
 
 class Released:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._addresses: deque[tuple[int, str]] = deque(maxlen=REMEMBERED)
+        self._flushes: deque[_Flush] = deque(maxlen=REMEMBERED)
         self._flushed: dict[tuple[str, str], int] = {}
         ledger.listeners.append(self._notice)
 
-    def unflushed(self, node: str, bridge: str, revision: int) -> set[str]:
-        """The addresses released up to `revision` that a bridge has not flushed."""
+    def unflushed(self, node: str, bridge: str, revision: int) -> set[Message]:
+        """The flushes, up to those of `revision`, that a bridge has not made."""
         done = self._flushed.get((node, bridge), -1)
-        recent = takewhile(lambda entry: entry[0] > done, reversed(self._addresses))
-        return {address for released, address in recent if released <= revision}
+        return {
+            flush.message
+            for flush in takewhile(lambda flush: flush.revision > done, reversed(self._flushes))
+            if flush.revision <= revision and flush.bridge == bridge and flush.node in ("", node)
+        }
 
     def flushed(self, node: str, bridge: str, revision: int) -> None:
         self._flushed[node, bridge] = revision
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
-        for _key, old, new in changes:
-            kept = new.ip if isinstance(new, Pod) else None
-            if isinstance(old, Pod) and old.status.port and old.ip != kept:
-                self._addresses.append((self._ledger.revision, old.ip))
+        self._flushes.extend(
+            _Flush(self._ledger.revision, bridge, *flush)
+            for change in changes
+            if change.old
+            for bridge, pipeline in PIPELINES.items()
+            for flush in pipeline.flushes(change)
+        )

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import eventlet
 from msgspec import Struct
@@ -20,13 +21,16 @@ from ryu_apps.model.cluster import Change, Delta
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import DisconnectedError
-from ryu_apps.openflow.framework import LOCAL_PORT, DatapathChannel
-from ryu_apps.packet_in import frames
+from ryu_apps.packet_in.answers import answer
 from ryu_apps.packet_in.decoding import decode
 from ryu_apps.packet_in.neighbours import DEFAULT_AGE_SECONDS, Neighbours
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.neighbours import Opcode
 from ryu_apps.pipelines.openshift.tables import BRIDGE
+from ryu_apps.pipelines.pipeline import Place
+
+if TYPE_CHECKING:  # importing the framework patches the whole process
+    from ryu_apps.openflow.framework import DatapathChannel
 
 log = logging.getLogger(__name__)
 
@@ -85,29 +89,27 @@ class Switches:
         if bridge := self._bridges.pop(channel, None):
             log.info("%s disconnected", bridge)
             bridge.stop()
-            self._neighbours.unplugged(bridge)
+            self._neighbours.disconnected(bridge)
             self._adopt_waiting()
 
     def port_changed(self, channel: DatapathChannel, number: int, *, deleted: bool) -> None:
         if bridge := self._bridges.get(channel):
             bridge.ports_changed()
-            if deleted:
-                self._neighbours.unplugged(bridge, number)
+            for name, port in bridge.ports.items() if deleted else ():
+                if port.number == number:
+                    self._neighbours.unplugged(Place(bridge.node, name))
 
     def message(self, channel: DatapathChannel, message: bytes) -> None:
         """Handle an experimenter message, if it is one of our packet-ins."""
         if not (bridge := self._bridges.get(channel)) or not (packet := decode(message)):
             return
-        if packet.opcode == Opcode.ARP:
+        metrics.PACKET_INS.labels(packet.opcode.name.lower()).inc()
+        if packet.opcode in (Opcode.ARP, Opcode.ND_NS):
             self._neighbours.resolve(bridge, packet)
-        elif packet.opcode == Opcode.PUT_ARP:
+        elif packet.opcode in (Opcode.PUT_ARP, Opcode.PUT_ND):
             self._neighbours.learn(bridge, packet)
-        elif packet.opcode == Opcode.ICMP:
-            if error := frames.host_unreachable(packet.frame):
-                bridge.packet_out(error, packet.restoring() + packet.nested)
-        else:
-            return
-        metrics.PACKET_INS.labels(Opcode(packet.opcode).name.lower()).inc()
+        elif reply := answer(packet):
+            bridge.packet_out(*reply)
 
     def _status(self, node: str, name: str) -> SwitchStatus:
         if not (bridge := self.bridge(node, name)):
@@ -121,7 +123,9 @@ class Switches:
             described = [*map(replies.datapath_description, channel.fetch(messages.DESCRIBE))]
         except DisconnectedError:
             return
-        own_name = [name for name, port in channel.ports().items() if port.number == LOCAL_PORT]
+        own_name = [
+            name for name, port in channel.ports().items() if port.number == messages.LOCAL_PORT
+        ]
         if channel.is_open:
             self._waiting[channel] = _Waiting([name for name in described + own_name if name])
             self._adopt_waiting()

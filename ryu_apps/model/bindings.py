@@ -15,6 +15,7 @@ class MacBinding(Resource, frozen=True):
     """Its name is its address, and its namespace the link on which that address is unique."""
 
     plural: ClassVar[str] = "mac-bindings"
+    namespaced: ClassVar[bool] = True
 
     owner: Key
     mac: str

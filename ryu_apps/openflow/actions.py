@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import struct
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ryu_apps.model.addresses import ip_number
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.match import term, term_wire
 
@@ -105,7 +106,13 @@ def pop(target: Field | Bits) -> Action:
     return _stack("pop", 28, target.whole)
 
 
+def swap(one: Field | Bits, other: Field | Bits) -> tuple[Action, ...]:
+    return push(one), move(other, one), pop(other)
+
+
 DEC_TTL = _standard("dec_ttl", 24, b"")
+PUSH_VLAN = _standard("push_vlan:0x8100", 17, b"\x81\x00")
+POP_VLAN = _standard("pop_vlan", 18, b"")
 
 
 @_once
@@ -117,15 +124,44 @@ def conjunction(conj_id: int, clause: int, clauses: int) -> Action:
 
 @_once
 def ct(
-    *on_commit: Action, zone: Bits | Field, table: int = NO_TABLE, commit: bool = False
-) -> Action:
+    *on_commit: Action, zone: Bits | Field, table: int = NO_TABLE, commit: bool = False,
+    translate: Action | None = None,
+) -> Action:  # fmt: skip
     """Pass through conntrack, and continue in `table` with its verdict."""
-    source = zone.whole
+    source, nested = zone.whole, (translate, *on_commit) if translate else on_commit
     words = ["commit"] * commit + [f"table={table:d}"] * (table != NO_TABLE) + [f"zone={source}"]
+    if translate:
+        words.append(translate.text)
     if on_commit:
         words.append(f"exec({actions_text(on_commit)})")
     body = struct.pack("!HIHB3xH", commit, source.field.header, _span(source), table, 0)
-    return _nicira(f"ct({','.join(words)})", 35, body + actions_wire(on_commit))
+    return _nicira(f"ct({','.join(words)})", 35, body + actions_wire(nested))
+
+
+def nat(end: Literal["src", "dst"] | None = None, address: str = "", port: int = 0) -> Action:
+    """For `ct`: translate one end of a new connection or, with no end, as was done before."""
+    if end is None:
+        return _nicira("nat", 36, bytes(6))
+    target = ip_number(address).to_bytes(4, "big") + (struct.pack("!H", port) if port else b"")
+    body = struct.pack("!2xHH", 1 if end == "src" else 2, 0x11 if port else 0x01) + target
+    return _nicira(f"nat({end}={address}{f':{port}' if port else ''})", 36, body)
+
+
+CT_CLEAR = _nicira("ct_clear", 43, b"")
+
+
+def clone(*actions: Action) -> Action:
+    """Run actions on a copy of the packet and of its registers."""
+    return _nicira(f"clone({actions_text(actions)})", 42, bytes(6) + actions_wire(actions))
+
+
+@_once
+def choose(target: Bits, choices: int, basis: int = 0) -> Action:
+    """Load a number below `choices`, the same for both directions of a connection."""
+    body = struct.pack(
+        "!HH2xHHI2xHI", 3, basis, 0, choices - 1, 0, _span(target), target.field.header
+    )
+    return _nicira(f"multipath(symmetric_l3l4+udp,{basis},modulo_n,{choices},0,{target})", 10, body)
 
 
 def nicira_property(kind: int, value: bytes) -> bytes:

@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -57,6 +58,7 @@ class _FlowFields(NamedTuple):
     actions: tuple[Action, ...]
     says: str
     shared: bool
+    logical: str
 
 
 class Flow(_FlowFields):
@@ -65,15 +67,16 @@ class Flow(_FlowFields):
     `says` tells a trace's reader what the flow means. It may name `{owner}`, the packet's
     `{source}` and `{destination}`, and any of the pipeline's registers, as in `{src_vnid}`.
     A `shared` flow adds its actions to those of other owners' flows with the same match.
+    `logical` is the logical flow that it was translated from, if any, in OVN's notation.
     """
 
     __slots__ = ()
 
     def __new__(
         cls, table: Stage, priority: int, match: Match, *actions: Action,
-        says: str = "", shared: bool = False,
+        says: str = "", shared: bool = False, logical: str = "",
     ) -> Flow:  # fmt: skip
-        return tuple.__new__(cls, ((table, priority, match), actions, says, shared))
+        return tuple.__new__(cls, ((table, priority, match), actions, says, shared, logical))
 
     @property
     def table(self) -> Stage:
@@ -88,10 +91,11 @@ class Flow(_FlowFields):
         return self.slot[2]
 
     def merged(self, claims: Sequence[Flow]) -> Flow:
-        if not self.shared:
-            return self
+        # OVS allows no ordinary action beside a conjunction, and such a flow decides by itself.
+        if plain := [flow for flow in claims if not flow.shared]:
+            return min(plain)
         actions = (action for run in sorted({flow.actions for flow in claims}) for action in run)
-        return Flow(*self.slot, *actions, says=self.says, shared=True)
+        return Flow(*self.slot, *actions, says=self.says, shared=True, logical=self.logical)
 
     def __str__(self) -> str:
         conditions = ",".join(filter(None, (f"priority={self.priority}", match_text(self.match))))
@@ -114,14 +118,18 @@ class Meter(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)
-def _digest(subject: Key | str) -> int:
-    return int.from_bytes(blake2b(str(subject).encode(), digest_size=8).digest(), "big")
+def _digest(owner: Key) -> int:
+    return int.from_bytes(blake2b(str(owner).encode(), digest_size=8).digest(), "big")
+
+
+def cookie_for(owner: Key, reason: str) -> int:
+    """The owner in the high 44 bits, and the reason in the low 20."""
+    low = (1 << REASON_BITS) - 1
+    return _digest(owner) & ~low | crc32(reason.encode()) & low
 
 
 def cookie(owned: Owned[Flow]) -> int:
-    """The owner in the high 44 bits, and what the flow says in the low 20."""
-    low = (1 << REASON_BITS) - 1
-    return _digest(owned.owner) & ~low | _digest(owned.item.says) & low
+    return cookie_for(owned.owner, owned.item.logical or owned.item.says)
 
 
 def is_cookie_of(number: int, owner: Key) -> bool:

@@ -21,10 +21,10 @@ from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError
 from ryu_apps.openflow.messages import VERSION
 from ryu_apps.openflow.replies import Port
 
-eventlet.monkey_patch()
+if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done it by now
+    eventlet.monkey_patch()
 
 IS_RYU = find_spec("ryu") is not None
-LOCAL_PORT = 0xFFFFFFFE
 MOST_POSTED_BYTES = 32 << 20
 
 

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from ipaddress import ip_network
 
-from ryu_apps.model.addresses import ip_text, mac_number, mac_text
+from ryu_apps.model.addresses import ip_number, ip_text, mac_number, mac_text
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import FIELDS, Field, Term
 
 Match = tuple[Term, ...]
 
 IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
+ICMPV6 = 58
 IP_PROTOCOLS = {"ICMP": 1, "TCP": 6, "UDP": 17, "SCTP": 132}
 
 _CT_STATES = {"new": 1, "est": 2, "rel": 4, "rpl": 8, "inv": 16, "trk": 32}
@@ -39,6 +40,8 @@ def term(field: Field, value: int | str) -> Term:
         return field.whole.equals(*_FRAGMENTS[value])
     if field.show is mac_text:
         return field.whole.equals(*map(mac_number, value.split("/")))
+    if field.width == 32 and "/" not in value:
+        return field.whole.equals(ip_number(value))
     block = ip_network(value, strict=False)
     return field.whole.equals(int(block.network_address), int(block.netmask))
 
@@ -59,6 +62,7 @@ def _shorthand(**named: int) -> Callable[..., Match]:
 
 
 ip = _shorthand(dl_type=IPV4)
+ipv6 = _shorthand(dl_type=IPV6)
 arp = _shorthand(dl_type=ARP)
 icmp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["ICMP"])
 tcp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["TCP"])

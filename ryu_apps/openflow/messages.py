@@ -18,7 +18,7 @@ from ryu_apps.openflow.match import Match, term_wire
 VERSION = 4
 ONF = 0x4F4E4600
 ANY = 0xFFFFFFFF
-CONTROLLER_PORT = 0xFFFFFFFD
+CONTROLLER_PORT, LOCAL_PORT = 0xFFFFFFFD, 0xFFFFFFFE
 HEADER = struct.Struct("!BBHI")
 MAX_BODY = 0xFFFF - 32
 """What is left of a message after its own header and that of a bundle around it."""
@@ -135,10 +135,22 @@ def packet_out(frame: bytes, actions: bytes) -> Message:
     return Message(Type.PACKET_OUT, head + actions + frame)
 
 
-def forget_connections(address: str) -> list[Message]:
-    """Flush conntrack, in every zone, of what an address opened and what was opened to it."""
+def forget_connections(
+    address: str, *, zone: int | None = None, protocol: int = 0
+) -> list[Message]:
+    """Flush conntrack of what an address opened and what was opened to it. Takes OVS 3.1."""
     mapped = bytes(10) + b"\xff\xff" + ip_number(address).to_bytes(4, "big")
-    original_tuples = (
-        nicira_property(0, bytes(4) + nicira_property(end, mapped)) for end in (0, 1)
+    where = b"" if zone is None else nicira_property(2, struct.pack("!H", zone))
+    ends = (nicira_property(0, bytes(4) + nicira_property(end, mapped)) for end in (0, 1))
+    return [_experimenter(NICIRA, 32, struct.pack("!B7x", protocol) + end + where) for end in ends]
+
+
+def forget_zone(zone: int) -> Message:
+    return _experimenter(NICIRA, 29, struct.pack("!6xH", zone))
+
+
+def map_geneve_option(option_class: int, option_type: int, length: int) -> Message:
+    """Make `tun_metadata0` stand for an option. A switch that already does so refuses."""
+    return _experimenter(
+        NICIRA, 24, struct.pack("!H6xHBBH2x", 0, option_class, option_type, length, 0)
     )
-    return [_experimenter(NICIRA, 32, bytes(8) + wanted) for wanted in original_tuples]

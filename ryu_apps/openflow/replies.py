@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 from ryu_apps.model.addresses import mac_text
-from ryu_apps.openflow.fields import FIELDS, Field
+from ryu_apps.openflow.fields import FIELDS, REG, XXREG, Field
 
 _BY_HEADER = {field.header >> 9: field for field in FIELDS.values()}
 _ERROR_TYPES = {
@@ -52,6 +53,10 @@ def field_values(data: bytes) -> dict[Field, int]:
     for entry in oxm_entries(data):
         if field := _BY_HEADER.get(int.from_bytes(entry[:3], "big") >> 1):
             found[field] = int.from_bytes(entry[4 : 4 + field.size], "big")
+    # A switch spells the wide registers as the narrow ones that they overlie.
+    for number, wide in enumerate(XXREG):
+        parts = (found.get(narrow, 0) for narrow in REG[4 * number : 4 * number + 4])
+        found[wide] = reduce(lambda high, low: high << 32 | low, parts)
     return found
 
 

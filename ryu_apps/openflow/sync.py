@@ -30,9 +30,9 @@ class Sync:
         self._channel = channel
         self._meters: set[int] = set()
 
-    def begin(self) -> list[LiveFlow]:
+    def begin(self, options: Iterable[Message] = ()) -> list[LiveFlow]:
         """Set the switch's options, and return the flows that it holds. Comes before all else."""
-        self._channel.ask(messages.CONFIGURE)
+        self._channel.ask([*messages.CONFIGURE, *options])
         self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
         return self.live_flows()
 
@@ -69,25 +69,30 @@ class Sync:
             _Step(messages.delete_flow(flow.table, flow.priority, messages.oxm_match(flow.match)))
             for flow in strays
         ]
-        unused_meters = set()
+        meters, unused_meters = [], set()
         for slot, owned in updates.items():
             if not isinstance(slot, int):
                 bundle.append(_flow_step(cast("tuple[int, int, Match]", slot), owned))
             elif owned:
-                self._set_meter(owned)
+                meters.append(owned)
             elif slot in self._meters:
                 unused_meters.add(slot)
+        if meters:
+            self._set_meters(meters)
         if bundle:
             self._commit(bundle)
         if unused_meters:
             self._channel.ask(map(messages.delete_meter, unused_meters))
             self._meters -= unused_meters
 
-    def _set_meter(self, owned: Owned[Meter]) -> None:
+    def _set_meters(self, meters: Sequence[Owned[Meter]]) -> None:
         """Meters cannot be bundled, so they go first."""
-        message = messages.set_meter(owned.item, exists=owned.item.id in self._meters)
-        _check(self._channel.ask([message]), [_Step(message, owned)])
-        self._meters.add(owned.item.id)
+        known = self._meters
+        steps = [_Step(messages.set_meter(m.item, exists=m.item.id in known), m) for m in meters]
+        refusals = self._channel.ask(step.message for step in steps)
+        refused = {reply.request for reply in refusals}
+        known.update(meter.item.id for at, meter in enumerate(meters) if at not in refused)
+        _check(refusals, steps)
 
     def _commit(self, bundle: Sequence[_Step]) -> None:
         # OVS leaves a malformed message out of the bundle and would commit the rest, so the

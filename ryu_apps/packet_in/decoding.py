@@ -9,15 +9,16 @@ from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import NICIRA, actions_wire, set_field
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.replies import field_values
-from ryu_apps.pipelines.neighbours import USERDATA_HEADER
+from ryu_apps.pipelines.neighbours import USERDATA_HEADER, Opcode
 
 _SIGNATURE = struct.pack("!II", NICIRA, 30)
 _PACKET, _METADATA, _USERDATA = 0, 6, 7
+_OPCODES = frozenset(Opcode)
 _RESTORED = {fields.METADATA, *fields.REG}
 
 
 class PacketIn(NamedTuple):
-    opcode: int
+    opcode: Opcode
     nested: bytes
     """The encoded actions that follow the opcode."""
     frame: bytes
@@ -35,7 +36,7 @@ class PacketIn(NamedTuple):
 
 
 def decode(message: bytes) -> PacketIn | None:
-    """None for any message that is not a packet-in with an opcode."""
+    """None for any message that is not a packet-in with an opcode that we know."""
     if message[8:16] != _SIGNATURE:
         return None
     found, at = {}, 16
@@ -46,5 +47,7 @@ def decode(message: bytes) -> PacketIn | None:
     if len(userdata := found.get(_USERDATA, b"")) < USERDATA_HEADER.size:
         return None
     (opcode,) = USERDATA_HEADER.unpack_from(userdata)
+    if opcode not in _OPCODES:
+        return None
     nested = userdata[USERDATA_HEADER.size :]
-    return PacketIn(opcode, nested, found[_PACKET], field_values(found.get(_METADATA, b"")))
+    return PacketIn(Opcode(opcode), nested, found[_PACKET], field_values(found.get(_METADATA, b"")))

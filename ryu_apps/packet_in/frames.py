@@ -1,13 +1,60 @@
-"""The frames that the controller makes. A flow's nested actions address them afterwards."""
+"""The frames that the controller makes.
+
+As in OVN, an answer bears the addresses of the packet that caused it: the flow's nested actions
+turn it round afterwards, and the switch mends the checksums.
+"""
 
 from __future__ import annotations
 
 import struct
+from ipaddress import ip_address
+from typing import NamedTuple
 
-from ryu_apps.openflow.match import ARP, IP_PROTOCOLS, IPV4
+from ryu_apps.openflow.match import ARP, ICMPV6, IP_PROTOCOLS, IPV4, IPV6
 
-_ETHERNET, _VLAN = 14, b"\x81\x00"
+_ICMP, _TCP, _UDP = (IP_PROTOCOLS[name] for name in ("ICMP", "TCP", "UDP"))
 _ICMP_QUERIES = {0, 8, 13, 14}
+_SOLICITED_NODES = ip_address("ff02::1:ff00:0").packed[:13]
+_FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
+
+
+class IpFrame(NamedTuple):
+    macs: bytes
+    """The destination's, then the source's."""
+    source: bytes
+    destination: bytes
+    protocol: int
+    payload: bytes
+    """Empty in a later fragment, and behind IPv6 extension headers, which we do not walk."""
+    packet: bytes = b""
+
+    @property
+    def is_ipv6(self) -> bool:
+        return len(self.source) == 16
+
+    def carrying(self, protocol: int, payload: bytes) -> bytes:
+        """A frame with these addresses. The payload's checksum is filled in."""
+        ends, at = self.source + self.destination, {_TCP: 16, _UDP: 6}.get(protocol, 2)
+        pseudo = b"" if protocol == _ICMP else ends + struct.pack("!HH", protocol, len(payload))
+        payload = payload[:at] + _checksum(pseudo + payload) + payload[at + 2 :]
+        if self.is_ipv6:
+            head = struct.pack("!HIHBB", IPV6, 6 << 28, len(payload), protocol, 255)
+            return self.macs + head + ends + payload
+        head = struct.pack("!BBHIBB", 0x45, 0xC0, 20 + len(payload), 0, 64, protocol)
+        return self.macs + struct.pack("!H", IPV4) + head + _checksum(head + ends) + ends + payload
+
+
+def parse(frame: bytes) -> IpFrame:
+    """A frame that a flow has matched as IP."""
+    packet = frame[18 if frame[12:14] == b"\x81\x00" else 14 :].ljust(40, b"\0")
+    if packet[0] >> 4 == 6:
+        packet = packet[: 40 + int.from_bytes(packet[4:6], "big")]
+        payload = packet[40:] if packet[6] in (ICMPV6, *IP_PROTOCOLS.values()) else b""
+        return IpFrame(frame[:12], packet[8:24], packet[24:40], packet[6], payload, packet)
+    whole = packet[: int.from_bytes(packet[2:4], "big")]
+    is_later = int.from_bytes(packet[6:8], "big") & 0x1FFF
+    payload = b"" if is_later else whole[4 * (packet[0] & 15) :]
+    return IpFrame(frame[:12], packet[12:16], packet[16:20], packet[9], payload, whole)
 
 
 def source_mac(frame: bytes) -> str:
@@ -22,41 +69,59 @@ def is_unicast(mac: str) -> bool:
     return mac != "00:00:00:00:00:00" and not int(mac[:2], 16) & 1
 
 
-def checksum(data: bytes) -> bytes:
+def _checksum(data: bytes) -> bytes:
     remainder = int.from_bytes(data + bytes(len(data) % 2), "big") % 0xFFFF
-    return (-remainder % 0xFFFF).to_bytes(2, "big")
+    return (0xFFFF - remainder if remainder else 0).to_bytes(2, "big")
 
 
-def _ip_packet(frame: bytes) -> bytes:
-    return frame[_ETHERNET + 4 * (frame[12:14] == _VLAN) :]
+def request(macs: bytes, sender: bytes, target: bytes) -> bytes:
+    """An ARP request or a neighbour solicitation. One for no MAC in particular is multicast."""
+    if len(target) == 4:
+        head = struct.pack("!HHHBBH", ARP, 1, IPV4, 6, 4, 1)
+        return macs + head + macs[6:] + sender + bytes(6) + target
+    to = target
+    if not any(macs[:6]):
+        to = _SOLICITED_NODES + target[13:]
+        macs = b"\x33\x33" + to[12:] + macs[6:]
+    body = b"\x87" + bytes(7) + target + b"\x01\x01" + macs[6:]
+    return IpFrame(macs, sender, to, ICMPV6, b"").carrying(ICMPV6, body)
 
 
-def arp_request(macs: bytes, sender: bytes, target: bytes) -> bytes:
-    """`macs` is the frame's destination and source."""
-    head = struct.pack("!HHHBBH", ARP, 1, IPV4, 6, 4, 1)
-    return macs + head + macs[6:] + sender + bytes(6) + target
-
-
-def arp_request_for(frame: bytes) -> bytes:
-    """A request from an IP packet's source for its destination."""
-    packet = _ip_packet(frame)
-    return arp_request(frame[:12], packet[12:16], packet[16:20])
-
-
-def host_unreachable(frame: bytes) -> bytes | None:
-    """An ICMP error that quotes an IP packet and bears its addresses, not yet turned round.
-
-    None where RFC 1122 forbids one: about another error, or about a later fragment.
-    """
-    packet = _ip_packet(frame)
-    header = 4 * (packet[0] & 15)
-    is_error = packet[9] == IP_PROTOCOLS["ICMP"] and not _ICMP_QUERIES & {
-        *packet[header : header + 1]
-    }
-    if is_error or int.from_bytes(packet[6:8], "big") & 0x1FFF:
+def advertisement(solicitation: IpFrame) -> bytes | None:
+    """A router's answer, turned round already, that lacks only its own MAC."""
+    if not any(solicitation.source) or len(target := solicitation.payload[8:24]) < 16:
         return None
-    rest = bytes(4) + packet[: min(int.from_bytes(packet[2:4], "big"), 548)]
-    icmp = b"\x03\x01" + checksum(b"\x03\x01" + rest) + rest
-    head = struct.pack("!BBHIBB", 0x45, 0xC0, 20 + len(icmp), 0, 64, IP_PROTOCOLS["ICMP"])
-    ends = packet[12:20]
-    return frame[:12] + struct.pack("!H", IPV4) + head + checksum(head + ends) + ends + icmp
+    body = b"\x88\0\0\0\xe0\0\0\0" + target + b"\x02\x01" + bytes(6)
+    macs = solicitation.macs[6:] + bytes(6)
+    return IpFrame(macs, target, solicitation.source, ICMPV6, b"").carrying(ICMPV6, body)
+
+
+def unreachable(cause: IpFrame) -> bytes | None:
+    """Host or address unreachable, quoting a packet.
+
+    None where RFC 1122 forbids it: about another error, a later fragment, or a broadcast.
+    """
+    if not cause.payload or cause.macs[0] & 1:
+        return None
+    if cause.is_ipv6:
+        is_error = cause.protocol == ICMPV6 and cause.payload[0] < 128
+        protocol, error = ICMPV6, b"\x01\x03" + bytes(6) + cause.packet[:1232]
+    else:
+        is_error = cause.protocol == _ICMP and cause.payload[0] not in _ICMP_QUERIES
+        protocol, error = _ICMP, b"\x03\x01" + bytes(6) + cause.packet[:548]
+    return None if is_error else cause.carrying(protocol, error)
+
+
+def reset(cause: IpFrame) -> bytes | None:
+    """The reset that RFC 9293 gives a segment for a closed port, its ports turned round."""
+    if len(cause.payload) < 20:
+        return None
+    client, server, sequence, acknowledged, offset, flags = struct.unpack_from(
+        "!HHIIBB", cause.payload
+    )
+    if flags & _RST:
+        return None
+    length = len(cause.payload) - 4 * (offset >> 4) + bool(flags & _SYN) + bool(flags & _FIN)
+    numbers = (acknowledged, 0) if flags & _ACK else (0, (sequence + length) % (1 << 32))
+    answer = _RST if flags & _ACK else _RST | _ACK
+    return cause.carrying(_TCP, struct.pack("!HHIIBB6x", server, client, *numbers, 5 << 4, answer))

@@ -255,10 +255,15 @@ class Compiler:
                 if self.output.pop(slot, None):
                     updates[slot] = None
                 continue
-            winner = min(claims)
-            if len(claims) > 1:
-                winner = Owned(winner.owner, winner.item.merged([claim.item for claim in claims]))
+            winner = next(iter(claims)) if len(claims) == 1 else _merged(claims)
             if self.output.get(slot) != winner:
                 updates[slot] = self.output[slot] = winner
         self._unsettled.clear()
         return updates
+
+
+def _merged(claims: Collection[Owned[Any]]) -> Owned[Any]:
+    """One item for a slot. It belongs to whoever asked for just that, or else to the first."""
+    first = min(claims)
+    item = first.item.merged([claim.item for claim in claims])
+    return min((claim for claim in claims if claim.item == item), default=Owned(first.owner, item))

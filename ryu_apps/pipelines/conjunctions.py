@@ -10,10 +10,7 @@ from ryu_apps.openflow.match import Match, match
 
 
 class Conjunction(NamedTuple):
-    """A decision that takes effect when each of its clauses has a flow that matches.
-
-    It uses two priorities, `priority` and the one above.
-    """
+    """A decision that takes effect when each of its clauses has a flow that matches."""
 
     table: Stage
     priority: int
@@ -21,18 +18,42 @@ class Conjunction(NamedTuple):
     clauses: tuple[str, ...]
     actions: tuple[Action, ...]
     says: str
+    logical: str = ""
 
     def alternative(self, clause: str, conditions: Match) -> Flow:
         """One way to satisfy a clause."""
-        if len(self.clauses) == 1:
-            # OVS wants two clauses at least, and no ordinary action beside a conjunction.
-            return Flow(self.table, self.priority + 1, conditions, *self.actions, says=self.says)
+        if len(self.clauses) == 1:  # OVS wants two clauses at least
+            return Flow(
+                self.table,
+                self.priority,
+                conditions,
+                *self.actions,
+                says=self.says,
+                logical=self.logical,
+            )
         vote = conjunction(self.id, self.clauses.index(clause) + 1, len(self.clauses))
         says = "one of the " + clause + " of {owner}"
-        return Flow(self.table, self.priority, conditions, vote, says=says, shared=True)
+        return Flow(
+            self.table,
+            self.priority,
+            conditions,
+            vote,
+            says=says,
+            shared=True,
+            logical=self.logical,
+        )
 
     def decision(self) -> list[Flow]:
         if len(self.clauses) == 1:
             return []
         decided = match(conj_id=self.id)
-        return [Flow(self.table, self.priority, decided, *self.actions, says=self.says)]
+        return [
+            Flow(
+                self.table,
+                self.priority,
+                decided,
+                *self.actions,
+                says=self.says,
+                logical=self.logical,
+            )
+        ]

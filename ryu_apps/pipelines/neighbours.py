@@ -1,4 +1,4 @@
-"""OVN's neighbour actions, `put_arp`, `get_arp` and `arp`, in OVN's own encoding."""
+"""OVN's neighbour actions, `put_arp`, `get_arp`, `arp` and their IPv6 kin, in OVN's own encoding."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ from ryu_apps.openflow.actions import (
     resubmit,
     set_field,
 )
+from ryu_apps.openflow.fields import Field
 from ryu_apps.openflow.flow import Flow, Meter, Stage
-from ryu_apps.openflow.match import match
+from ryu_apps.openflow.match import ip, ipv6, term
 
-BINDINGS_TABLE = 66
+BINDINGS_TABLE, BINDING_PRIORITY = 66, 100
 NO_MAC = "00:00:00:00:00:00"
 BROADCAST_MAC = "ff:ff:ff:ff:ff:ff"
 
 NEIGHBOUR = fields.REG[0].bits(name="neighbour", purpose="The address to resolve or to bind.")
+NEIGHBOUR6 = fields.XXREG[0].bits(name="neighbour6", purpose="The same, for IPv6.")
 LINK_IN = fields.REG[14].bits(name="link_in", purpose="The port that `put_arp` learns on.")
 LINK_OUT = fields.REG[15].bits(name="link_out", purpose="The port that `get_arp` looks behind.")
 
@@ -35,11 +37,16 @@ class Opcode(IntEnum):
 
     ARP = 0
     PUT_ARP = 1
+    PUT_DHCP_OPTS = 2
+    PUT_ND = 4
+    ND_NS = 9
     ICMP = 10
+    TCP_RESET = 11
+    ND_NA_ROUTER = 12
 
 
-def ask_controller(opcode: Opcode, meter: Meter, *nested: Action) -> Action:
-    return controller(USERDATA_HEADER.pack(opcode) + actions_wire(nested), meter.id)
+def ask_controller(opcode: Opcode, meter: Meter, *nested: Action, argument: bytes = b"") -> Action:
+    return controller(USERDATA_HEADER.pack(opcode) + argument + actions_wire(nested), meter.id)
 
 
 def put_arp(meter: Meter) -> tuple[Action, ...]:
@@ -50,6 +57,12 @@ def put_arp(meter: Meter) -> tuple[Action, ...]:
         ask_controller(Opcode.PUT_ARP, meter),
         *(pop(fields.ETH_SRC), pop(NEIGHBOUR)),
     )
+
+
+def put_nd(meter: Meter, address: Field) -> tuple[Action, ...]:
+    """Have the controller bind an address in the packet to the frame's source MAC."""
+    learn = move(address, NEIGHBOUR6), ask_controller(Opcode.PUT_ND, meter)
+    return push(NEIGHBOUR6), *learn, pop(NEIGHBOUR6)
 
 
 def for_destination(*actions: Action) -> tuple[Action, ...]:
@@ -67,6 +80,7 @@ def arp_request(meter: Meter, *send: Action) -> Action:
     return ask_controller(Opcode.ARP, meter, *address, *send)
 
 
-def binding_flow(table: Stage, datapath: int, port: int, address: int, mac: str, says: str) -> Flow:
-    where = match(NEIGHBOUR.equals(address), LINK_OUT.equals(port), metadata=datapath)
-    return Flow(table, 100, where, set_field(fields.ETH_DST, mac), says=says)
+def binding_flow(table: Stage, datapath: int, port: int, address: str, mac: str, says: str) -> Flow:
+    family, register = (ipv6, NEIGHBOUR6) if ":" in address else (ip, NEIGHBOUR)
+    where = family(term(register.field, address), LINK_OUT.equals(port), metadata=datapath)
+    return Flow(table, BINDING_PRIORITY, where, set_field(fields.ETH_DST, mac), says=says)

@@ -11,6 +11,7 @@ from ryu_apps.model.resource import Key
 from ryu_apps.openflow.actions import Action
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Stage
+from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Rule
 
@@ -23,17 +24,18 @@ class Place(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A port behind which neighbours are resolved, and how the controller sends on it."""
+    """Where a neighbour's address is resolved, and how the controller sends there."""
 
     name: str
     """Addresses are unique within it."""
     owner: Key
-    admits: Callable[[str], bool]
-    """Whether an address may be learned here."""
+    """The resource that has the address."""
     capacity: int
-    """The most bindings that it may hold."""
+    """The most bindings that the owner may have."""
+    plug: Place | None
+    """The OVS port that the address lies behind, where that is known."""
     probe: tuple[Action, ...]
-    """Turns an ARP request for an address into one from the router, and sends it on the link."""
+    """Turns a request for the address into one from the router, and sends it on the link."""
     resume: tuple[Action, ...]
     """Sends on a held packet, once its registers and its destination MAC are in place."""
     refuse: tuple[Action, ...]
@@ -51,5 +53,9 @@ class Pipeline:
     """The nodes that should have this bridge."""
     concerns: Callable[[View, Sequence[Change]], Iterable[Place]]
     """Where changes have to arrive before they have their full effect."""
-    link: Callable[[View, str, Mapping[str, Port], int, int], Link | None]
-    """Given a node, its ports, and the datapath and port keys of a packet-in: the link."""
+    link: Callable[[View, str, Mapping[str, Port], int, int, str], Link | None]
+    """From a node, its ports, datapath and port keys, and an address: where it may be learned."""
+    flushes: Callable[[Change], Iterable[tuple[str, Message]]]
+    """Messages that end the connections of what is gone, each for one node or for "", all."""
+    options: Sequence[Message] = ()
+    """What a bridge must be told before it can take the flows."""

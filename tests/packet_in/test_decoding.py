@@ -62,7 +62,8 @@ def test_arp_with_its_nested_actions(cause):
 
 
 def test_a_request_is_made_from_the_packets_addresses():
-    request = frames.arp_request_for(SENDER.datagram(NEXT_HOP, b"hello"))
+    sent = frames.parse(SENDER.datagram(NEXT_HOP, b"hello"))
+    request = frames.request(sent.macs, sent.source, sent.destination)
     body = packet.Packet(request).get_protocol(arp.arp)
     assert (body.opcode, body.src_mac, body.src_ip, body.dst_ip) == (
         1,
@@ -74,7 +75,7 @@ def test_a_request_is_made_from_the_packets_addresses():
 
 def test_no_error_is_sent_about_an_error_or_a_later_fragment():
     first, later, *_ = SENDER.fragments(NEXT_HOP, bytes(3000))
-    error = frames.host_unreachable(first)
+    error = frames.unreachable(frames.parse(first))
     assert packet.Packet(error).get_protocol(icmp.icmp).code == icmp.ICMP_HOST_UNREACH_CODE
-    assert frames.host_unreachable(error) is None
-    assert frames.host_unreachable(later) is None
+    assert frames.unreachable(frames.parse(error)) is None
+    assert frames.unreachable(frames.parse(later)) is None

@@ -8,9 +8,11 @@ from ryu_apps.model.cluster import Change, View
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.pods import PODS_IN, Pod
 from ryu_apps.model.resource import every
+from ryu_apps.openflow.match import IP_PROTOCOLS
+from ryu_apps.openflow.messages import Message, forget_connections
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift import policy, router
-from ryu_apps.pipelines.openshift.conntrack import conntrack_flows
+from ryu_apps.pipelines.openshift.conntrack import IP_ZONE, conntrack_flows
 from ryu_apps.pipelines.openshift.layout import layout_of
 from ryu_apps.pipelines.openshift.multicast import multicast_flows
 from ryu_apps.pipelines.openshift.pods import pod_flows, tenancy_flows
@@ -62,4 +64,13 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
             yield Place(node)
 
 
-BR0 = Pipeline(BRIDGE, Table, REGISTERS, bridge_flows, _nodes, _concerns, router.link)
+def _flushes(change: Change) -> Iterator[tuple[str, Message]]:
+    """The next pod to get an address must inherit no connection, on any node."""
+    _, old, new = change
+    if isinstance(old, Pod) and old.status.port and not (isinstance(new, Pod) and new.ip == old.ip):
+        associations = forget_connections(old.ip, protocol=IP_PROTOCOLS["SCTP"])
+        for message in (*forget_connections(old.ip, zone=IP_ZONE), *associations):
+            yield "", message
+
+
+BR0 = Pipeline(BRIDGE, Table, REGISTERS, bridge_flows, _nodes, _concerns, router.link, _flushes)

@@ -35,8 +35,9 @@ from ryu_apps.pipelines.openshift.tables import (
     Table,
 )
 
-OWN_ZONE = load(ZONE, 64000)
-"""Apart from the node's netfilter, which shares the table under the kernel datapath."""
+IP_ZONE = 64000
+"""Apart from br-int, and from the node's netfilter, which may share the conntrack table."""
+OWN_ZONE = load(ZONE, IP_ZONE)
 
 _VNID_BITS = SRC_VNID.field.bits(0, CLIENT_VNID.width)
 _PORT_FIELDS = ((tcp, fields.TCP_DST), (udp, fields.UDP_DST), (sctp, fields.SCTP_DST))
@@ -101,8 +102,10 @@ def _distrust(layout: Layout, table: Table) -> Iterator[Flow]:
         match(*unchecked, ct_state="+trk+inv"),
         says="conntrack finds the packet invalid",
     )
+    fragment = match(*unchecked, nw_frag="yes")
+    yield Flow(table, 890, fragment, says="a fragment that another zone's conntrack let go")
     yield Flow(
-        table, 900, match(*unchecked, nw_frag="yes"),
+        table, 900, match(*fragment, ct_zone=IP_ZONE),
         move(CARRIED_VNID, SRC_VNID),
         *(load(flag, 0) for flag in (ADMITTED, RESOLVED, TO_NODE)),
         load(RECHECKED, 1),

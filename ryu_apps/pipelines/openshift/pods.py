@@ -36,7 +36,7 @@ def service_return(pod: Pod, vnid: int, priority: int, then: Table) -> Flow:
     return Flow(
         Table.SERVICE_RETURN, priority, ip(nw_src=pod.ip),
         load(SRC_VNID, vnid), load(DNATED, 1), *track(then),
-        says="the client is {source}, so the VNID is {src_vnid} again",
+        says="the client is {source}, so it has {src_vnid} again",
     )  # fmt: skip
 
 

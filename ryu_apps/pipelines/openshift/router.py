@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ryu_apps.model.addresses import derived_mac, ip_number
+from ryu_apps.model.addresses import derived_mac
 from ryu_apps.model.bindings import BINDINGS_OF
 from ryu_apps.model.cluster import View
 from ryu_apps.model.nodes import HostSubnet
@@ -30,7 +30,7 @@ from ryu_apps.pipelines.neighbours import (
 from ryu_apps.pipelines.openshift.conntrack import OWN_ZONE, track
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.tables import NODE_PORT, OUT_PORT, RESOLVED, SRC_VNID, Table
-from ryu_apps.pipelines.pipeline import Link
+from ryu_apps.pipelines.pipeline import Link, Place
 
 ICMP_METER = Meter(1, per_second=100, burst=100)
 TIME_EXCEEDED = 11
@@ -93,10 +93,9 @@ def router_flows(layout: Layout) -> Iterator[Flow | Meter]:
 
 def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
     """Know a pod's MAC, or find it out."""
-    address = ip_number(pod.ip)
     if pod.status.mac != LEARN:
         yield binding_flow(
-            Table.GET_ARP, 0, port, address, pod.status.mac, "the static MAC of {owner}"
+            Table.GET_ARP, 0, port, pod.ip, pod.status.mac, "the static MAC of {owner}"
         )
         return
 
@@ -109,7 +108,7 @@ def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
     )  # fmt: skip
     if learned := site.first(BINDINGS_OF(pod.key)):
         yield binding_flow(
-            Table.GET_ARP, 0, port, address, learned.mac, "the learned MAC of {owner}"
+            Table.GET_ARP, 0, port, pod.ip, learned.mac, "the learned MAC of {owner}"
         )
         if not learned.stale:
             known = arp(in_port=port, arp_sha=learned.mac)
@@ -134,19 +133,21 @@ def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
     )  # fmt: skip
 
 
-def link(view: View, node: str, ports: Mapping[str, Port], datapath: int, port: int) -> Link | None:
+def link(
+    view: View, node: str, ports: Mapping[str, Port], datapath: int, port: int, address: str
+) -> Link | None:
     """The link behind a port, if that is the port of a pod whose MAC is learned."""
     name = next((name for name, known in ports.items() if known.number == port), "")
     pod = view.first(ON_PORT(node, name))
-    if not pod or pod.status.mac != LEARN:
+    if not isinstance(pod, Pod) or pod.status.mac != LEARN or pod.ip != address:
         return None
     gateway = view.require(HostSubnet, node).gateway
     gateway_mac = ports[NODE_PORT].mac if NODE_PORT in ports else derived_mac(gateway)
     return Link(
         name=f"{node}/{name}",
         owner=pod.key,
-        admits=pod.ip.__eq__,
         capacity=1,
+        plug=Place(node, name),
         probe=_asking(gateway, gateway_mac, port),
         resume=(output(port),),
         refuse=_answering(gateway, gateway_mac),

@@ -12,6 +12,7 @@ from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import arp, ip, match, udp
 from ryu_apps.pipelines.compiler import Output, Site
+from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift.conntrack import describing, entering, track
 from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout
 from ryu_apps.pipelines.openshift.tables import (
@@ -26,6 +27,7 @@ from ryu_apps.pipelines.openshift.tables import (
 
 RULE_VERSION = 7
 FORGED_TUNNEL = "a pod may not send to a tunnel port, where it could forge a VNID"
+TO_TUNNEL_PORT = Conjunction(Table.WAY_OUT, 300, 1, ("addresses", "ports"), (), FORGED_TUNNEL)
 
 _MISSES = {
     Table.ENTRY: "only IPv4 and ARP are carried",
@@ -152,6 +154,7 @@ def node_flows(site: Site, peer: HostSubnet, layout: Layout) -> Output:
         Table.WAY_OUT, 150, ip(nw_dst=peer.host_ip), load(TO_NODE, 1), goto(Table.FIREWALL),
         says="for a node's own address, which no egress IP is used for",
     )  # fmt: skip
+    yield TO_TUNNEL_PORT.alternative("addresses", udp(nw_dst=peer.host_ip))
     if peer.name == site.node:
         return
     known, there = "the sender is known: {owner}", "tunnel to {owner}, as {src_vnid}"

@@ -17,7 +17,7 @@ from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import ip, match, tcp, udp
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift.layout import Layout
-from ryu_apps.pipelines.openshift.routing import FORGED_TUNNEL
+from ryu_apps.pipelines.openshift.routing import TO_TUNNEL_PORT
 from ryu_apps.pipelines.openshift.tables import SRC_VNID, VIA_TUNNEL, Table
 
 DNS_PORT = 53
@@ -32,8 +32,9 @@ class FirewallEntry(NamedTuple):
 
 def way_out_flows(layout: Layout) -> Output:
     table = Table.WAY_OUT
+    yield from TO_TUNNEL_PORT.decision()
     for port in layout.tunnel_udp_ports:
-        yield Flow(table, 300, udp(udp_dst=port), says=FORGED_TUNNEL)
+        yield TO_TUNNEL_PORT.alternative("ports", udp(udp_dst=port))
     reply, back = ip(ct_state="+trk+rpl"), "a reply goes back the way its request came"
     yield Flow(table, 260, match(VIA_TUNNEL.equals(0), *reply), *layout.to_node, says=back)
     yield Flow(table, 250, reply, move(VIA_TUNNEL, TUN_DST), *layout.to_tunnel, says=back)

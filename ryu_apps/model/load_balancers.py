@@ -1,0 +1,39 @@
+"""A virtual address over backends, on logical switches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
+
+from ryu_apps.model.logical import Logical
+from ryu_apps.model.resource import Index, Lookup, StrictValue
+
+MAX_BACKENDS = 1024
+
+BALANCING_ON: Index[LoadBalancer] = Index()
+"""(switch)"""
+
+
+class BalancedBackend(StrictValue, frozen=True):
+    ip: str
+    port: int = 0
+    """0 for the same as the virtual address's."""
+
+
+class LoadBalancerSpec(StrictValue, frozen=True):
+    switches: tuple[str, ...]
+    """Those whose ports may call it."""
+    vip: str
+    port: int
+    protocol: Literal["TCP", "UDP"] = "TCP"
+    backends: tuple[BalancedBackend, ...] = ()
+
+
+class LoadBalancer(Logical, frozen=True):
+    plural: ClassVar[str] = "loadbalancers"
+
+    spec: LoadBalancerSpec
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        yield from map(BALANCING_ON, self.spec.switches)
