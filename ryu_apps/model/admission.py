@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from os import PathLike
 
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.model import egress_ips
 from ryu_apps.model.cluster import Cluster, Draft
 from ryu_apps.model.fields import suggestion
+from ryu_apps.model.implied import is_implied
 from ryu_apps.model.kinds import GROUPS, KINDS, RULES
 from ryu_apps.model.manifests import Manifests, read, sources
 from ryu_apps.model.network import ClusterNetwork
+from ryu_apps.model.nodes import Node
 from ryu_apps.model.owners import is_replica, owner_keys
 from ryu_apps.model.resource import Key, Resource, every
 from ryu_apps.model.rules.write import Write
 from ryu_apps.model.start_up import NO_START_UP, StartUp, record
+from ryu_apps.model.tenants import NetNamespace
 
 MAX_SUGGESTIONS = 1000
 """Among more names than this, looking for a near miss takes too long."""
@@ -28,6 +31,8 @@ def apply(draft: Draft, manifests: Manifests, *, prune: bool = False) -> None:
     write = _begin(draft, manifests)
     if prune:
         # Losing the ClusterNetwork could change the mode, and so open every tenant.
+        if (network := write.network).key not in write.input and not is_implied(network):
+            write.notice("kept, as it is never pruned", network.key)
         kinds = (kind for kind in KINDS.values() if kind is not ClusterNetwork)
         _retire(write, [found.key for kind in kinds for found in draft.find(every(kind))])
     _admit(write, manifests.resources.values())
@@ -39,7 +44,8 @@ def start_up(draft: Draft, manifests: Manifests) -> None:
     write.starting = True
     current = record(manifests.resources)
     before, now = (draft.get(StartUp, current.name) or NO_START_UP).by_key(), current.by_key()
-    _retire(write, before)
+    if now != before:
+        _retire(write, [*before, *_implied_by(draft, before)])
     _admit(write, [manifests.resources[key] for key in now if now[key] != before.get(key)])
     draft.put(current)
 
@@ -52,7 +58,7 @@ def delete(draft: Draft, key: Key) -> None:
         peers = every(KINDS[key.kind], key.namespace)
         names = [p.name for p in draft.find(peers)] if draft.count(peers) < MAX_SUGGESTIONS else []
         raise NotFoundError(f"{key} does not exist{suggestion(key.name, names, 0.75)}")
-    write = Write(draft, {}, {})
+    write = Write(draft, KINDS.values(), {}, {})
     RULES[key.kind].delete(write, resource)
     _admit(write, ())
 
@@ -68,19 +74,28 @@ def load(
 
 def _begin(draft: Draft, manifests: Manifests) -> Write:
     draft.notices += manifests.notices
-    return Write(draft, manifests.resources, manifests.origins)
+    return Write(draft, KINDS.values(), manifests.resources, manifests.origins)
+
+
+def _implied_by(draft: Draft, keys: Collection[Key]) -> list[Key]:
+    """The nodes and namespaces that may be there only because these resources needed them."""
+    tenants = (draft.get(NetNamespace, name) for name in sorted({key.namespace for key in keys}))
+    nodes = sorted(draft.find(every(Node)), key=lambda node: node.name) if keys else ()
+    return [found.key for found in (*tenants, *nodes) if found and is_implied(found)]
 
 
 def _retire(write: Write, keys: Iterable[Key]) -> None:
     """Remove those that the input no longer has. The rules bring back what is still implied."""
-    gone = [found for key in keys if key not in write.input and (found := write.draft.at(key))]
-    for resource in [found for found in gone if not _made_by_input(write, found)]:
-        if write.draft.at(resource.key):
-            RULES[resource.key.kind].retire(write, resource)
+    for key in keys:
+        resource = None if key in write.input else write.draft.at(key)
+        if resource and not _made_by_input(write, resource):
+            RULES[key.kind].retire(write, resource)
 
 
 def _made_by_input(write: Write, resource: Resource) -> bool:
-    return is_replica(resource) and owner_keys(resource)[0] in write.input
+    """Whether it is a pod that one of the input's workloads stands for."""
+    owner = owner_keys(resource)[0] if is_replica(resource) else None
+    return owner in write.input and owner not in write.supplied
 
 
 def _admit(write: Write, resources: Iterable[Resource]) -> None:

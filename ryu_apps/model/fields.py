@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from functools import lru_cache
 from ipaddress import ip_network
 
@@ -64,6 +64,7 @@ def expect(holds: object, field: str, wanted: str, value: object) -> None:
         raise FieldError(field, f"expected {wanted}, not {shown(value)}")
 
 
+@lru_cache(maxsize=1 << 14)
 def dns_label(field: str, name: str) -> None:
     wanted = f"at most {MAX_LABEL} lower-case letters, digits and inner hyphens"
     expect(len(name) <= MAX_LABEL and _DNS_LABEL.fullmatch(name), field, wanted, name)
@@ -107,6 +108,7 @@ def within(field: str, number: int, low: int, high: int) -> None:
         raise FieldError(field, f"expected a number from {low} to {high}, not {number}")
 
 
+@lru_cache(maxsize=1 << 12)
 def port(field: str, value: int | str) -> None:
     """A port's number, or the name of a container's port."""
     if isinstance(value, int):
@@ -139,6 +141,12 @@ def address(field: str, text: str) -> None:
             raise FieldError(field, f"{text} is {sort} ({block}), not a host's address")
 
 
+def addresses(field: str, texts: Sequence[str]) -> None:
+    for index, text in enumerate(texts):
+        address(f"{field}[{index}]", text)
+    distinct(field, texts)
+
+
 def ip_version(cidr: str) -> int | None:
     """4 or 6 for an address with a prefix length; None for anything else."""
     try:
@@ -165,6 +173,11 @@ def mac(field: str, text: str) -> None:
     expect(_MAC.fullmatch(text), field, "a MAC such as 52:54:00:12:34:56", text)
     number = mac_number(text)
     expect(number and not number >> 40 & 1, field, "a unicast MAC", text)
+
+
+def at_most(field: str, entries: Sized, limit: int) -> None:
+    if len(entries) > limit:
+        raise FieldError(field, f"{len(entries)} entries, but the limit is {limit}")
 
 
 def distinct(field: str, values: Iterable[Hashable]) -> None:

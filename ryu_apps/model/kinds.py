@@ -56,6 +56,10 @@ def kind_named(text: str) -> type[Resource]:
     raise NotFoundError(f"there is no kind {shown(text)}{hint}")
 
 
+def api_group(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
 def manifest(resource: Resource) -> dict[str, Any]:
     """A resource in its own shape, as JSON's types. Applying it again changes nothing."""
     body: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(resource))

@@ -193,7 +193,9 @@ class LogicalRouter(Logical, frozen=True):
         for port in self.spec.ports:
             yield ROUTERS_AT(port.switch)
             yield from (HOLDING(port.switch, held) for held in (*port.addresses, port.mac))
-        yield from (WITH_PORT_KEY(switch, keys.switch) for switch, keys in self.status.ports.items())
+        yield from (
+            WITH_PORT_KEY(switch, keys.switch) for switch, keys in self.status.ports.items()
+        )
         if self.spec.node:
             yield GATEWAYS_ON(self.spec.node)
             yield from (WITH_ZONE(self.spec.node, zone) for zone in self.status.zones)

@@ -15,7 +15,7 @@ from ryu_apps.errors import InvalidError
 from ryu_apps.model import fields, metadata
 from ryu_apps.model.documents import documents
 from ryu_apps.model.fields import FieldError, shown, suggestion
-from ryu_apps.model.kinds import KINDS, RULES
+from ryu_apps.model.kinds import KINDS, RULES, api_group
 from ryu_apps.model.nodes import RYUSHIFT_API
 from ryu_apps.model.resource import Key, Resource
 from ryu_apps.model.rules.write import Rules
@@ -29,6 +29,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _FOREIGN_POLICY = re.compile(
     r"\w*(NetworkPolicy|EgressFirewall)\..*|\w*Policy\..*(calico|cilium|antrea).*", re.IGNORECASE
 )
+_EARLY_GROUPS = ("", "extensions")
+"""Early OpenShift served every kind as plain v1, and early Kubernetes many as extensions."""
+_OWN_GROUP = api_group(RYUSHIFT_API)
+_GROUPS = {*_EARLY_GROUPS, *(api_group(kind.api_version) for kind in KINDS.values())}
 _SIGNS_OF_A_MANIFEST = {"apiVersion", "kind", "metadata", "spec", "items"}
 
 
@@ -142,7 +146,8 @@ class _Reader:
         except FieldError as error:
             raise InvalidError(f"{origin}: {self._title(item, line)}: {error}") from None
         key = resource.key
-        self._found.notices.extend(f"{origin}: {key}: {notice}" for notice in notices)
+        for notice in notices:
+            self._found.notices.append(f"{origin}: {key}: {notice}")
         if self._found.resources.setdefault(key, resource) != resource:
             first = self._found.origins[key]
             raise InvalidError(f"{origin}: {key}: given twice, differently; first in {first}")
@@ -156,7 +161,7 @@ class _Reader:
         fields.expect(isinstance(version, str), "apiVersion", "text", version)
         if rules := _rules_for(kind, version):
             return rules
-        group = version.rpartition("/")[0]
+        group = api_group(version)
         if not _FOREIGN_POLICY.fullmatch(f"{kind}.{group}"):
             self._passed_over[f"{kind}.{group}" if kind in KINDS else kind] += 1
         elif self._skip_unsupported:
@@ -193,26 +198,32 @@ def _items(content: Any) -> Iterator[Any]:
     """The manifests in a document: itself, or the items of its lists."""
     waiting = [content]
     while waiting:
-        match item := waiting.pop():
-            case list():
-                waiting += reversed(item)
-            case {"items": list() | None as items} if str(item.get("kind", "List")).endswith(
-                "List"
-            ):
-                # The API server leaves out the kind of each item of a PodList.
-                implied = {"kind": item.get("kind", "").removesuffix("List")}
-                implied["apiVersion"] = item.get("apiVersion")
-                for inner in reversed(items or ()):
-                    bare = implied["kind"] and isinstance(inner, dict) and "kind" not in inner
-                    waiting.append(implied | inner if bare else inner)
-            case _:
-                yield item
+        item = waiting.pop()
+        if isinstance(item, list):
+            waiting += reversed(item)
+        elif isinstance(item, dict) and "items" in item and (listed := _listed(item)) is not None:
+            waiting += reversed(listed)
+        else:
+            yield item
+
+
+def _listed(listing: dict[str, Any]) -> list[Any] | None:
+    kind, items = str(listing.get("kind", "List")), listing["items"]
+    if not kind.endswith("List") or not isinstance(items, list | None):
+        return None
+    if not items or kind == "List":
+        return items or []
+    # The API server leaves out the kind of each item of a PodList.
+    shared = {"apiVersion": listing.get("apiVersion"), "kind": kind.removesuffix("List")}
+    return [
+        shared | item if isinstance(item, dict) and "kind" not in item else item for item in items
+    ]
 
 
 @lru_cache(maxsize=256)
 def _rules_for(kind: str, version: str) -> Rules[Any] | None:
     """The rules of a kind of ours, None for another's, and an error for a slip of the pen."""
-    group = version.rpartition("/")[0]
+    group = api_group(version)
     fields.loose_name("kind", kind)
     if group:
         fields.dns_name("apiVersion", group)
@@ -222,18 +233,14 @@ def _rules_for(kind: str, version: str) -> Rules[Any] | None:
         raise FieldError("items", "expected a list of manifests")
     if rules := RULES.get(kind):
         ours = rules.kind.api_version
-        # Early OpenShift served every kind as plain v1, and early Kubernetes as extensions.
-        if group in ("", "extensions", ours.rpartition("/")[0]):
+        if version == ours or (group in (*_EARLY_GROUPS, api_group(ours)) and group != _OWN_GROUP):
             return rules
-        if "." not in group or fields.near_miss(version, [ours], 0.85):
+        if "." not in group or group in _GROUPS or fields.near_miss(version, [ours], 0.85):
             raise FieldError(
                 "apiVersion", f'{shown(version)} has no {kind}; did you mean "{ours}"?'
             )
-    elif group == RYUSHIFT_API.partition("/")[0]:
+    elif group == _OWN_GROUP or (group in _GROUPS and fields.near_miss(kind, KINDS, 0.85)):
         raise FieldError("kind", f"unknown kind{suggestion(kind, KINDS)}")
-    elif meant := fields.near_miss(kind, KINDS, 0.85):
-        if group in ("", "extensions", KINDS[meant].api_version.rpartition("/")[0]):
-            raise FieldError("kind", f'unknown kind; did you mean "{meant}"?')
     return None
 
 
@@ -242,7 +249,7 @@ def _resource(
 ) -> Resource:
     kind = rules.kind
     document = item | {"kind": kind.__name__}
-    document["metadata"] = metadata.tidied(item.get("metadata"), kind, namespace, notices)
+    document["metadata"] = metadata.tidied(item.get("metadata"), kind, namespace)
     document.pop("apiVersion", None)
     if not rules.reads_status:
         document.pop("status", None)

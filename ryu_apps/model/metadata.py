@@ -6,28 +6,27 @@ from collections.abc import Collection
 from typing import Any
 
 from ryu_apps.model import fields
-from ryu_apps.model.fields import FieldError, shown, suggestion
+from ryu_apps.model.fields import FieldError, suggestion
 from ryu_apps.model.resource import Metadata, Resource
 
 MAX_ANNOTATION_BYTES = 256 << 10
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_OBJECT_META = frozenset(
-    "name generateName namespace selfLink uid resourceVersion generation creationTimestamp "  # noqa: SIM905
-    "deletionTimestamp deletionGracePeriodSeconds labels annotations ownerReferences finalizers "
-    "managedFields clusterName initializers".split()
+_OBJECT_META = (
+    *("name", "generateName", "namespace", "labels", "annotations", "ownerReferences"),
+    *("uid", "selfLink", "resourceVersion", "generation", "managedFields", "clusterName"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("finalizers", "initializers"),
 )
 
 
-def tidied(given: Any, kind: type[Resource], namespace: str, notices: list[str]) -> dict[str, Any]:
+def tidied(given: Any, kind: type[Resource], namespace: str) -> dict[str, Any]:
     """A copy with its namespace settled, and with only the owner that controls it."""
-    fields.expect(isinstance(given, dict | None), "metadata", "a mapping", given)
+    fields.expect(given is None or isinstance(given, dict), "metadata", "a mapping", given)
     metadata = dict(given or ())
-    for key in sorted(metadata.keys() - _OBJECT_META):
-        problem = f"unknown field {shown(key)}{suggestion(key, sorted(_OBJECT_META))}"
-        if kind.__struct_config__.forbid_unknown_fields:
-            raise FieldError("metadata", problem)
-        notices.append(f"metadata: passed over an {problem}")
+    if kind.__struct_config__.forbid_unknown_fields:
+        for key in (key for key in metadata if key not in _OBJECT_META):
+            raise FieldError(f"metadata.{key}", f"unknown field{suggestion(key, _OBJECT_META)}")
     if not kind.namespaced:
         metadata.pop("namespace", None)
     elif metadata.get("namespace") in (None, ""):

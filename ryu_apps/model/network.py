@@ -9,8 +9,9 @@ from msgspec import field
 
 from ryu_apps.model.addresses import contains, ip_number, ip_text, network
 from ryu_apps.model.cluster import View
+from ryu_apps.model.implied import implied
 from ryu_apps.model.pools import host_numbers
-from ryu_apps.model.resource import Metadata, Resource, StrictValue
+from ryu_apps.model.resource import Resource, StrictValue
 
 OPENSHIFT_API = "network.openshift.io/v1"
 VXLAN_PORT = 4789
@@ -62,6 +63,11 @@ class ClusterNetwork(Resource, frozen=True, omit_defaults=False, forbid_unknown_
         ranges = self.cluster_networks
         return sum(network(r.cidr).num_addresses >> r.host_subnet_length for r in ranges)
 
+    @property
+    def smallest_room(self) -> int:
+        """The pods that the smallest subnet holds, beside its gateway."""
+        return min((1 << entry.host_subnet_length) - 3 for entry in self.cluster_networks)
+
     def subnet_around(self, address: str) -> str:
         """The node's subnet that `address` would lie in; empty outside the pods' ranges."""
         for entry in self.cluster_networks:
@@ -80,7 +86,7 @@ class ClusterNetwork(Resource, frozen=True, omit_defaults=False, forbid_unknown_
         return any(contains(cidr, address) for cidr in self.cidrs)
 
 
-DEFAULT_NETWORK = ClusterNetwork(metadata=Metadata(name="default"))
+DEFAULT_NETWORK = ClusterNetwork(metadata=implied("default"))
 
 
 def cluster_network(view: View) -> ClusterNetwork:

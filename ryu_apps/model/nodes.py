@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 from msgspec import field
 
 from ryu_apps.model.addresses import ip_text, network
+from ryu_apps.model.implied import is_implied
 from ryu_apps.model.network import OPENSHIFT_API
 from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, StrictValue, Value
 
 RYUSHIFT_API = "ryushift.io/v1"
-IMPLIED_ANNOTATION = "ryushift.io/implied"
+FIRST_NODES = ("node-1", "node-2")
+"""The nodes of a cluster that declares none."""
 
 DECLARED_NODES: Index[Resource] = Index()
 """(): the Nodes and HostSubnets that a user wrote."""
@@ -24,11 +26,6 @@ EGRESS_NODES: Index[HostSubnet] = Index()
 """(): the nodes that have egress IPs or may be given some."""
 HOSTS_NAMED: Index[ExternalHost] = Index()
 """(DNS name)"""
-
-
-def is_implied(resource: Resource) -> bool:
-    """Whether admission made up this Node or HostSubnet."""
-    return IMPLIED_ANNOTATION in resource.metadata.annotations
 
 
 class NodeAddress(Value, frozen=True):

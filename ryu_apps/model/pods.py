@@ -115,22 +115,23 @@ class Pod(Resource, frozen=True):
         yield from super().lookups()
         if self.metadata.owner_references:
             yield from map(OWNED_BY, owner_keys(self))
-        if self.status.port:
-            yield AT_ADDRESS(self.ip)
-            yield ON_PORT(self.node, self.status.port)
-            yield PODS_IN(self.node, "")
-            yield PODS_IN(self.node, self.namespace)
-            yield PODS_IN("", self.namespace)
-            for label in self.metadata.labels.items():
-                yield PODS_LABELLED(self.namespace, *label)
-                yield PODS_LABELLED("", *label)
-            yield from (PODS_SERVING(port.name) for port in self.ports if port.name)
+        node, namespace, status = self.spec.node_name, self.metadata.namespace, self.status
+        if status.port:
+            yield AT_ADDRESS(status.pod_ip)
+            yield ON_PORT(node, status.port)
+            yield PODS_IN(node, "")
+            yield PODS_IN(node, namespace)
+            yield PODS_IN("", namespace)
+            for label, value in self.metadata.labels.items():
+                yield PODS_LABELLED(namespace, label, value)
+                yield PODS_LABELLED("", label, value)
+            yield from [PODS_SERVING(port.name) for port in self.ports if port.name]
             if MAC_ANNOTATION in self.metadata.annotations:
-                yield WITH_DECLARED_MAC(self.status.mac)
+                yield WITH_DECLARED_MAC(status.mac)
         else:
-            yield PORTLESS_ON(self.node)
+            yield PORTLESS_ON(node)
             if self.spec.host_network and self.ip:
-                yield HOST_PODS(self.namespace)
+                yield HOST_PODS(namespace)
                 yield HOST_PODS("")
 
 

@@ -13,6 +13,9 @@ from msgspec import inspect
 from ryu_apps.model.fields import FieldError, expect, near_miss, shown, suggestion
 from ryu_apps.model.resource import R
 
+MAX_STRANGE_FIELDS = 64
+"""In one mapping, that are compared with the known ones."""
+
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
 
@@ -26,9 +29,7 @@ def typed(document: dict[str, Any], kind: type[R], notices: list[str]) -> R:
         # Nulls and unquoted labels are rare enough to leave to a slow walk, which also explains.
         body = {key: value for key, value in document.items() if key != "kind"}
         resource = msgspec.convert(_fit(body, _shape(kind), "", notices), kind)
-    notices += _misspelt(kind, "", tuple(document))
-    if isinstance(spec := document.get("spec"), dict):
-        notices += _misspelt(kind, "spec", tuple(spec))
+    _note_misspellings(document, kind, "", notices)
     return resource
 
 
@@ -85,7 +86,7 @@ def _items(values: list[Any], shape: inspect.Type, path: str, notices: list[str]
     needed = getattr(getattr(shape, "cls", None), "void_without", None)
     for index, value in enumerate(values):
         if needed and isinstance(value, dict) and needed not in value:
-            notices.append(f"{path}[{index}].{needed}: {_missing(needed, value)}; passed over")
+            notices.append(f"{path}[{index}]: passed over, as it has no {needed}")
         else:
             yield _fit(value, shape, f"{path}[{index}]", notices)
 
@@ -103,17 +104,35 @@ def _choice(value: Any, choices: list[str], path: str) -> Any:
     return value
 
 
+def _note_misspellings(value: dict[str, Any], kind: type, path: str, notices: list[str]) -> None:
+    """Tell of fields that are passed over, though they look like ones that are read."""
+    problems, parts = _survey(kind, tuple(value))
+    for problem in problems:
+        notices.append(path + problem)
+    for key, inner in parts:
+        if isinstance(part := value[key], dict):
+            _note_misspellings(part, inner, f"{path}{key}.", notices)
+        elif part:
+            for index, item in enumerate(part):
+                _note_misspellings(item, inner, f"{path}{key}[{index}].", notices)
+
+
 @lru_cache(maxsize=1024)
-def _misspelt(kind: type, section: str, keys: tuple[str, ...]) -> list[str]:
-    """Notices of fields that are passed over, though they look like ones that are read."""
+def _survey(kind: type, keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, type]]]:
+    """The misspelt among a mapping's keys, and those that hold further mappings to look at."""
     shape: Any = _shape(kind)
-    if section:
-        shape = next((field.type for field in shape.fields if field.name == section), None)
-    known = [field.encode_name for field in getattr(shape, "fields", ())]
+    known = {field.encode_name: field.type for field in shape.fields} | {"kind": None}
     # Kubernetes has plurals beside several of our fields: clusterIPs, podCIDRs.
-    strange = (key for key in keys[:100] if key not in known and key[:-1] not in known)
-    return [
-        f"{section}{section and '.'}{key}: passed over{hint}"
-        for key in strange
+    strange = [key for key in keys if key not in known and key[:-1] not in known]
+    problems = [
+        f"{key}: passed over{hint}"
+        for key in strange[:MAX_STRANGE_FIELDS]
         if key.isidentifier() and (hint := suggestion(key, known, 0.85))
     ]
+    shapes = ((key, getattr(known[key], "item_type", known[key])) for key in keys if key in known)
+    parts = [
+        (key, inner.cls)
+        for key, inner in shapes
+        if isinstance(inner, inspect.StructType) and not inner.forbid_unknown_fields
+    ]
+    return problems, parts

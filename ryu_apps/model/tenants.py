@@ -13,6 +13,7 @@ from ryu_apps.model.resource import Index, Lookup, Resource
 
 DEFAULT_NAMESPACE = "default"
 GLOBAL_VNID = 0
+NAME_LABEL = "kubernetes.io/metadata.name"
 VNIDS = range(10, 1 << 24)
 MULTICAST_ANNOTATION = "netnamespace.network.openshift.io/multicast-enabled"
 

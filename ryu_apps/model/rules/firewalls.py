@@ -6,7 +6,12 @@ from msgspec.structs import replace
 
 from ryu_apps.model import fields
 from ryu_apps.model.cluster import View
-from ryu_apps.model.egress import MAX_FIREWALL_RULES, EgressNetworkPolicy, EgressNetworkPolicyStatus
+from ryu_apps.model.egress import (
+    MAX_FIREWALL_RULES,
+    EgressNetworkPolicy,
+    EgressNetworkPolicyStatus,
+    FirewallRule,
+)
 from ryu_apps.model.fields import FieldError
 from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.resource import every
@@ -15,8 +20,7 @@ from ryu_apps.model.tenants import GLOBAL_VNID, WITH_VNID, NetNamespace, vnid_of
 
 
 def check(policy: EgressNetworkPolicy) -> None:
-    if (rules := len(policy.spec.egress)) > MAX_FIREWALL_RULES:
-        raise FieldError("spec.egress", f"{rules} rules, but it may have {MAX_FIREWALL_RULES}")
+    fields.at_most("spec.egress", policy.spec.egress, MAX_FIREWALL_RULES)
     for index, rule in enumerate(policy.spec.egress):
         field = f"spec.egress[{index}].to"
         if bool(rule.to.cidr_selector) == bool(rule.to.dns_name):
@@ -24,14 +28,22 @@ def check(policy: EgressNetworkPolicy) -> None:
         if rule.to.cidr_selector:
             fields.cidr(f"{field}.cidrSelector", rule.to.cidr_selector)
         else:
-            fields.dns_name(f"{field}.dnsName", rule.to.dns_name)
+            fields.dns_name(f"{field}.dnsName", _plain(rule).to.dns_name)
+
+
+def _plain(rule: FirewallRule) -> FirewallRule:
+    """The rule with its DNS name in lower case and with no final dot."""
+    return replace(rule, to=replace(rule.to, dns_name=rule.to.dns_name.lower().removesuffix(".")))
 
 
 def admit(write: Write) -> None:
     draft = write.draft
-    if write.network.mode is not write.old_network.mode:
+    if write.mode_changed:
         write.give_again(draft.find(every(EgressNetworkPolicy)))
     for policy in write.given(EgressNetworkPolicy):
+        policy = replace(
+            policy, spec=replace(policy.spec, egress=tuple(map(_plain, policy.spec.egress)))
+        )
         if old := draft.get(EgressNetworkPolicy, policy.name, policy.namespace):
             names = {rule.to.dns_name for rule in policy.spec.egress}
             kept = {name: found for name, found in old.status.addresses.items() if name in names}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ryu_apps.model import fields
-from ryu_apps.model.nodes import HOSTING, ExternalHost
+from ryu_apps.model.nodes import HOSTING, ExternalHost, Node
 from ryu_apps.model.pools import free_addresses, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS, Resource, every
 from ryu_apps.model.rules.network import check_outside
@@ -27,7 +27,7 @@ def check(host: ExternalHost) -> None:
 
 def admit(write: Write) -> None:
     draft = write.draft
-    if write.network != write.old_network:
+    if write.network_changed:
         write.give_again(draft.find(every(ExternalHost)))
     if not write.given(ExternalHost):
         return
@@ -37,6 +37,8 @@ def admit(write: Write) -> None:
     for host in sorted(hosts, key=lambda host: not host.spec.ip):
         if not (address := host.spec.ip or next(free, "")):
             raise write.conflict(host, f"spec.ip: {EXTERNAL_RANGE} is full; give an address")
+        if node := draft.get(Node, host.name):
+            raise write.conflict(host, f"metadata.name: already used by {node.key}")
         claim_outside(write, host, "spec.ip", address)
         draft.put(replace(host, spec=replace(host.spec, ip=address)))
 

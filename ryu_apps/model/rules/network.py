@@ -8,6 +8,7 @@ from typing import Any
 from ryu_apps.model import fields
 from ryu_apps.model.addresses import contains, network
 from ryu_apps.model.fields import FieldError
+from ryu_apps.model.implied import IMPLIED_ANNOTATION
 from ryu_apps.model.network import DEFAULT_NETWORK, GENEVE_PORT, ClusterNetwork, Mode
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import Resource, every
@@ -23,7 +24,7 @@ def tidy(document: dict[str, Any], notices: list[str]) -> None:
     document.pop("mtu", None)
     # Before 3.7 there was one range. Later releases repeat their first in these two fields.
     cidr, length = document.pop("network", None), document.pop("hostsubnetlength", None)
-    if not document.get("clusterNetworks"):
+    if document.get("clusterNetworks") in (None, []):
         [default] = DEFAULT_NETWORK.cidrs
         document["clusterNetworks"] = [{"CIDR": cidr or default, "hostSubnetLength": length}]
     if isinstance(plugin := document.get("pluginName"), str):
@@ -31,7 +32,7 @@ def tidy(document: dict[str, Any], notices: list[str]) -> None:
 
 
 def check(cluster: ClusterNetwork) -> None:
-    fields.within("clusterNetworks: their number", len(cluster.cluster_networks), 1, MAX_RANGES)
+    fields.at_most("clusterNetworks", cluster.cluster_networks, MAX_RANGES)
     fields.subnet("serviceNetwork", cluster.service_network)
     ranges = {"serviceNetwork": cluster.service_network}
     for index, entry in enumerate(cluster.cluster_networks):
@@ -53,13 +54,13 @@ def admit(write: Write) -> None:
     [new] = write.given(ClusterNetwork) or [draft.get(ClusterNetwork, old.name) or DEFAULT_NETWORK]
     if draft.at(new.key) is new:
         return
+    write.network = new
     if node := draft.first(every(HostSubnet)):
         if new.vxlan_port != old.vxlan_port and not write.starting:
             problem = f"vxlanPort: the tunnels of {node.key} use {old.vxlan_port}"
             raise write.conflict(new, f"{problem}; it can change only in a start-up file")
-        if new.mode is not old.mode:
+        if write.mode_changed:
             write.notice("the mode has changed", f"from {old.mode.short} to {new.mode.short}")
-    write.network = new
     draft.put(new)
 
 
@@ -81,4 +82,11 @@ def check_outside(write: Write, resource: Resource, field: str, address: str) ->
         raise write.conflict(resource, f"{field}: {address} lies in {block} of {write.network.key}")
 
 
-GROUP = Group(admit, (Rules(ClusterNetwork, tidy=tidy, check=check, delete=delete),))
+GROUP = Group(
+    admit,
+    (
+        Rules(
+            ClusterNetwork, tidy=tidy, check=check, annotations=(IMPLIED_ANNOTATION,), delete=delete
+        ),
+    ),
+)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from heapq import heapify, heappop, heapreplace
 
-from ryu_apps.model.nodes import HostSubnet, Node, is_implied
+from ryu_apps.model.implied import is_implied
+from ryu_apps.model.nodes import HostSubnet, Node
 from ryu_apps.model.pods import PODS_IN, Pod
 from ryu_apps.model.pools import host_numbers
 from ryu_apps.model.resource import every
@@ -19,6 +20,11 @@ _USUAL_LABELS = {
     for prefix in ("", "beta.")
     for key, value in (("os", "linux"), ("arch", "amd64"))
 }
+
+
+def in_order(name: str) -> tuple[int, str]:
+    """Sorts node-9 before node-10."""
+    return len(name), name
 
 
 def suits(node: Node, selector: dict[str, str]) -> bool:
@@ -61,7 +67,7 @@ class Placement:
     def _queue(self, selector: dict[str, str]) -> list[tuple[int, int, str]]:
         if (key := frozenset(selector.items())) not in self._queues:
             names = (node.name for node in self._nodes(selector) if not node.spec.unschedulable)
-            self._queues[key] = [(self._load(name), len(name), name) for name in names]
+            self._queues[key] = [(self._load(name), *in_order(name)) for name in names]
             heapify(self._queues[key])
         return self._queues[key]
 

@@ -98,17 +98,17 @@ def admit(write: Write) -> None:
 def _keeping(write: Write, pod: Pod) -> Pod:
     """The pod with what it declares or had before, so far as that can stand."""
     old = write.old(Pod, pod.name, pod.namespace)
-    node = pod.node or _node_kept(write, pod, old) or _node_around(write, pod.ip)
+    node = pod.node or _node_around(write, pod.ip) or _node_kept(write, pod, old)
     host = write.draft.get(HostSubnet, node) if node else None
     spec = pod.spec if node == pod.node else replace(pod.spec, node_name=node)
     if not pod.needs_port:
         address = host.host_ip if host and not pod.finished else ""
         return replace(pod, spec=spec, status=PodStatus(phase=pod.status.phase, pod_ip=address))
     address = pod.ip if _usable(host, pod.ip) else ""
+    if pod.ip and not address:
+        write.notice("given fresh addresses, as their podIP is not in their node's subnet", pod.key)
     if not address and old and _usable(host, old.ip):
         address = old.ip
-    elif not address and pod.ip:
-        write.notice("given fresh addresses, as their podIP is not in their node's subnet", pod.key)
     annotations = pod.metadata.annotations
     mac = annotations.get(MAC_ANNOTATION, "").lower() or (address and derived_mac(address))
     port = annotations.get(PORT_ANNOTATION, "")

@@ -34,8 +34,7 @@ def check(policy: NetworkPolicy) -> None:
     fields.distinct("spec.policyTypes", policy.spec.policy_types)
     for direction, peers in PEERS_FIELD.items():
         field, rules = f"spec.{direction.lower()}", policy.rules(direction)
-        if len(rules) > MAX_RULES:
-            raise FieldError(field, f"{len(rules)} rules, but a policy may have {MAX_RULES}")
+        fields.at_most(field, rules, MAX_RULES)
         for number, rule in enumerate(rules):
             for index, peer in enumerate(rule.peers):
                 _check_peer(f"{field}[{number}].{peers}[{index}]", peer)
@@ -90,7 +89,7 @@ def _check_port(field: str, port: PolicyPort) -> None:
 
 def admit(write: Write) -> None:
     draft, mode = write.draft, write.network.mode
-    if mode is not write.old_network.mode:
+    if write.mode_changed:
         write.give_again(draft.find(every(NetworkPolicy)))
     free = free_numbers(range(1, MAX_POLICY_ID + 1), lambda id_: draft.count(WITH_POLICY_ID(id_)))
     for policy in write.given(NetworkPolicy):

@@ -47,6 +47,8 @@ def check(service: Service) -> None:
     fields.within(field, timeout, 1, MAX_AFFINITY_SECONDS)
     for index, port in enumerate(spec.ports):
         _check_port(f"spec.ports[{index}]", port, spec.type)
+        if not port.name and not spec.selector and len(spec.ports) > 1:
+            raise FieldError(f"spec.ports[{index}].name", "missing; Endpoints find a port by it")
     fields.distinct("spec.ports", (port.name for port in spec.ports if port.name))
     fields.distinct("spec.ports", (f"{port.protocol} {port.port}" for port in spec.ports))
     opened = (f"{port.protocol} nodePort {port.node_port}" for port in spec.ports if port.node_port)
@@ -81,7 +83,7 @@ def check_endpoints(endpoints: Endpoints) -> None:
 
 def admit(write: Write) -> None:
     draft = write.draft
-    if write.network != write.old_network:
+    if write.network_changed:
         write.give_again([*draft.find(every(Service)), *draft.find(every(Endpoints))])
     if write.given(Service):
         _admit_services(write)
@@ -121,8 +123,8 @@ def _keeping(write: Write, service: Service) -> Service:
         elif not write.starting:
             problem = f"{old.ip} would lie outside {cluster.service_network} of {cluster.key}"
             raise write.conflict(service, f"spec.clusterIP: {problem}")
-    if service.ip and not address:
-        what = f"given fresh addresses, as their clusterIP is not in {cluster.service_network}"
+    if service.ip and address != service.ip:
+        what = f"given other addresses, as their clusterIP is not in {cluster.service_network}"
         write.notice(what, service.key)
     ports = spec.ports
     if old and spec.type in _WITH_NODE_PORTS:

@@ -10,7 +10,7 @@ from ryu_apps.model.addresses import ip_text, network
 from ryu_apps.model.cluster import View
 from ryu_apps.model.network import ClusterNetwork, PodRange
 from ryu_apps.model.nodes import HOSTING, WITH_SUBNET, HostSubnet
-from ryu_apps.model.pods import pods_on
+from ryu_apps.model.pods import Pod, pods_on
 from ryu_apps.model.pools import free_addresses, free_numbers, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS
 from ryu_apps.model.rules.hosts import claim_outside
@@ -98,7 +98,14 @@ def _follow(write: Write, host: HostSubnet, old: HostSubnet | None) -> None:
     if addressed and old.subnet != host.subnet and not write.starting:
         problem = f"subnet: cannot become {host.subnet} while {old.subnet} is in use by"
         raise write.conflict(host, f"{problem} {some(addressed)}")
-    write.give_again(pods)
+    write.give_again(_with_written_address(write, pod) for pod in pods)
+
+
+def _with_written_address(write: Write, pod: Pod) -> Pod:
+    written = write.input.get(pod.key)
+    if isinstance(written, Pod) and written.ip:
+        return replace(pod, status=replace(pod.status, pod_ip=written.ip))
+    return pod
 
 
 def subnet_at(entry: PodRange, position: int) -> str:

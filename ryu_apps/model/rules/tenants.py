@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ryu_apps.errors import ConflictError
 from ryu_apps.model import fields
-from ryu_apps.model.cluster import View
 from ryu_apps.model.fields import FieldError
+from ryu_apps.model.implied import IMPLIED_ANNOTATION, adopt, implied, is_implied
 from ryu_apps.model.network import Mode
-from ryu_apps.model.resource import AT_ADDRESS, Metadata, Resource, every
+from ryu_apps.model.resource import AT_ADDRESS, Key, Metadata, Resource, every
 from ryu_apps.model.rules.network import check_outside
 from ryu_apps.model.rules.write import Group, Rules, Write, in_use
 from ryu_apps.model.tenants import (
@@ -20,6 +20,7 @@ from ryu_apps.model.tenants import (
     DEFAULT_NAMESPACE,
     GLOBAL_VNID,
     MULTICAST_ANNOTATION,
+    NAME_LABEL,
     VNIDS,
     WITH_VNID,
     Namespace,
@@ -27,11 +28,10 @@ from ryu_apps.model.tenants import (
 )
 from ryu_apps.model.vnids import free_vnids
 
-NAME_LABEL = "kubernetes.io/metadata.name"
-
 
 def tidy(document: dict[str, Any], notices: list[str]) -> None:
     document["metadata"].setdefault("name", document.get("netname"))
+    adopt(document, "egressIPs")
 
 
 def check(tenant: NetNamespace) -> None:
@@ -40,9 +40,7 @@ def check(tenant: NetNamespace) -> None:
         fields.expect(tenant.name != DEFAULT_NAMESPACE, "netid", "0, as it is global", tenant.netid)
         wanted = f"0, or a number from {VNIDS[0]} to {VNIDS[-1]}"
         fields.expect(tenant.netid in VNIDS, "netid", wanted, tenant.netid)
-    for index, address in enumerate(tenant.egress_ips):
-        fields.address(f"egressIPs[{index}]", address)
-    fields.distinct("egressIPs", tenant.egress_ips)
+    fields.addresses("egressIPs", tenant.egress_ips)
     multicast = tenant.metadata.annotations.get(MULTICAST_ANNOTATION, "")
     field = f"metadata.annotations.{MULTICAST_ANNOTATION}"
     fields.expect(multicast in ("", "true", "false"), field, '"true" or "false"', multicast)
@@ -60,15 +58,16 @@ def admit(write: Write) -> None:
     for namespace in write.given(Namespace):
         draft.put(_labelled(namespace))
     tenants = {tenant.name: tenant for tenant in write.given(NetNamespace)}
-    if write.network != write.old_network:
+    if write.network_changed:
         for tenant in sorted(draft.find(every(NetNamespace)), key=lambda tenant: tenant.name):
-            tenants.setdefault(tenant.name, replace(tenant, netid=None))
+            netid = _written_vnid(write, tenant.key) if write.mode_changed else None
+            tenants.setdefault(tenant.name, replace(tenant, netid=netid))
     wanted = []
     for name in dict.fromkeys([*_mentioned(write), *needed, *tenants]):
         if not draft.get(Namespace, name):
-            draft.put(_labelled(Namespace(metadata=Metadata(name=name))))
+            draft.put(_bare(name))
         if name in tenants or not draft.get(NetNamespace, name):
-            wanted.append(tenants.get(name) or NetNamespace(metadata=Metadata(name=name)))
+            wanted.append(tenants.get(name) or NetNamespace(metadata=implied(name)))
     if wanted:
         _admit_tenants(write, wanted)
 
@@ -82,14 +81,21 @@ def _mentioned(write: Write) -> Iterator[str]:
 
 
 def _still_needed(write: Write) -> Iterator[str]:
-    """The namespaces that lost one of their two resources, but come back with a bare one."""
+    """The namespaces that have lost a resource, which comes back bare. The others go whole."""
     draft = write.draft
     for name in [r.name for r in write.removed.values() if isinstance(r, Namespace | NetNamespace)]:
         twin = draft.get(Namespace, name) or draft.get(NetNamespace, name)
-        if (twin and twin.key in write.input) or _contents(draft, name):
+        written = twin and (
+            twin.key in write.input or not (is_implied(twin) or twin == _bare(name))
+        )
+        if written or name == DEFAULT_NAMESPACE or _contents(write, name):
             yield name
         elif twin:
             write.remove(twin)
+
+
+def _bare(name: str) -> Namespace:
+    return _labelled(Namespace(metadata=Metadata(name=name)))
 
 
 def _labelled(namespace: Namespace) -> Namespace:
@@ -99,39 +105,47 @@ def _labelled(namespace: Namespace) -> Namespace:
 
 def _admit_tenants(write: Write, wanted: list[NetNamespace]) -> None:
     draft = write.draft
-    declared = {tenant.name: tenant.netid for tenant in wanted}
     old = {tenant.name: write.old(NetNamespace, tenant.name) for tenant in wanted}
     settled = [replace(t, netname=t.name, netid=_vnid(write, t, old[t.name])) for t in wanted]
+    declared = {tenant.name for tenant in wanted if tenant.netid is not None}
     write.make_way(settled)
-    free = free_vnids(draft)
-    for tenant in sorted(settled, key=lambda t: (t.netid is None, declared[t.name] is not None)):
-        if tenant.netid is None:
-            tenant = replace(tenant, netid=next(free))
-        elif declared[tenant.name] is not None:
-            _check_sharing(write, tenant, old[tenant.name])
-        for address in tenant.egress_ips:
-            check_outside(write, tenant, "egressIPs", address)
-            write.claim(tenant, "egressIPs", address, AT_ADDRESS(address))
-            write.claim(tenant, "egressIPs", address, CLAIMING(address))
-        if write.network.mode is Mode.SUBNET and (tenant.egress_ips or tenant.wants_multicast):
-            write.notice("egress IPs and multicast have no effect in subnet mode", tenant.key)
+    for tenant in settled:
+        _check_egress_ips(write, tenant)
         draft.put(tenant)
+    free = free_vnids(draft)
+    for tenant in settled:
+        if tenant.name not in declared and _needs_vnid(write, tenant):
+            draft.put(replace(tenant, netid=next(free)))
+    for tenant in reversed(settled):
+        if tenant.name in declared:
+            _check_sharing(write, tenant, old[tenant.name])
 
 
 def _vnid(write: Write, tenant: NetNamespace, old: NetNamespace | None) -> int | None:
-    """The VNID that a namespace declares or keeps; None if it needs a fresh one."""
-    mode, old_mode = write.network.mode, write.old_network.mode
-    if mode is Mode.SUBNET or tenant.name == DEFAULT_NAMESPACE:
+    """The VNID that a namespace declares or had before."""
+    if write.network.mode is Mode.SUBNET or tenant.name == DEFAULT_NAMESPACE:
         if tenant.netid:
             write.notice("netid passed over, since every VNID is 0 in subnet mode", tenant.key)
         return GLOBAL_VNID
-    if tenant.netid is not None or not old or old_mode is Mode.SUBNET:
-        return tenant.netid
-    if mode is not old_mode and mode is Mode.NETWORKPOLICY:
-        if old.vnid == GLOBAL_VNID or write.draft.count(WITH_VNID(old.vnid)) > 1:
-            write.notice("given a VNID of their own, as networkpolicy mode needs", tenant.key)
-            return None
-    return old.vnid
+    if tenant.netid is None and old and write.old_network.mode is not Mode.SUBNET:
+        return old.netid
+    return tenant.netid
+
+
+def _needs_vnid(write: Write, tenant: NetNamespace) -> bool:
+    if tenant.netid is None:
+        return True
+    if not write.mode_changed or write.network.mode is not Mode.NETWORKPOLICY:
+        return False
+    shares = tenant.vnid == GLOBAL_VNID or write.draft.count(WITH_VNID(tenant.vnid)) > 1
+    if needs := shares and tenant.name != DEFAULT_NAMESPACE:
+        write.notice("given a VNID of their own, as networkpolicy mode needs", tenant.key)
+    return needs
+
+
+def _written_vnid(write: Write, key: Key) -> int | None:
+    written = write.input.get(key)
+    return written.netid if isinstance(written, NetNamespace) else None
 
 
 def _check_sharing(write: Write, tenant: NetNamespace, old: NetNamespace | None) -> None:
@@ -141,28 +155,36 @@ def _check_sharing(write: Write, tenant: NetNamespace, old: NetNamespace | None)
         return
     if mode is Mode.MULTITENANT and (vnid == GLOBAL_VNID or (old and old.vnid == vnid)):
         return
-    others = (other.name for other in write.draft.find(WITH_VNID(vnid)) if other.key != tenant.key)
-    if not (other := DEFAULT_NAMESPACE if vnid == GLOBAL_VNID else next(others, None)):
-        return
-    problem = f"netid: {vnid} is already used by NetNamespace {other}"
-    if mode is Mode.NETWORKPOLICY:
-        raise write.conflict(tenant, f"{problem}; only multitenant mode shares VNIDs")
-    written = write.input.get(replace(tenant.key, name=other))
-    if not (isinstance(written, NetNamespace) and written.netid == vnid):
-        raise write.conflict(tenant, f"{problem}; to share it, join them, or declare it for both")
+    for other in write.draft.find(WITH_VNID(vnid)):
+        if other.name == tenant.name:
+            continue
+        problem = f"netid: {vnid} is already used by {other.key}"
+        if mode is Mode.NETWORKPOLICY:
+            raise write.conflict(tenant, f"{problem}; only multitenant mode shares VNIDs")
+        if _written_vnid(write, other.key) != vnid:
+            raise write.conflict(
+                tenant, f"{problem}; to share it, join them or declare it for both"
+            )
 
 
-def _contents(view: View, namespace: str) -> list[Resource]:
-    from ryu_apps.model.kinds import KINDS  # which lists this module
+def _check_egress_ips(write: Write, tenant: NetNamespace) -> None:
+    for address in tenant.egress_ips:
+        check_outside(write, tenant, "egressIPs", address)
+        write.claim(tenant, "egressIPs", address, AT_ADDRESS(address))
+        write.claim(tenant, "egressIPs", address, CLAIMING(address))
+    if write.network.mode is Mode.SUBNET and (tenant.egress_ips or tenant.wants_multicast):
+        write.notice("egress IPs and multicast have no effect in subnet mode", tenant.key)
 
-    kinds = (kind for kind in KINDS.values() if kind.namespaced)
-    return [found for kind in kinds for found in view.find(every(kind, namespace))]
+
+def _contents(write: Write, namespace: str) -> list[Resource]:
+    kinds = (kind for kind in write.kinds if kind.namespaced)
+    return [found for kind in kinds for found in write.draft.find(every(kind, namespace))]
 
 
 def delete(write: Write, either: Resource) -> None:
     if either.name == DEFAULT_NAMESPACE:
         raise ConflictError(f"{either.key} cannot be deleted: every cluster has it")
-    if contents := _contents(write.draft, either.name):
+    if contents := _contents(write, either.name):
         raise in_use(either, contents)
     for kind in (Namespace, NetNamespace):
         write.remove(write.draft.require(kind, either.name))
@@ -173,6 +195,13 @@ GROUP = Group(
     admit,
     (
         Rules(Namespace, ("ns", "project", "projects"), check=check_namespace, **_BOTH),
-        Rules(NetNamespace, ("netns",), tidy=tidy, check=check, **_BOTH),
+        Rules(
+            NetNamespace,
+            ("netns",),
+            tidy=tidy,
+            check=check,
+            annotations=(IMPLIED_ANNOTATION,),
+            **_BOTH,
+        ),
     ),
 )

@@ -13,7 +13,7 @@ from ryu_apps.model.owners import is_replica, owner_keys
 from ryu_apps.model.pods import Pod
 from ryu_apps.model.resource import Key, Metadata, OwnerReference, Resource, every
 from ryu_apps.model.rules import pods
-from ryu_apps.model.rules.placement import suits
+from ryu_apps.model.rules.placement import in_order, suits
 from ryu_apps.model.rules.policies import check_selector
 from ryu_apps.model.rules.write import Group, Rules, Write
 from ryu_apps.model.selectors import Selector
@@ -66,7 +66,7 @@ def check(workload: Workload) -> None:
 
 def admit(write: Write) -> None:
     draft = write.draft
-    if write.changed_nodes:
+    if write.nodes_changed:
         write.give_again(draft.find(every(DaemonSet)))
     if write.starting:
         # The file may have lost the pods that stood in for a workload's own.
@@ -75,15 +75,18 @@ def admit(write: Write) -> None:
     given = [workload for kind in SHORT_NAMES for workload in write.given(kind)]
     if not given:
         return
-    old = {workload.key: draft.at(workload.key) for workload in given}
+    old = {w.key: draft.get(type(w), w.name, w.namespace) for w in given}
     for workload in given:
         draft.put(workload)
-    supplied = {owner_of(draft, resource) for resource in write.input.values()}
-    making = [workload for workload in given if workload.key not in supplied]
-    _check_total(write, making)
+    _check_total(write, [workload for workload in given if workload.key not in write.supplied])
     taken: dict[Key, Resource] = {pod.key: pod for pod in write.given(Pod)}
-    for workload in making:
-        if draft.at(workload.key):
+    exported = {owner_of(draft, found) for found in write.input.values() if not is_replica(found)}
+    for workload in given:
+        if workload.key in exported:
+            for pod in dependents(draft, workload.key):
+                if is_replica(pod) and pod.key not in write.input:
+                    write.withdraw(pod)
+        elif workload.key not in write.supplied and draft.at(workload.key):
             _reconcile(write, workload, old[workload.key], taken)
 
 
@@ -96,11 +99,11 @@ def _check_total(write: Write, workloads: list[Workload]) -> None:
 
 
 def _reconcile(
-    write: Write, workload: Workload, old: Resource | None, taken: dict[Key, Resource]
+    write: Write, workload: Workload, old: Workload | None, taken: dict[Key, Resource]
 ) -> None:
     """Make a workload's pods what it asks for. Those of an export stay until it is changed."""
     existing = dependents(write.draft, workload.key)
-    changed = old is not None and old != workload
+    changed = old is not None and old.spec != workload.spec
     if not changed and not all(map(is_replica, existing)):
         return
     ours = {pod.name: pod for pod in existing if isinstance(pod, Pod) and is_replica(pod)}
@@ -108,7 +111,7 @@ def _reconcile(
     for dependent in existing:
         if not (isinstance(dependent, Pod) and dependent.name in wanted):
             remove(write, dependent)
-    rolled = not isinstance(old, Workload) or old.pods.template != workload.pods.template
+    rolled = not old or _replica(old, "-0", "") != _replica(workload, "-0", "")
     for name, node in wanted.items():
         if name not in ours or rolled:
             pod = _replica(workload, name, node)
@@ -121,21 +124,22 @@ def _reconcile(
 
 
 def _places(write: Write, workload: Workload, ours: dict[str, Pod]) -> Iterator[tuple[str, str]]:
-    """The name of each pod that a workload should have, and its node where that is fixed."""
+    """The name of each pod that a workload should have, and a DaemonSet's node for it."""
     spec = workload.pods.template.spec
     if not isinstance(workload, DaemonSet):
-        yield from ((f"{workload.name}-{n}", spec.node_name) for n in range(workload.replicas))
+        yield from ((f"{workload.name}-{n}", "") for n in range(workload.replicas))
         return
     on_node = {pod.node: name for name, pod in ours.items()}
     free = (name for n in count() if (name := f"{workload.name}-{n}") not in ours)
-    for node in sorted(write.draft.find(every(Node)), key=lambda n: (len(n.name), n.name)):
+    for node in sorted(write.draft.find(every(Node)), key=lambda node: in_order(node.name)):
         if suits(node, spec.node_selector) and spec.node_name in ("", node.name):
             yield on_node.get(node.name) or next(free), node.name
 
 
 def _replica(workload: Workload, name: str, node: str) -> Pod:
     template = workload.pods.template
-    labels, spec = template.metadata.labels, replace(template.spec, node_name=node)
+    labels = template.metadata.labels
+    spec = replace(template.spec, node_name=node) if node else template.spec
     # Selectors name the labels that Kubernetes' own controllers add.
     if isinstance(workload, StatefulSet) and len(name) <= fields.MAX_LABEL:
         labels = labels | {POD_NAME_LABEL: name, POD_INDEX_LABEL: name.rpartition("-")[2]}
@@ -165,7 +169,7 @@ def remove(write: Write, resource: Resource) -> None:
         owner = waiting.pop()
         if isinstance(owner, Workload):
             waiting += (d for d in dependents(write.draft, owner.key) if d.key not in write.input)
-        write.remove(owner)
+        write.withdraw(owner)
 
 
 GROUP = Group(

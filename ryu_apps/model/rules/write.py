@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ryu_apps.errors import ConflictError, InvalidError
 from ryu_apps.model import fields
@@ -21,19 +22,35 @@ EXAMPLES = 3
 
 class Write:
     def __init__(
-        self, draft: Draft, declared: Mapping[Key, Resource], origins: Mapping[Key, str]
+        self,
+        draft: Draft,
+        kinds: Collection[type[Resource]],
+        written: Mapping[Key, Resource],
+        origins: Mapping[Key, str],
     ) -> None:
         self.draft = draft
-        self.input = declared
+        self.kinds = kinds
+        self.input = written
         """All that the user wrote. At start-up, only the part that has changed is given."""
         self.network = self.old_network = cluster_network(draft)
         self.starting = False
         """Whether the controller is starting, when a change of ranges may move addresses."""
+        self.nodes_changed = False
         self.removed: dict[Key, Resource] = {}
-        self.changed_nodes: set[str] = set()
+        self.supplied = {self._owner(resource) for resource in written.values()}
+        """The workloads whose pods, or whose ReplicaSets or Jobs, the input has."""
         self._origins = origins
         self._given: defaultdict[type, dict[Key, Any]] = defaultdict(dict)
         self._notices: defaultdict[str, list[object]] = defaultdict(list)
+
+    @property
+    def network_changed(self) -> bool:
+        old = self.old_network
+        return self.network is not old and replace(self.network, metadata=old.metadata) != old
+
+    @property
+    def mode_changed(self) -> bool:
+        return self.network.mode is not self.old_network.mode
 
     def give(self, resource: Resource) -> None:
         """Ask for a resource to be admitted when its kind's turn comes."""
@@ -56,8 +73,14 @@ class Write:
         return cast("R | None", self.draft.at(key) or self.removed.get(key))
 
     def remove(self, resource: Resource) -> None:
-        self.removed[resource.key] = resource
-        self.draft.delete(resource.key)
+        key = resource.key
+        self.removed.setdefault(key, resource)
+        self.draft.delete(key)
+
+    def withdraw(self, resource: Resource) -> None:
+        """Remove a resource, and drop any earlier request to admit it anew."""
+        self._given[type(resource)].pop(resource.key, None)
+        self.remove(resource)
 
     def make_way(self, resources: Iterable[R]) -> list[R]:
         """Those that differ from the cluster's, which go, so that two can swap their values."""
@@ -87,6 +110,12 @@ class Write:
 
     def finish(self) -> None:
         self.draft.notices += (f"{what}: {some(of)}" for what, of in self._notices.items())
+
+    def _owner(self, resource: Resource) -> Key | None:
+        for key in owner_keys(resource):
+            if key in self.input or self.draft.at(key):
+                return key
+        return None
 
     def _title(self, resource: Resource) -> str:
         for key in (resource.key, *owner_keys(resource)):
