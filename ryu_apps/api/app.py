@@ -11,7 +11,18 @@ from typing import Any
 from webob import Request, Response
 
 from ryu_apps import __version__
-from ryu_apps.api import agents, monitoring, resources, switches, tracing, vnids, watch
+from ryu_apps.api import (
+    agents,
+    export,
+    logical,
+    monitoring,
+    page,
+    resources,
+    switches,
+    tracing,
+    vnids,
+    watch,
+)
 from ryu_apps.api.access import Access
 from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
 from ryu_apps.api.openapi import openapi
@@ -33,7 +44,7 @@ class Index(Document, frozen=True):
     calls: list[str]
 
 
-@routes.get("/")
+@routes.get("/v1")
 def index() -> Index:
     """What this is, and the calls that it answers."""
     return Index("ryushift", __version__, "/openapi.json", sorted(map(str, ROUTES)))
@@ -48,7 +59,18 @@ def schema() -> dict[str, Any]:
 
 ROUTES: list[Route] = [
     route
-    for module in (vnids, switches, watch, tracing, agents, monitoring, resources)
+    for module in (
+        page,
+        vnids,
+        switches,
+        logical,
+        watch,
+        tracing,
+        agents,
+        monitoring,
+        export,
+        resources,
+    )
     for route in module.routes
 ] + routes
 
@@ -111,7 +133,7 @@ def _find(request: Request) -> tuple[Route, dict[str, str]]:
         raise NotFoundError("the path is not UTF-8") from None
     if not (offered := _routes_at(path)):
         hint = suggestion(path, {route.path for route in ROUTES})
-        raise NotFoundError(f"there is no call {path}{hint or '; GET / lists them'}")
+        raise NotFoundError(f"there is no call {path}{hint or '; GET /v1 lists them'}")
     if "GET" in offered:
         offered["HEAD"] = offered["GET"]
     if (route := offered.get(request.method)) and (found := route.pattern.fullmatch(path)):

@@ -20,19 +20,27 @@ COMMANDS = {
         "demo": "Start a three-node lab and show what it does.",
         "lab": "Start, enter and stop a Mininet lab.",
         "controller": "Run the controller in the foreground.",
+        "node": "Make this machine a node, or undo that.",
         "doctor": "Say what this machine lacks, and how to get it.",
     },
     "Change it": {
         "apply": "Create or update resources from manifests.",
         "delete": "Delete a resource.",
         "vnids": "List tenants' VNIDs; join, isolate or make them global.",
+        "export": "Print manifests that recreate the cluster.",
     },
     "Understand it": {
         "get": "List resources, switches or MAC bindings.",
         "check": "Validate manifests, with no controller.",
         "flows": "Print a node's flows.",
+        "lflows": "Print the logical flows of OVN's networks.",
         "trace": "Follow one packet, table by table.",
         "reach": "Show who can reach whom.",
+        "explain": "Explain a flow dump, or trace a packet through it.",
+    },
+    "Boot servers": {
+        "clouds": "Print a clouds.yaml for the openstack client.",
+        "image": "Build the tiny guest image.",
     },
 }
 

@@ -16,6 +16,11 @@ class _BeforeRyu:
             import warnings
 
             warnings.filterwarnings("ignore", message=r"\s*Eventlet is deprecated")
+        elif name == "ryu.cmd.manager" and "--enable-debugger" not in sys.argv:
+            import eventlet
+
+            # Ryu does this too late for the locks made by then, and eventlet complains of them.
+            eventlet.monkey_patch()
         elif name == "ryu.app.wsgi":
             import eventlet.wsgi
 

@@ -66,7 +66,7 @@ class _Neighbour(NamedTuple):
         return Key(MacBinding.__name__, self.link.name, self.address)
 
     def stands(self) -> bool:
-        """Whether the keys still lead to the same owner. Another tenant may have been given them."""
+        """Whether the keys still lead to the same owner. Another tenant may have them now."""
         now = self.switch.link(self.datapath, self.port, self.address)
         return now is not None and (now.name, now.owner) == (self.link.name, self.link.owner)
 

@@ -1,4 +1,4 @@
-"""OVN's neighbour actions, `put_arp`, `get_arp`, `arp` and their IPv6 kin, in OVN's own encoding."""
+"""OVN's `put_arp`, `get_arp`, `arp` and their IPv6 kin, in OVN's own encoding."""
 
 from __future__ import annotations
 
