@@ -48,7 +48,8 @@ class _YamlReader:
     def __init__(self, name: str, data: bytes) -> None:
         import yaml  # takes longer to import than the rest of the model
 
-        self._yaml = yaml
+        self._yaml: Any = yaml
+        self._data = data
         self._name = name
         self._next: Any = yaml.CBaseLoader(data).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -63,10 +64,11 @@ class _YamlReader:
                     if (content := self._value(first, 0)) is not None:
                         yield Document(first.start_mark.line + 1, content)
         except self._yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-            problem = " ".join(filter(None, (error.problem, error.context)))
-            raise InvalidError(f"{self._name}: {where}not YAML or JSON: {problem}") from None
+            line, column = error.problem_mark.line, error.problem_mark.column
+            rest = b"".join(self._data.split(b"\n", line + 1)[line : line + 1])[column:]
+            seen = ascii(rest[:30].decode(errors="replace"))
+            where = f"{self._name}: line {line + 1}, column {column + 1}"
+            raise InvalidError(f"{where}: not YAML or JSON: {error.problem}, at {seen}") from None
         except (self._yaml.YAMLError, UnicodeError) as error:
             problem = str(error).splitlines()[0]
             raise InvalidError(f"{self._name}: not UTF-8 text: {problem}") from None

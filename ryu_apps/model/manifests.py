@@ -103,7 +103,8 @@ class _Reader:
         self._found = Manifests({}, {}, [])
         self._passed_over: Counter[str] = Counter()
         self._skipped: Counter[str] = Counter()
-        self._strangers: list[str] = []
+        self._barren: dict[str, str] = {}
+        self._any_manifest = False
 
     def read_source(self, source: Source) -> None:
         if len(source.data) > MAX_FILE_BYTES:
@@ -120,16 +121,20 @@ class _Reader:
         if stray_line and manifests:
             raise InvalidError(f"{source.name}: line {stray_line}: not a manifest: it has no kind")
         if stray_line:
-            self._strangers.append(source.name)
+            self._barren[source.name] = "not a manifest: it has no kind"
+        elif not manifests:
+            self._barren[source.name] = "it is empty"
+        self._any_manifest |= manifests
 
     def finish(self) -> Manifests:
         notices = self._found.notices
         if (more := len(notices) - MAX_NOTICES) > 0:
             notices[MAX_NOTICES:] = [f"and {more} more notices about fields"]
-        if self._strangers:
-            if not self._found.resources:
-                raise InvalidError(f"{self._strangers[0]}: not a manifest: it has no kind")
-            notices.append(f"passed over files with no manifest: {', '.join(self._strangers)}")
+        for name, why in self._barren.items():
+            # A failed export leaves an empty file, which must not pass for an open network.
+            if not self._any_manifest:
+                raise InvalidError(f"{name}: {why}")
+            notices.append(f"{name}: passed over; {why}")
         if self._passed_over:
             notices.append(f"passed over kinds that we do not use: {_tally(self._passed_over)}")
         if self._skipped:

@@ -172,7 +172,7 @@ def test_pruning_never_opens_tenants_by_dropping_the_mode():
 
 def test_pruning_by_an_empty_input_is_refused():
     with pytest.raises(InvalidError, match="would delete everything"):
-        State(pod("red/a")).write("# nothing", prune=True)
+        State(pod("red/a")).write("kind: List\nitems: []", prune=True)
 
 
 def test_pruning_a_namespaces_manifest_takes_its_labels_but_not_its_pods():

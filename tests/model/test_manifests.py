@@ -129,6 +129,8 @@ def laughs(levels):
         ("a: !!python/object/apply:os.getcwd []", "is not supported"),
         ("kind: Pod\n\tname: a", "line 2, column 1: not YAML or JSON"),
         ("name: {{ .Values.name }}", "is this a template"),
+        ("kind: Pod\nspec:\n\tname: a", "at '\\tname: a'"),
+        ("# only a comment", "in.yaml: it is empty"),
         ("just words", "in.yaml: not a manifest"),
         (POLICY + "spec: {}\n---\ningress: []", "line 6: not a manifest"),
         ("metadata: {name: a}", "line 1: kind: missing"),
@@ -274,7 +276,7 @@ def test_a_folder_gives_its_manifests_in_order(tmp_path):
     (tmp_path / "values.yaml").write_text("replicas: 3")
     found = read(sources([tmp_path]))
     assert [key.name for key in found.resources] == ["z", "b"]
-    assert found.notices == [f"passed over files with no manifest: {tmp_path}/values.yaml"]
+    assert found.notices == [f"{tmp_path}/values.yaml: passed over; not a manifest: it has no kind"]
 
 
 def test_a_dash_is_standard_input(monkeypatch):

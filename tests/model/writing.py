@@ -40,7 +40,7 @@ def owned(document, kind, name):
 def manifests(*documents, **options):
     """Each document is YAML text or a mapping."""
     texts = (text if isinstance(text, str) else json.dumps(text) for text in documents)
-    return read([Source("in.yaml", "\n---\n".join(texts).encode())], **options)
+    return read([Source("in.yaml", ("\n---\n".join(texts) or "[]").encode())], **options)
 
 
 class State(Cluster):
