@@ -102,7 +102,7 @@ def test_a_body_that_is_cut_short_is_not_applied(unchanging):
 
 
 def test_the_index_leads_to_every_call(unchanging):
-    index = json.loads(call(unchanging, "GET", "/", token=False).data)
+    index = json.loads(call(unchanging, "GET", "/v1", token=False).data)
     paths = unchanging.api.get(index["openapi"])["paths"]
     described = {
         f"{method.upper()} {path}" for path, methods in paths.items() for method in methods

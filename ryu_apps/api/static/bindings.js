@@ -1,0 +1,37 @@
+// Which MAC each address has.
+
+import { get } from "./api.js";
+import { untilChanged } from "./cluster.js";
+import { h } from "./dom.js";
+import { ownerLink, resourceLink } from "./links.js";
+import { choice, filters, heading, pagedTable, searchField } from "./widgets.js";
+import { matcher, number } from "./words.js";
+
+export const title = "MAC bindings";
+
+const list = async (source) => (await get("mac-bindings", { source })).items;
+const listStatic = untilChanged(() => list("static"));
+
+export async function render({ query }) {
+  const [learned, declared] = await Promise.all([list("learned"), listStatic()]);
+  const matches = matcher(query.q);
+  const found = [...learned, ...declared].filter(
+    (one) => (!query.source || one.source === query.source) && matches(Object.values(one).join(" ")),
+  );
+  const row = ({ ip, mac, source, node, bridge, owner }) => [
+    h("code", ip),
+    h("code", mac),
+    h("span.tag", { class: source }, source),
+    resourceLink("Node", node),
+    bridge,
+    ownerLink(owner),
+  ];
+  return [
+    heading(
+      title,
+      `${number(learned.length)} learned from the wire · ${number(declared.length)} declared or derived`,
+      filters(searchField("address, MAC, node or owner"), choice("Source", "source", [["", "any"], "learned", "static"])),
+    ),
+    pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Owner"], found, row),
+  ];
+}

@@ -1,0 +1,48 @@
+// What is plugged into the nodes: pods, logical ports and servers, in one shape.
+
+import { every, find, naturally, pathOf, untilChanged } from "./cluster.js";
+import { namespaceTenant, switchTenant } from "./tenants.js";
+
+/** `name` is what `trace` takes; `note` says what it is, unless it is a plain pod. */
+export const endpoints = untilChanged(() => {
+  const all = [...every("Pod").map(fromPod), ...every("LogicalPort").map(fromPort)];
+  return all.sort((one, other) => naturally(one.name, other.name));
+});
+
+const byName = untilChanged(() => new Map(endpoints().map((one) => [one.name, one])));
+
+export function endpointNamed(name) {
+  return byName().get(name);
+}
+
+function fromPod(pod) {
+  const { metadata, spec = {}, status = {} } = pod;
+  return {
+    resource: pod,
+    name: pathOf(pod),
+    node: spec.nodeName,
+    ip: status.podIP ?? "",
+    tenant: namespaceTenant(metadata.namespace),
+    note: status.port ? "" : status.podIP ? "host network" : "finished",
+  };
+}
+
+/** A server is known by its ports, the first of which has its name. */
+function fromPort(port) {
+  const owner = port.metadata.ownerReferences?.[0];
+  const server = owner?.kind === "Server" && find("Server", owner.name);
+  return {
+    resource: server || port,
+    name: pathOf(port),
+    node: port.spec.node,
+    ip: port.spec.ip ?? "",
+    tenant: switchTenant(port.spec.switch),
+    note: server ? `server · ${server.status?.step}` : "port",
+  };
+}
+
+/** The first port that a pod declares. */
+export function declaredPort(name) {
+  const containers = endpointNamed(name)?.resource.spec?.containers ?? [];
+  return containers.flatMap((container) => container.ports ?? [])[0];
+}

@@ -1,0 +1,14 @@
+// A flow's text, with its actions set apart from its match.
+
+import { h } from "./dom.js";
+
+export function flowText(flow) {
+  const [match, actions] = flow.replace(/^cookie=\w+, table=\d+, /, "").split(/ actions=(.*)/);
+  const verb = h("span.actions", { class: actions === "drop" && "bad" }, breakable(`actions=${actions}`));
+  return h("code.flow", flow && [breakable(match), " ", verb]);
+}
+
+/** Lets a long line break after its commas. */
+function breakable(text) {
+  return text.split(/(?<=,)/).map((piece) => [piece, h("wbr")]);
+}

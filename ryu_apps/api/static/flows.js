@@ -1,0 +1,114 @@
+// One bridge's flows, table by table, with the packets that each has counted.
+
+import { varied } from "./address.js";
+import { get } from "./api.js";
+import { pathsOf, untilChanged } from "./cluster.js";
+import { h } from "./dom.js";
+import { flowText } from "./flow-text.js";
+import { ownerLink } from "./links.js";
+import * as ui from "./widgets.js";
+import { counted, number } from "./words.js";
+
+export const title = "Flows";
+
+const FLOWS_ON_A_PAGE = 100;
+
+const browse = (node, query) => get(`nodes/${encodeURIComponent(node)}/tables`, query);
+/** A bridge that is not connected is compiled for each request, and counts nothing. */
+const browseOnce = untilChanged(browse);
+
+export async function render({ query }) {
+  const { node = pathsOf("Node")[0], bridge = "br0" } = query;
+  if (!node) return [ui.heading(title), ui.empty("The cluster has no nodes.")];
+  const { items: switches } = await get("switches");
+  const state = switches.find((one) => one.node === node && one.bridge === bridge) ?? {};
+  const page = ui.pageAsked();
+  const asked = {
+    bridge,
+    table: query.table,
+    search: query.q,
+    counted: query.counted,
+    offset: (page - 1) * FLOWS_ON_A_PAGE,
+    limit: FLOWS_ON_A_PAGE,
+  };
+  const list = async () => {
+    const reply = await (state.connected ? browse : browseOnce)(node, asked);
+    return [ui.notices(reply.counting ? [] : [whyUncounted(state)]), listing(reply, query, page)];
+  };
+  return [
+    ui.heading(
+      title,
+      `What ${bridge} of ${node} holds, and whom each flow is for.`,
+      ui.filters(
+        ui.searchField("match, action, cookie or owner"),
+        ui.choice("Node", "node", pathsOf("Node"), node),
+        ui.choice("Bridge", "bridge", [...new Set([...switches.map((one) => one.bridge), bridge])], bridge),
+        ui.choice("Show", "counted", [["", "all flows"], ["true", "with packets"]]),
+      ),
+    ),
+    await ui.orProblem(list),
+  ];
+}
+
+function whyUncounted({ connected, controller }) {
+  return connected
+    ? `This bridge’s packets are counted on the page of its controller, ${controller}.`
+    : "This bridge is not connected. These are the flows that it would be given.";
+}
+
+function listing({ counting, tables, total, items }, query, page) {
+  const sections = [...Map.groupBy(items, (flow) => flow.table)].map(([id, flows]) =>
+    section(tables.find((one) => one.table === id), flows, counting),
+  );
+  return h(
+      "div.split",
+      index(tables, query.table),
+      h(
+        "div.stack",
+        sections.length ? sections : ui.empty("No flow matches."),
+        ui.pager(page, FLOWS_ON_A_PAGE, total, { noun: "flows" }),
+      ),
+  );
+}
+
+function index(tables, chosen) {
+  const sum = (name) => tables.reduce((total, one) => total + one[name], 0);
+  const all = { table: "", name: "All tables", flows: sum("flows"), packets: sum("packets") };
+  const entry = ({ table, name, flows, packets }) => ({
+    href: varied({ table }),
+    current: String(table) === (chosen ?? ""),
+    label: [
+      h("code.table-number", table),
+      " ",
+      h("span.name", name),
+      " ",
+      packets > 0 && h("small.packets", `${number(packets)} pkt`),
+      " ",
+      h("small", { title: counted(flows, "flow") }, number(flows)),
+    ],
+  });
+  const inUse = tables.filter((one) => one.flows || String(one.table) === chosen);
+  return ui.sidebar("Tables", [all, ...inUse].map(entry));
+}
+
+function section({ table, name, purpose }, flows, counting) {
+  const row = ({ flow, says, owner, packets }) =>
+    h(
+      "tr",
+      { class: packets > 0 && "busy" },
+      h("td.number.packets", counting ? number(packets) : "–"),
+      h("td", { title: flow }, flowText(flow), h("p.says", sentence(says))),
+      h("td", ownerLink(owner)),
+    );
+  const head = h("tr", h("th.number", "Packets"), h("th", "Flow"), h("th", "Owner"));
+  return h(
+    "section.card.scrolls.flows",
+    h("header", h("h2", `${table} ${name}`), h("span", purpose)),
+    h("table.list", h("thead", head), h("tbody", flows.map(row))),
+  );
+}
+
+/** What only a packet could fill in, such as "{src_vnid}", is set as a variable. */
+function sentence(says) {
+  return says.split(/\{(\w+)\}/).map((piece, at) => (at % 2 ? h("var", piece) : piece));
+}

@@ -1,0 +1,40 @@
+// A form's fields are values of the address. One marked `data-live` follows every key.
+
+import { varied } from "./address.js";
+import { h } from "./dom.js";
+import { suggestions } from "./suggestions.js";
+
+const TYPING_MS = 120;
+
+export function handleForms(main, redraw) {
+  let typing;
+  const follow = (form, record) => {
+    clearTimeout(typing);
+    if (!form.isConnected) return;
+    history[record](null, "", addressOf(form));
+    redraw();
+  };
+  main.addEventListener("submit", (event) => {
+    event.preventDefault();
+    follow(event.target, "pushState");
+  });
+  main.addEventListener("input", ({ target }) => {
+    suggest(target);
+    if (!target.form.hasAttribute("data-live")) return;
+    clearTimeout(typing);
+    typing = setTimeout(follow, TYPING_MS, target.form, "replaceState");
+  });
+  main.addEventListener("focusin", ({ target }) => suggest(target));
+}
+
+function addressOf(form) {
+  const fields = [...form.elements].filter((field) => field.name);
+  const valueOf = (field) => (field.type !== "checkbox" || field.checked ? field.value.trim() : "");
+  return varied(Object.fromEntries(fields.map((field) => [field.name, valueOf(field)])));
+}
+
+function suggest(input) {
+  if (!input.list) return;
+  const found = suggestions(input.dataset.suggest, input.value);
+  input.list.replaceChildren(...found.map((value) => h("option", { value })));
+}

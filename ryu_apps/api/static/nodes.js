@@ -1,0 +1,170 @@
+// The nodes, with what is plugged into each.
+
+import { href, varied } from "./address.js";
+import { get } from "./api.js";
+import { every, find, naturally, pathOf, pathsOf } from "./cluster.js";
+import { h } from "./dom.js";
+import { endpoints } from "./endpoints.js";
+import { resourceHref, resourceLink } from "./links.js";
+import { switchTenant, tenantLabel } from "./tenants.js";
+import { empty, filters, heading, paged, searchField } from "./widgets.js";
+import { counted, matcher, number } from "./words.js";
+
+export const title = "Nodes";
+
+const NODES_ON_A_PAGE = 24;
+const MOST_IN_LEGEND = 12;
+const MOST_IN_A_CARD = 24;
+const MOST_BARS = 6;
+const MOST_ON_A_PAGE = 600;
+const NOUNS = { Pod: "pod", LogicalPort: "logical port", Server: "server" };
+
+export async function render({ query }) {
+  const bridges = Map.groupBy((await get("switches")).items, (bridge) => bridge.node);
+  const matches = matcher(query.q);
+  const found = endpoints().filter(
+    (one) => (!query.node || one.node === query.node) && (!query.q || matches(searchText(one))),
+  );
+  const chosen = found.filter((one) => !query.tenant || one.tenant.id === query.tenant);
+  const onNode = Map.groupBy(chosen, (one) => one.node);
+  const isNarrowed = Boolean(query.q || query.tenant);
+  const names = pathsOf("Node").filter((name) =>
+    query.node ? name === query.node : !isNarrowed || onNode.has(name),
+  );
+  const { shown, pager } = paged(names, NODES_ON_A_PAGE, { noun: "nodes" });
+  const cards = shown.map((name) =>
+    nodeCard(name, bridges.get(name) ?? [], onNode.get(name) ?? [], Boolean(query.node)),
+  );
+  return [
+    heading(
+      query.node ?? title,
+      [census(names, chosen), query.node && [" · ", h("a", { href: varied({ node: "" }) }, "all nodes")]],
+      filters(searchField("name, address or label")),
+    ),
+    legend(found, query.tenant),
+    cards.length ? h("div.nodes", cards) : empty("Nothing matches."),
+    pager,
+    !isNarrowed && !query.node && [routers(), externalHosts()],
+  ];
+}
+
+function searchText({ name, node, ip, tenant, resource }) {
+  const labels = Object.entries(resource.metadata.labels ?? {}).map((pair) => pair.join("="));
+  return [name, node, ip, tenant.name, ...labels].join(" ");
+}
+
+function census(nodes, members) {
+  const kinds = [...Map.groupBy(new Set(members.map((one) => one.resource)), (one) => one.kind)];
+  return [
+    counted(nodes.length, "node"),
+    ...kinds.map(([kind, all]) => counted(all.length, NOUNS[kind])),
+    counted(byTenant(members).length, "tenant"),
+  ].join(" · ");
+}
+
+/** Lists of members, the longest first. */
+function byTenant(members) {
+  const groups = [...Map.groupBy(members, (one) => one.tenant.id).values()];
+  return groups.sort((one, other) => other.length - one.length);
+}
+
+function legend(members, chosen) {
+  const groups = byTenant(members);
+  const shown = groups.filter(([{ tenant }], at) => at < MOST_IN_LEGEND || tenant.id === chosen);
+  const chip = (id, ...label) =>
+    h("a.chip", { href: varied({ tenant: id }), "aria-current": id === chosen && "true" }, label);
+  const rest = groups.length - shown.length;
+  return h(
+    "nav.chips",
+    { "aria-label": "Tenants" },
+    chip(undefined, "All tenants"),
+    shown.map(([{ tenant }]) => chip(tenant.id, tenantLabel(tenant))),
+    rest > 0 && h("a", { href: href("vnids") }, `and ${number(rest)} more`),
+  );
+}
+
+function nodeCard(name, bridges, members, isAlone) {
+  const { hostIP, subnet } = find("HostSubnet", name) ?? {};
+  let body = members.length ? tenantLists(members.slice(0, MOST_IN_A_CARD)) : empty("No pods.");
+  if (isAlone && members.length) {
+    const { shown, pager } = paged(members, MOST_ON_A_PAGE);
+    body = [tenantLists(shown), pager];
+  } else if (members.length > MOST_IN_A_CARD) {
+    body = tenantBars(name, members);
+  }
+  return h(
+    "section.card.node",
+    { "aria-label": name },
+    h("header", h("h2", resourceLink("Node", name)), h("code", `${hostIP} · ${subnet}`)),
+    h("div.members", body),
+    h("footer", bridges.map(bridgeState)),
+  );
+}
+
+function bridgeState({ node, bridge, connected, flows, error }) {
+  const words = error ?? (connected ? counted(flows, "flow") : "not connected");
+  const state = error ? "bad" : connected ? "good" : "off";
+  return h("a.state", { class: state, href: href("flows", { node, bridge }) }, `${bridge} · ${words}`);
+}
+
+function tenantLists(members) {
+  const groups = [...Map.groupBy(members, (one) => one.tenant.id).values()];
+  return groups.map((group) =>
+    h(
+      "section.tenant",
+      { class: group[0].tenant.look },
+      h("h3", tenantLabel(group[0].tenant)),
+      h("ul.tiles", group.map(tile)),
+    ),
+  );
+}
+
+function tile({ resource, name, ip, note }) {
+  const link = { href: resourceHref(resource), title: name };
+  return h("li", h("a.tile", link, h("b", name.split("/").pop()), " ", h("code", ip), note && [" ", h("small", note)]));
+}
+
+function tenantBars(node, members) {
+  const groups = byTenant(members);
+  const bar = ([{ tenant }], count) =>
+    h(
+      "a.bar",
+      { class: tenant.look, href: varied({ node, tenant: tenant.id }) },
+      h("span.label", tenantLabel(tenant)),
+      h("progress", { value: count, max: members.length, "aria-hidden": "true" }),
+      h("span.number", number(count)),
+    );
+  const all = `All ${number(members.length)}, of ${counted(groups.length, "tenant")}`;
+  return [
+    groups.slice(0, MOST_BARS).map((group) => bar(group, group.length)),
+    h("a.all", { href: varied({ node }) }, all),
+  ];
+}
+
+function routers() {
+  const chip = ({ switch: name, ip }) => {
+    const tenant = switchTenant(name);
+    return h("a.chip", { href: varied({ tenant: tenant.id }) }, tenantLabel(tenant), h("code", ip));
+  };
+  const row = ({ metadata, spec = {} }) =>
+    h(
+      "div.chips",
+      h("b", resourceLink("LogicalRouter", metadata.name)),
+      h("small", spec.node ? `gateway on ${spec.node}` : "on every node"),
+      spec.ports?.map(chip),
+    );
+  return aside("LogicalRouter", "Logical routers", (all) => h("div.card.routers", all.map(row)));
+}
+
+function externalHosts() {
+  const host = (resource) => tile({ resource, name: pathOf(resource), ip: resource.spec.ip });
+  const tiles = (all) => h("ul.tiles.global", all.map(host));
+  return aside("ExternalHost", "Outside the cluster", tiles);
+}
+
+function aside(kind, name, draw) {
+  const all = every(kind).sort((one, other) => naturally(pathOf(one), pathOf(other)));
+  const more = h("a", { href: href(`resources/${kind}`) }, `All ${number(all.length)}`);
+  const content = [draw(all.slice(0, MOST_IN_A_CARD)), all.length > MOST_IN_A_CARD && more];
+  return all.length > 0 && h("section.aside", h("h2", name), content);
+}

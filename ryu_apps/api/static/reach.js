@@ -1,0 +1,129 @@
+// Who can connect to whom, as a matrix whose cells open their traces.
+
+import { href } from "./address.js";
+import { get } from "./api.js";
+import { addressIn } from "./cidrs.js";
+import { untilChanged } from "./cluster.js";
+import { h } from "./dom.js";
+import { declaredPort, endpointNamed, endpoints } from "./endpoints.js";
+import { mark } from "./tenants.js";
+import { choice, empty, field, heading, notices, orProblem, paged } from "./widgets.js";
+import { counted } from "./words.js";
+
+export const title = "Reach";
+
+const SIDE = 24;
+/** Past this many endpoints the matrix of everything is slow to make, and too large to read. */
+const MOST_UNASKED = 200;
+const MOST_RANGES_IN_A_CELL = 3;
+const FALLBACK_PORT = 80;
+const EVERY_PORT = "1–65535";
+
+const ask = untilChanged(async (question) => {
+  const report = await get("reach", { ...question, by: "workload" });
+  const allowed = report.items.filter((item) => item.allowed);
+  return { ...report, allowed: Map.groupBy(allowed, (item) => `${item.from} ${item.to}`) };
+});
+
+export async function render({ query }) {
+  const { protocol = "tcp", port } = query;
+  const [from, to] = [query.from, query.to].map((names) => names?.match(/[^\s,]+/g) ?? []);
+  const sample = from.length || to.length ? [] : firstTenants();
+  const question = { protocol, port, from: [...from, ...sample], to: [...to, ...sample] };
+  const end = { suggest: "groups", placeholder: "namespaces or workloads" };
+  const cutDown = `The cluster is large, so this is only ${sample.join(", ")}. Name others in From and To.`;
+  return [
+    heading(title, "Who can connect to whom. A cell opens its trace."),
+    h(
+      "form.card.question",
+      field("From", "from", end),
+      field("To", "to", end),
+      choice("Protocol", "protocol", ["tcp", "udp", "sctp", "icmp"], protocol),
+      field("Port", "port", { type: "number", min: 1, max: 65535, placeholder: "any" }),
+      h("button.primary", "Show"),
+    ),
+    notices(sample.length ? [cutDown] : []),
+    await orProblem(async () => matrix(await ask(question), question)),
+  ];
+}
+
+function firstTenants() {
+  if (endpoints().length <= MOST_UNASKED) return [];
+  const first = endpoints().slice(0, MOST_UNASKED);
+  return [...new Set(first.map((one) => one.tenant.name))].slice(0, 4);
+}
+
+function matrix(report, question) {
+  const { sources = [], destinations = [] } = report;
+  if (!sources.length || !destinations.length) return [notices(report.notices), empty("Nothing matches.")];
+  const rows = paged(sources, SIDE, { noun: "sources" });
+  const columns = paged(destinations, SIDE, { name: "columns", noun: "destinations" });
+  const label = (name) => groupLabel(name, report.groups[name]);
+  const row = (from) =>
+    h("tr", h("th", { scope: "row" }, label(from)), columns.shown.map((to) => cell(report, question, from, to)));
+  const head = h(
+    "tr",
+    h("td.corner", "from ↓ to →"),
+    columns.shown.map((name) => h("th", { scope: "col" }, h("div", label(name)))),
+  );
+  const table = h(
+    "table.matrix",
+    { class: columns.shown.length > 8 && "dense" },
+    h("thead", head),
+    h("tbody", rows.shown.map(row)),
+  );
+  // The matrix is one stop for Tab; the arrows move within it.
+  table.querySelector("td a")?.setAttribute("tabindex", 0);
+  return [notices(report.notices), h("div.card.scrolls", table), key(question), rows.pager, columns.pager];
+}
+
+function groupLabel(name, members) {
+  const size = members.length > 1 && endpointNamed(members[0]) && h("small", `×${members.length}`);
+  const look = endpointNamed(members[0])?.tenant.look ?? "global";
+  return h("span.group", { title: name }, mark(look), h("span.name", name), " ", size);
+}
+
+function key({ protocol, port }) {
+  const open = port || protocol === "icmp" ? "✓ allowed" : `✓ every ${protocol} port · 80 only the ports named`;
+  return h("p.key", `${open} · ✕ blocked · empty: no such connection · arrow keys move between cells`);
+}
+
+function cell(report, question, source, destination) {
+  const [from, to] = [[source, 0], [destination, -1]].map(([name, at]) => member(report, name, at));
+  if (from === to || !(endpointNamed(from) || endpointNamed(to))) return h("td");
+  const open = report.allowed.get(`${source} ${destination}`) ?? [];
+  const ranges = open.filter((item) => item.endPort).map(rangeText);
+  const isPartial = ranges.length > 0 && ranges[0] !== EVERY_PORT;
+  const [state, sign, words] = isPartial
+    ? ["partial", abridged(ranges), `allowed on ${ranges.join(", ")}`]
+    : open.length
+      ? ["open", "✓", "allowed"]
+      : ["closed", "✕", "blocked"];
+  const { protocol } = question;
+  const port = protocol === "icmp" ? "" : (question.port ?? tellingPort(to, open));
+  const said = `${source} to ${destination}: ${words}`;
+  const link = { href: href("trace", { from, to, protocol, port }), tabindex: -1, title: said };
+  return h("td", h("a", { ...link, class: state, "aria-label": said }, sign));
+}
+
+function member({ groups, excluded = [] }, name, at) {
+  const members = groups[name];
+  return /^[\d.]+\/\d+$/.test(members[0]) && !endpointNamed(members[0])
+    ? addressIn(members, excluded)
+    : members.at(at);
+}
+
+function rangeText({ port, endPort }) {
+  return port === endPort ? String(port) : `${port}–${endPort}`;
+}
+
+function abridged(ranges) {
+  return ranges.length > MOST_RANGES_IN_A_CELL ? counted(ranges.length, "range") : ranges.join(" ");
+}
+
+/** The port that the destination serves, unless only others are open. */
+function tellingPort(to, open) {
+  const port = declaredPort(to)?.containerPort ?? FALLBACK_PORT;
+  const fits = !open.length || open.some((item) => item.port <= port && port <= item.endPort);
+  return fits ? port : open.at(-1).port;
+}

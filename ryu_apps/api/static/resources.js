@@ -1,0 +1,87 @@
+// Every resource by kind, and each one in full. The owners of flows lead here.
+
+import { href } from "./address.js";
+import { cluster, find, pathOf, pathsOf, untilChanged } from "./cluster.js";
+import { h } from "./dom.js";
+import { endpoints } from "./endpoints.js";
+import { resourceLink } from "./links.js";
+import { namespaceTenant, switchTenant, tenantLabel } from "./tenants.js";
+import { empty, filters, heading, pagedTable, searchField, sidebar } from "./widgets.js";
+import { matcher, number } from "./words.js";
+import { yaml } from "./yaml.js";
+
+export const title = "Resources";
+
+const sorted = untilChanged((kind) => pathsOf(kind).map((path) => find(kind, path)));
+
+export function render({ parts: [kind = "Pod", ...path], query }) {
+  const content = path.length ? detail(kind, path.join("/")) : list(kind, matcher(query.q));
+  return [content.heading, h("div.split", kinds(kind), h("div.stack", content.body))];
+}
+
+function kinds(chosen) {
+  const inUse = [...cluster.kinds.keys()].filter((kind) => cluster.kinds.get(kind).size);
+  const entry = (kind) => ({
+    href: href(`resources/${kind}`),
+    current: kind === chosen,
+    label: [h("span.name", kind), " ", h("small", number(cluster.kinds.get(kind).size))],
+  });
+  return sidebar("Kinds", inUse.sort().map(entry));
+}
+
+function labelsOf({ metadata }) {
+  return Object.entries(metadata.labels ?? {}).map((pair) => pair.join("="));
+}
+
+function list(kind, matches) {
+  const found = sorted(kind).filter((one) => matches([pathOf(one), ...labelsOf(one)].join(" ")));
+  const row = (one) => [
+    resourceLink(kind, pathOf(one)),
+    h("span.several", labelsOf(one).map((label) => h("code.tag", label))),
+  ];
+  return {
+    heading: heading(title, "As the controller holds them, with all that it allocated.", filters(searchField("name or label"))),
+    body: pagedTable([kind, "Labels"], found, row),
+  };
+}
+
+function detail(kind, path) {
+  const resource = find(kind, path);
+  if (!resource) return { heading: heading(path, kind), body: empty(`There is no ${kind} ${path}.`) };
+  const buttons = [...onward(resource)].map(([words, to]) => h("a.button", { href: to }, words));
+  const tenant = tenantOf(resource);
+  const chip = tenant && h("a.chip", { href: href("nodes", { tenant: tenant.id }) }, tenantLabel(tenant));
+  return {
+    heading: heading(path, kind, h("div.chips", chip, buttons)),
+    body: h("pre.card.manifest", yaml(resource)),
+  };
+}
+
+function endpointOf(resource) {
+  return endpoints().find((one) => one.resource === resource);
+}
+
+function tenantOf(resource) {
+  const { name, namespace } = resource.metadata;
+  if (resource.kind === "LogicalSwitch") return switchTenant(name);
+  if (["Namespace", "NetNamespace"].includes(resource.kind)) return namespaceTenant(name);
+  return endpointOf(resource)?.tenant ?? (namespace && namespaceTenant(namespace));
+}
+
+/** The other views that know of a resource, as words and an address. */
+function* onward(resource) {
+  const [{ kind }, path, endpoint] = [resource, pathOf(resource), endpointOf(resource)];
+  const isNode = kind === "Node" || kind === "HostSubnet";
+  if (endpoint || isNode || kind === "ExternalHost") {
+    yield ["Trace from here", href("trace", { from: endpoint?.name ?? path })];
+    yield ["Trace to here", href("trace", { to: endpoint?.name ?? path })];
+  }
+  if (kind === "Service") yield ["Trace to here", href("trace", { to: `svc/${path}` })];
+  if (isNode) {
+    yield ["Its pods", href("nodes", { node: path })];
+    yield ["Its flows", href("flows", { node: path })];
+  } else if (endpoint) {
+    const [bridge, owner] = kind === "Pod" ? ["br0", kind] : ["br-int", "LogicalPort"];
+    yield ["Its flows", href("flows", { node: endpoint.node, bridge, q: `${owner} ${path}` })];
+  }
+}

@@ -1,0 +1,99 @@
+"""A bridge table by table, and one page of its flows: what it takes to browse a large one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+import eventlet
+from msgspec import Meta
+
+from ryu_apps.api.dumps import pipeline_on
+from ryu_apps.api.routes import Document, Query, Routes
+from ryu_apps.control.plane import ControlPlane
+from ryu_apps.openflow.flow import Flow, Owned, flow_line
+
+routes = Routes()
+
+_FLOWS_BETWEEN_PAUSES = 500
+
+
+class TableQuery(Query, frozen=True):
+    bridge: str = "br0"
+    search: Annotated[
+        str, Meta(max_length=512, description="Words that the flow or its owner must all contain.")
+    ] = ""
+    counted: Annotated[bool, Meta(description="Only flows that have counted packets.")] = False
+    table: Annotated[int | None, Meta(description="Take the page from this table alone.")] = None
+    offset: Annotated[int, Meta(ge=0)] = 0
+    limit: Annotated[int, Meta(ge=0, le=1000)] = 100
+
+
+class TableSummary(Document, frozen=True):
+    """The counts are those of the flows that were asked for."""
+
+    table: int
+    name: str
+    purpose: str
+    flows: int
+    packets: int
+
+
+class CountedFlow(Document, frozen=True):
+    """In `says`, a `{name}` stands for what a packet would bring: an address, or a register."""
+
+    table: int
+    owner: str
+    flow: str
+    says: str
+    packets: int
+
+
+class Tables(Document, frozen=True):
+    """`items` is one page out of `total`. Only the controller of a bridge is `counting`."""
+
+    counting: bool
+    tables: list[TableSummary]
+    total: int
+    items: list[CountedFlow]
+
+
+@routes.get("/v1/nodes/{node}/tables")
+def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
+    """Count the flows and packets in each table of a node's bridge, and list a page of flows."""
+    pipeline = pipeline_on(plane.cluster, node, query.bridge)
+    bridge = plane.switches.bridge(node, pipeline.bridge)
+    counts = bridge.packet_counts() if bridge else {}
+    flows: Counter[int] = Counter()
+    packets: Counter[int] = Counter()
+    listed = []
+    for owned in _containing(plane.flows(node, pipeline.bridge), query.search):
+        table, count = owned.item.table, counts.get(owned.item.slot, 0)
+        if count or not query.counted:
+            flows[table] += 1
+            packets[table] += count
+            if query.table in (None, table):
+                listed.append((owned, count))
+    tables = [
+        TableSummary(int(table), table.title, table.purpose, flows[table], packets[table])
+        for table in sorted(pipeline.tables)
+    ]
+    page = listed[query.offset : query.offset + query.limit]
+    return Tables(bridge is not None, tables, len(listed), [_counted(*one) for one in page])
+
+
+def _containing(flows: list[Owned[Flow]], search: str) -> Iterator[Owned[Flow]]:
+    words = search.lower().split()
+    for index, owned in enumerate(flows, 1):
+        text = f"{owned.owner} {flow_line(owned)}".lower() if words else ""
+        if all(word in text for word in words):
+            yield owned
+        if index % _FLOWS_BETWEEN_PAUSES == 0:
+            eventlet.sleep()
+
+
+def _counted(owned: Owned[Flow], packets: int) -> CountedFlow:
+    flow, owner = owned.item, str(owned.owner)
+    says = flow.says.replace("{owner}", owner)
+    return CountedFlow(int(flow.table), owner, flow_line(owned), says, packets)
