@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING
+
+from prometheus_client import Counter
 
 from ryu_apps.control.follower import Follower, Followers
 from ryu_apps.control.released import Released
 from ryu_apps.openflow import messages
+from ryu_apps.openflow.drift import NO_DRIFT, drift, identity, live_identity
+from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
@@ -18,6 +23,9 @@ if TYPE_CHECKING:  # importing the framework patches the whole process
     from ryu_apps.openflow.framework import DatapathChannel
 
 log = logging.getLogger(__name__)
+
+MENDS_UNASKED = os.environ.get("RYUSHIFT_REPAIR") != "manual"
+REPAIRED = Counter("ryushift_repaired_flows", "Flows found wrong and put right.", ["found"])
 
 
 class Bridge(Follower):
@@ -32,7 +40,21 @@ class Bridge(Follower):
         self._sync = Sync(channel)
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
-        self._ports_changed = False
+        self._ports_changed = self._tampered = self._mend = False
+        self.drift = NO_DRIFT
+        """What somebody changed by hand, where that is mended only on request."""
+        channel.on_tampering = self._suspect
+
+    def repair(self) -> None:
+        """Undo what was changed by hand. `Followers.wait` waits for it."""
+        self._mend = True
+        self._suspect()
+
+    def packet_counts(self) -> dict[Hashable, int]:
+        """How many packets each of our flows has matched, by slot."""
+        counts = {live_identity(flow): flow.packets for flow in self._sync.live_flows()}
+        ours = (owned.item for owned in self.compiler.output.values())
+        return {flow.slot: counts.get(identity(flow), 0) for flow in ours if isinstance(flow, Flow)}
 
     def ports_changed(self) -> None:
         self._ports_changed = True
@@ -40,7 +62,7 @@ class Bridge(Follower):
 
     def prepare(self) -> None:
         if self.confirmed < 0 and self._found is None:
-            self._found = self._sync.begin(self._pipeline.options)
+            self._found = self._sync.begin([*self._pipeline.options, messages.WATCH_FLOWS])
             self._neighbours.read_back(self, self._found)
         if self._ports_changed:
             self._ports_changed = False
@@ -51,11 +73,13 @@ class Bridge(Follower):
         if self._found is None:
             self._sync.update(updates)
         else:
-            self._sync.replace(self.compiler.output, self._found)
+            self._replace(self._found, "on connecting")
             self._found = None
 
     def finish(self, revision: int) -> None:
-        """Once an address's flows are gone, see that its next holder inherits no connection."""
+        if self._tampered or self.drift:
+            self._inspect()
+        # Only now, when an address's flows are gone, can its connections be ended for good.
         flushes = self._released.unflushed(self.node, self.target, revision)
         if flushes and self.channel.ask(flushes):
             log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
@@ -67,3 +91,24 @@ class Bridge(Follower):
 
     def packet_out(self, frame: bytes, actions: bytes) -> None:
         self.channel.post(messages.packet_out(frame, actions).wire())
+
+    def _suspect(self) -> None:
+        self._tampered = True
+        self.wake()
+
+    def _inspect(self) -> None:
+        mend, self._tampered, self._mend = self._mend or MENDS_UNASKED, False, False
+        live, before = self._sync.live_flows(), self.drift
+        if mend:
+            self._replace(live, "after tampering")
+        else:
+            self.drift = drift(self.compiler.output, live)
+            if self.drift and len(self.drift) != len(before):
+                hint = f"ryushift flows {self.node} --bridge {self.target} --diff"
+                log.warning("%s was changed by hand: %s; see `%s`", self, self.drift, hint)
+
+    def _replace(self, live: list[LiveFlow], occasion: str) -> None:
+        mended, self.drift = self._sync.replace(self.compiler.output, live), NO_DRIFT
+        if mended:
+            REPAIRED.labels(occasion).inc(len(mended))
+            log.info("%s is put right %s: %s", self, occasion, mended)

@@ -14,6 +14,7 @@ from ryu_apps.pipelines.bridges import PIPELINES
 
 REMEMBERED = 1 << 18
 """For the sake of switches that are disconnected."""
+_BETWEEN_TIDYINGS = 1024
 
 
 class _Flush(NamedTuple):
@@ -28,6 +29,7 @@ class Released:
         self._ledger = ledger
         self._flushes: deque[_Flush] = deque(maxlen=REMEMBERED)
         self._flushed: dict[tuple[str, str], int] = {}
+        self._next_tidying = _BETWEEN_TIDYINGS
         ledger.listeners.append(self._notice)
 
     def unflushed(self, node: str, bridge: str, revision: int) -> set[Message]:
@@ -41,6 +43,24 @@ class Released:
 
     def flushed(self, node: str, bridge: str, revision: int) -> None:
         self._flushed[node, bridge] = revision
+        if len(self._flushes) > self._next_tidying:
+            self._tidy()
+
+    def _tidy(self) -> None:
+        """Drop the flushes that every bridge has made."""
+        done = {
+            bridge: min(
+                (
+                    self._flushed.get((node, bridge), -1)
+                    for node in pipeline.nodes(self._ledger.cluster)
+                ),
+                default=self._ledger.revision,
+            )
+            for bridge, pipeline in PIPELINES.items()
+        }
+        while self._flushes and self._flushes[0].revision <= done[self._flushes[0].bridge]:
+            self._flushes.popleft()
+        self._next_tidying = len(self._flushes) + _BETWEEN_TIDYINGS
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
         self._flushes.extend(

@@ -12,6 +12,8 @@ MAX_BACKENDS = 1024
 
 BALANCING_ON: Index[LoadBalancer] = Index()
 """(switch)"""
+AT_VIP: Index[LoadBalancer] = Index()
+"""(switch, virtual address, protocol)"""
 
 
 class BalancedBackend(StrictValue, frozen=True):
@@ -36,4 +38,6 @@ class LoadBalancer(Logical, frozen=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
-        yield from map(BALANCING_ON, self.spec.switches)
+        for switch in self.spec.switches:
+            yield BALANCING_ON(switch)
+            yield AT_VIP(switch, self.spec.vip, self.spec.protocol)

@@ -63,14 +63,14 @@ def resubmit(table: int) -> Action:
 def output(port: int | Bits) -> Action:
     if isinstance(port, int):
         return _standard(f"output:{port}", 0, struct.pack("!IH", port, 0))
-    body = struct.pack("!HIH6x", _span(port), port.field.header, 0xFFFF)
+    body = struct.pack("!HIH6x", _span(port), port.field.action_header, 0xFFFF)
     return _nicira(f"output:{port}", 15, body)
 
 
 @_once
 def load(target: Field | Bits, value: int) -> Action:
     bits = target.whole
-    body = struct.pack("!HIQ", _span(bits), bits.field.header, value)
+    body = struct.pack("!HIQ", _span(bits), bits.field.action_header, value)
     return _nicira(f"load:{value:#x}->{bits}", 7, body)
 
 
@@ -86,13 +86,18 @@ def set_field(field: Field, value: int | str) -> Action:
 def move(source: Field | Bits, target: Field | Bits) -> Action:
     src, dst = source.whole, target.whole
     body = struct.pack(
-        "!HHHII", src.width, src.offset, dst.offset, src.field.header, dst.field.header
+        "!HHHII",
+        src.width,
+        src.offset,
+        dst.offset,
+        src.field.action_header,
+        dst.field.action_header,
     )
     return _nicira(f"move:{src}->{dst}", 6, body)
 
 
 def _stack(verb: str, subtype: int, bits: Bits) -> Action:
-    body = struct.pack("!HIH6x", bits.offset, bits.field.header, bits.width)
+    body = struct.pack("!HIH6x", bits.offset, bits.field.action_header, bits.width)
     return _nicira(f"{verb}:{bits}", subtype, body)
 
 
@@ -134,13 +139,13 @@ def ct(
         words.append(translate.text)
     if on_commit:
         words.append(f"exec({actions_text(on_commit)})")
-    body = struct.pack("!HIHB3xH", commit, source.field.header, _span(source), table, 0)
+    body = struct.pack("!HIHB3xH", commit, source.field.action_header, _span(source), table, 0)
     return _nicira(f"ct({','.join(words)})", 35, body + actions_wire(nested))
 
 
-def nat(end: Literal["src", "dst"] | None = None, address: str = "", port: int = 0) -> Action:
-    """For `ct`: translate one end of a new connection or, with no end, as was done before."""
-    if end is None:
+def nat(end: Literal["src", "dst"] = "dst", address: str = "", port: int = 0) -> Action:
+    """For `ct`: translate one end of a new connection or, with no address, as was done before."""
+    if not address:
         return _nicira("nat", 36, bytes(6))
     target = ip_number(address).to_bytes(4, "big") + (struct.pack("!H", port) if port else b"")
     body = struct.pack("!2xHH", 1 if end == "src" else 2, 0x11 if port else 0x01) + target
@@ -159,7 +164,7 @@ def clone(*actions: Action) -> Action:
 def choose(target: Bits, choices: int, basis: int = 0) -> Action:
     """Load a number below `choices`, the same for both directions of a connection."""
     body = struct.pack(
-        "!HH2xHHI2xHI", 3, basis, 0, choices - 1, 0, _span(target), target.field.header
+        "!HH2xHHI2xHI", 3, basis, 0, choices - 1, 0, _span(target), target.field.action_header
     )
     return _nicira(f"multipath(symmetric_l3l4+udp,{basis},modulo_n,{choices},0,{target})", 10, body)
 

@@ -122,14 +122,14 @@ def _digest(owner: Key) -> int:
     return int.from_bytes(blake2b(str(owner).encode(), digest_size=8).digest(), "big")
 
 
-def cookie_for(owner: Key, reason: str) -> int:
-    """The owner in the high 44 bits, and the reason in the low 20."""
+def cookie_for(owner: Key, table: int, reason: str) -> int:
+    """The owner in the high 44 bits, and the table and reason in the low 20."""
     low = (1 << REASON_BITS) - 1
-    return _digest(owner) & ~low | crc32(reason.encode()) & low
+    return _digest(owner) & ~low | crc32(reason.encode(), table) & low
 
 
 def cookie(owned: Owned[Flow]) -> int:
-    return cookie_for(owned.owner, owned.item.logical or owned.item.says)
+    return cookie_for(owned.owner, owned.item.table, owned.item.logical or owned.item.says)
 
 
 def is_cookie_of(number: int, owner: Key) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -14,11 +14,13 @@ import ryu_apps.openflow.repair  # noqa: F401  (before eventlet, and in case no 
 # isort: split
 import eventlet
 from eventlet.queue import LightQueue
+from eventlet.semaphore import Semaphore
 
 from ryu_apps.model.addresses import mac_number, mac_text
-from ryu_apps.openflow import listeners
-from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError
-from ryu_apps.openflow.messages import VERSION
+from ryu_apps.openflow import listeners, replies
+from ryu_apps.openflow.actions import NICIRA
+from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError, Reply
+from ryu_apps.openflow.messages import VERSION, Message
 from ryu_apps.openflow.replies import Port
 
 if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done it by now
@@ -64,11 +66,18 @@ class DatapathChannel(Channel):
         self._datapath = datapath
         self._inbox = LightQueue()
         self._posted = bytearray()
+        self._asking = Semaphore()
+        self.on_tampering: Callable[[], None] = lambda: None
+        """Called when the switch's flow monitor tells of a change that was not ours."""
         datapath.xid &= FIRST_XID >> 8
         _channels[datapath] = self
 
     def send(self, data: bytes) -> None:
         self._datapath.send(data)
+
+    def ask(self, requests: Iterable[Message], *, in_bundle: bool = False) -> list[Reply]:
+        with self._asking:
+            return super().ask(requests, in_bundle=in_bundle)
 
     def post(self, data: bytes) -> None:
         """Send soon, without waiting; a switch that has stopped reading loses what overflows."""
@@ -109,15 +118,22 @@ _parser = _part("ofproto.ofproto_v1_3_parser")
 # has a meter, nor `ofctl_rest` print a resubmit. Both become merely opaque.
 del _parser.NXAction._subtypes[_parser.NXActionController2._subtype]
 _parser.NXAction.data = b""
+# os-ken gives NXT_PACKET_IN2 an event of its own, where Ryu has only the experimenter's.
+_parser.OFPExperimenter._subtypes.pop((NICIRA, 30), None)
 
 
 @_part("ofproto.ofproto_parser").register_msg_parser(VERSION)  # type: ignore[untyped-decorator]
 def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, message: bytes) -> Any:
     """Take the replies to our own requests unparsed, which is many times quicker."""
-    if xid >= FIRST_XID and (channel := channel_of(datapath)):
+    channel = channel_of(datapath)
+    if channel and xid >= FIRST_XID:
         channel._inbox.put(message)
-        return None
-    return _parser.msg_parser(datapath, version, kind, length, xid, message)
+    elif channel and replies.is_flow_report(message):
+        if replies.reports_others(message):
+            channel.on_tampering()
+    else:
+        return _parser.msg_parser(datapath, version, kind, length, xid, message)
+    return None
 
 
 def serve_rest(ours: listeners.Application, serves: Callable[[str], bool]) -> None:

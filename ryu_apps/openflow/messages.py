@@ -71,6 +71,12 @@ LIST_FLOWS = _request(1, struct.pack("!B3xII4xQQ", 0xFF, ANY, ANY, 0, 0) + match
 LIST_METERS = _request(10, struct.pack("!I4x", ANY))
 LIST_PORTS = _request(13)
 
+MONITOR = struct.pack("!II", ONF, 1870)
+"""Marks the request for a flow monitor, and each of its reports."""
+# Monitor 1 reports every addition, deletion and change, in any table, that is not our own.
+_EVERY_CHANGE = struct.pack("!IHHIB3x", 1, 0b1110, 4, ANY, 0xFF) + match_wire(())
+WATCH_FLOWS = _request(0xFFFF, MONITOR + _EVERY_CHANGE)
+
 CONFIGURE = (
     # Fragment handling `nx-match` lets flows see a first fragment's ports; whole packets come in.
     Message(Type.SET_CONFIG, struct.pack("!HH", 3, 0xFFFF)),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ryu_apps.model.addresses import mac_text
 from ryu_apps.openflow.fields import FIELDS, REG, XXREG, Field
+from ryu_apps.openflow.messages import MONITOR, Type
 
 _BY_HEADER = {field.header >> 9: field for field in FIELDS.values()}
 _ERROR_TYPES = {
@@ -60,10 +61,10 @@ def field_values(data: bytes) -> dict[Field, int]:
     return found
 
 
-def _records(parts: Iterable[bytes]) -> Iterator[bytes]:
+def _records(parts: Iterable[bytes], start: int = 16) -> Iterator[bytes]:
     """The records of a multipart reply, each of which begins with its length."""
     for part in parts:
-        at = 16
+        at = start
         while at < len(part):
             end = at + int.from_bytes(part[at : at + 2], "big")
             yield part[at:end]
@@ -104,6 +105,16 @@ def datapath_description(reply: bytes) -> str:
     """What `other_config:dp-desc` says; empty where it is unset."""
     text = _text(reply[-256:])
     return "" if text == "None" else text
+
+
+def is_flow_report(message: bytes) -> bool:
+    return message[1] == Type.MULTIPART_REPLY and message[16:24] == MONITOR
+
+
+def reports_others(report: bytes) -> bool:
+    """Whether a flow monitor tells of somebody else's change. It abbreviates our own."""
+    abbreviated = b"\0\3"
+    return any(event[2:4] != abbreviated for event in _records([report], 24))
 
 
 def error_text(message: bytes) -> str:

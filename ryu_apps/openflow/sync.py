@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, cast
 from ryu_apps.errors import SwitchError
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import Channel, Reply
+from ryu_apps.openflow.drift import Drift, drift
 from ryu_apps.openflow.flow import Flow, Meter, Owned, cookie
-from ryu_apps.openflow.match import Match, term_wire
+from ryu_apps.openflow.match import Match
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import LiveFlow
 
@@ -33,35 +34,21 @@ class Sync:
     def begin(self, options: Iterable[Message] = ()) -> list[LiveFlow]:
         """Set the switch's options, and return the flows that it holds. Comes before all else."""
         self._channel.ask([*messages.CONFIGURE, *options])
-        self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
         return self.live_flows()
 
     def live_flows(self) -> list[LiveFlow]:
+        self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
         return list(replies.flows(self._channel.fetch(messages.LIST_FLOWS)))
 
-    def replace(self, desired: Mapping[Hashable, Owned[Any]], live: Iterable[LiveFlow]) -> None:
-        """Make the bridge hold `desired` and nothing else, leaving alone what is right.
-
-        Where OVS spells a flow otherwise than we do, it is deleted and added in the same bundle.
-        """
-        found = {
-            (flow.table, flow.priority, *sorted(replies.oxm_entries(flow.match))): flow
-            for flow in live
-        }
+    def replace(self, desired: Mapping[Hashable, Owned[Any]], live: Iterable[LiveFlow]) -> Drift:
+        """Make the bridge hold `desired` and nothing else, leaving alone what is right."""
+        found = drift(desired, live)
         updates: dict[Hashable, Owned[Any] | None] = dict.fromkeys(self._meters)
-        for slot, owned in desired.items():
-            if isinstance(flow := owned.item, Flow):
-                held = found.pop(
-                    (flow.table, flow.priority, *sorted(map(term_wire, flow.match))), None
-                )
-                if (
-                    held
-                    and held.cookie == cookie(owned)
-                    and held.instructions == messages.instructions_wire(flow.actions)
-                ):
-                    continue
-            updates[slot] = owned
-        self.update(updates, strays=found.values())
+        updates |= {slot: owned for slot, owned in desired.items() if isinstance(slot, int)}
+        updates |= {owned.item.slot: owned for owned in found.missing}
+        updates |= {owned.item.slot: owned for owned, _ in found.changed}
+        self.update(updates, found.strays)
+        return found
 
     def update(self, updates: Updates, strays: Iterable[LiveFlow] = ()) -> None:
         """Make all the changes to flows, or raise SwitchError and make none."""

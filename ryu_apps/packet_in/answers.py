@@ -8,7 +8,7 @@ from ryu_apps.pipelines.neighbours import Opcode
 
 _MAKERS = {
     Opcode.ICMP: frames.unreachable,
-    Opcode.TCP_RESET: frames.reset,
+    Opcode.REJECT: frames.rejection,
     Opcode.ND_NA_ROUTER: frames.advertisement,
 }
 

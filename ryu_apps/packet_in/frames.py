@@ -96,8 +96,8 @@ def advertisement(solicitation: IpFrame) -> bytes | None:
     return IpFrame(macs, target, solicitation.source, ICMPV6, b"").carrying(ICMPV6, body)
 
 
-def unreachable(cause: IpFrame) -> bytes | None:
-    """Host or address unreachable, quoting a packet.
+def unreachable(cause: IpFrame, *, port: bool = False) -> bytes | None:
+    """Host unreachable, or port unreachable, quoting a packet.
 
     None where RFC 1122 forbids it: about another error, a later fragment, or a broadcast.
     """
@@ -105,14 +105,19 @@ def unreachable(cause: IpFrame) -> bytes | None:
         return None
     if cause.is_ipv6:
         is_error = cause.protocol == ICMPV6 and cause.payload[0] < 128
-        protocol, error = ICMPV6, b"\x01\x03" + bytes(6) + cause.packet[:1232]
+        protocol, error = ICMPV6, bytes([1, 4 if port else 3]) + bytes(6) + cause.packet[:1232]
     else:
         is_error = cause.protocol == _ICMP and cause.payload[0] not in _ICMP_QUERIES
-        protocol, error = _ICMP, b"\x03\x01" + bytes(6) + cause.packet[:548]
+        protocol, error = _ICMP, bytes([3, 3 if port else 1]) + bytes(6) + cause.packet[:548]
     return None if is_error else cause.carrying(protocol, error)
 
 
-def reset(cause: IpFrame) -> bytes | None:
+def rejection(cause: IpFrame) -> bytes | None:
+    """What a closed port would answer."""
+    return _reset(cause) if cause.protocol == _TCP else unreachable(cause, port=True)
+
+
+def _reset(cause: IpFrame) -> bytes | None:
     """The reset that RFC 9293 gives a segment for a closed port, its ports turned round."""
     if len(cause.payload) < 20:
         return None

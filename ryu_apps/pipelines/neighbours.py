@@ -41,8 +41,8 @@ class Opcode(IntEnum):
     PUT_ND = 4
     ND_NS = 9
     ICMP = 10
-    TCP_RESET = 11
     ND_NA_ROUTER = 12
+    REJECT = 22
 
 
 def ask_controller(opcode: Opcode, meter: Meter, *nested: Action, argument: bytes = b"") -> Action:

@@ -1,0 +1,239 @@
+"""The whole of br-int. A node gets flows only for the datapaths that its own ports can reach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ryu_apps.model.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH, PortGroup
+from ryu_apps.model.bindings import MacBinding
+from ryu_apps.model.cluster import Change, View
+from ryu_apps.model.load_balancers import BALANCING_ON, LoadBalancer
+from ryu_apps.model.logical import (
+    GATEWAYS_ON,
+    PORTS_OF,
+    PORTS_ON,
+    ROUTERS_AT,
+    Logical,
+    LogicalPort,
+    LogicalRouter,
+    LogicalSwitch,
+)
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.resource import Key, every
+from ryu_apps.openflow.flow import Meter
+from ryu_apps.openflow.match import match
+from ryu_apps.openflow.messages import Message, forget_zone, map_geneve_option
+from ryu_apps.pipelines.compiler import Each, Output, Part, Site
+from ryu_apps.pipelines.ovn import (
+    acls,
+    bindings,
+    listing,
+    load_balancers,
+    nat,
+    physical,
+    routers,
+    switches,
+)
+from ryu_apps.pipelines.ovn.logical import Datapath, datapath_of, family, router_end
+from ryu_apps.pipelines.ovn.tables import (
+    BRIDGE,
+    FLOOD_KEY,
+    PORT_ZONE,
+    REGISTERS,
+    UNKNOWN_KEY,
+    Table,
+)
+from ryu_apps.pipelines.ovn.translation import SHARED_METER, translate
+from ryu_apps.pipelines.pipeline import Pipeline, Place
+
+GENEVE_OPTION = map_geneve_option(option_class=0x0102, option_type=0x80, length=4)
+
+
+def _switch_key(name: str) -> Key:
+    return Key(LogicalSwitch.__name__, "", name)
+
+
+def bridge_flows(site: Site) -> Output:
+    yield SHARED_METER
+    yield from physical.common_flows(site)
+    yield from bindings.learning_flows(SHARED_METER, {"ip4", "ip6"})
+    yield Part(_common, owner=listing.COMMON)
+    yield Each(PORTS_ON(site.node), _local_port)
+    yield Each(GATEWAYS_ON(site.node), _local_gateway)
+
+
+def _common(site: Site) -> Output:
+    yield from translate(site, None, listing.common_flows())
+
+
+def _local_port(site: Site, port: LogicalPort) -> Output:
+    switch = datapath_of(site.require(LogicalSwitch, port.spec.switch))
+    yield Part(_reach_from, switch.name, owner=_switch_key(switch.name))
+    yield Part(_edge, switch, owner=_switch_key(switch.name))
+    yield Each(GROUPS_WITH(port.name), _membership, switch)
+    yield from physical.port_flows(site, port, switch)
+    yield from translate(site, switch, switches.port_flows(port))
+
+    # What a port sends to the controller is on its own account, so that no flood starves another.
+    meter, sent = (
+        Meter(port.status.zone, per_second=1000, burst=2000),
+        match(PORT_ZONE.equals(port.status.zone)),
+    )
+    versions = set(map(family, port.addresses))
+    yield meter
+    yield from translate(site, switch, switches.dhcp_flows(site, port), meter=meter)
+    yield from translate(site, None, map(routers.asking_flow, versions), meter=meter, only=sent)
+    if physical.teaches(port):
+        yield from bindings.learning_flows(meter, versions, sent)
+
+
+def _local_gateway(_: Site, router: LogicalRouter) -> Output:
+    yield from map(physical.zone_flow, router.status.zones)
+    for port in router.spec.ports[:1]:
+        yield Part(_reach_from, port.switch, owner=_switch_key(port.switch))
+
+
+def _runs_here(site: Site, router: LogicalRouter) -> bool:
+    return router.spec.node in ("", site.node)
+
+
+def _reach_from(site: Site, first: str) -> Output:
+    """A switch, and all that lies behind the routers that run on this node."""
+    found, seen, routed = [first], {first}, set()
+    for name in found:
+        yield Part(_switch, name, owner=_switch_key(name))
+        for router in site.find(ROUTERS_AT(name)):
+            if _runs_here(site, router) and router.name not in routed:
+                routed.add(router.name)
+                yield Part(_router, router.name, owner=router.key)
+                beyond = [port.switch for port in router.spec.ports if port.switch not in seen]
+                found += beyond
+                seen.update(beyond)
+
+
+def _switch(site: Site, name: str) -> Output:
+    switch = site.require(LogicalSwitch, name)
+    datapath = datapath_of(switch)
+    yield Each(PORTS_OF(name), _any_port, datapath)
+    yield Each(ROUTERS_AT(name), _any_router, datapath, switch.spec.external)
+    if switch.spec.external:
+        yield from physical.uplink_flows(site, switch, datapath)
+        yield from translate(
+            site, datapath, switches.external_flows(cluster_network(site).tunnel_ports)
+        )
+
+
+def _peer(node: str, switch: Datapath, group: int) -> Part:
+    return Part(physical.peer_flows, node, switch, group, owner=_switch_key(switch.name))
+
+
+def _any_port(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    yield from translate(site, switch, switches.lookup_flows(port))
+    if port.spec.node != site.node:
+        yield _peer(port.spec.node, switch, FLOOD_KEY)
+        if physical.takes_unknown(port):
+            yield _peer(port.spec.node, switch, UNKNOWN_KEY)
+
+
+def _any_router(site: Site, router: LogicalRouter, switch: Datapath, external: bool) -> Output:
+    if _runs_here(site, router):
+        yield from physical.patch_flows(router, switch)
+        yield from translate(site, switch, switches.attachment_flows(router, switch.name))
+    elif external:
+        return  # the physical network leads to it
+    else:
+        yield _peer(router.spec.node, switch, FLOOD_KEY)
+    yield from translate(site, switch, switches.router_lookup_flows(router, switch.name))
+
+
+def _router(site: Site, name: str) -> Output:
+    router = site.require(LogicalRouter, name)
+    datapath = datapath_of(router)
+    yield from translate(site, datapath, routers.router_flows(site, router))
+    yield from translate(site, datapath, nat.nat_flows(site, router))
+    for switch, keys in router.status.ports.items():
+        yield Each(PORTS_OF(switch), _neighbour, datapath)
+        yield Each(
+            every(MacBinding, router_end(name, switch)), bindings.learned, datapath.key, keys.router
+        )
+
+
+def _neighbour(site: Site, port: LogicalPort, router: Datapath) -> Output:
+    yield from translate(site, router, routers.neighbour_flows(router.name, port))
+
+
+def _edge(_: Site, switch: Datapath) -> Output:
+    """What a switch needs only where it has ports of its own."""
+    yield Each(PORTS_OF(switch.name), _responder, switch)
+    yield Each(GUARDING_SWITCH(switch.name), _acl, switch)
+    yield Each(BALANCING_ON(switch.name), _balancer, switch)
+
+
+def _responder(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    yield from translate(site, switch, switches.responder_flows(port))
+
+
+def _membership(_: Site, group: PortGroup, switch: Datapath) -> Output:
+    yield Part(_group, group.name, switch)
+
+
+def _group(_: Site, name: str, switch: Datapath) -> Output:
+    yield Each(GUARDING_GROUP(name), _acl, switch)
+
+
+def _acl(site: Site, acl: ACL, switch: Datapath) -> Output:
+    yield from translate(
+        site, switch, acls.acl_flows(acl), conj_id=acl.status.id * acls.FLOWS_PER_ACL
+    )
+    yield from translate(site, switch, acls.stateful_flows(acl, switch))
+
+
+def _balancer(site: Site, balancer: LoadBalancer, switch: Datapath) -> Output:
+    yield from translate(site, switch, load_balancers.balancer_flows(site, balancer, switch))
+
+
+def _nodes(view: View) -> list[str]:
+    names = (node.name for node in view.find(every(HostSubnet)))
+    return [name for name in names if view.count(PORTS_ON(name)) or view.count(GATEWAYS_ON(name))]
+
+
+def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
+    everywhere = False
+    for _, old, new in changes:
+        if isinstance(new, LogicalPort):
+            yield Place(new.spec.node, new.spec.port)
+        everywhere |= isinstance(old or new, Logical) and not isinstance(old or new, LogicalPort)
+    yield from map(Place, _nodes(view) if everywhere else ())
+
+
+def _flushes(change: Change) -> Iterator[tuple[str, Message]]:
+    """A zone's next holder must inherit no connection, nor a gateway its former translations."""
+    _, old, new = change
+    if isinstance(old, LogicalPort):
+        if not (isinstance(new, LogicalPort) and _identity(new) == _identity(old)):
+            yield old.spec.node, forget_zone(old.status.zone)
+    elif isinstance(old, LogicalRouter):
+        kept = (
+            isinstance(new, LogicalRouter)
+            and new.spec.node == old.spec.node
+            and {*old.spec.nat} <= {*new.spec.nat}
+        )
+        yield from ((old.spec.node, forget_zone(zone)) for zone in old.status.zones if not kept)
+
+
+def _identity(port: LogicalPort) -> tuple[object, ...]:
+    return port.spec.node, port.status.zone, port.spec.switch, port.addresses
+
+
+BR_INT = Pipeline(
+    BRIDGE,
+    Table,
+    REGISTERS,
+    bridge_flows,
+    _nodes,
+    _concerns,
+    bindings.link,
+    _flushes,
+    [GENEVE_OPTION],
+)

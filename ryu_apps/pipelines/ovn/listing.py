@@ -1,0 +1,86 @@
+"""A datapath's logical flows, whichever nodes they are translated for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from ryu_apps.model.acls import GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH
+from ryu_apps.model.cluster import View
+from ryu_apps.model.load_balancers import BALANCING_ON
+from ryu_apps.model.logical import PORTS_OF, ROUTERS_AT, LogicalRouter, LogicalSwitch
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.resource import Key
+from ryu_apps.openflow.flow import cookie_for
+from ryu_apps.pipelines.ovn import acls, load_balancers, nat, routers, switches
+from ryu_apps.pipelines.ovn.logical import LogicalFlow, LogicalFlows, datapath_of
+from ryu_apps.pipelines.ovn.tables import Router
+
+COMMON = Key("Pipeline", "", "br-int")
+"""The owner of the flows that all switches, or all routers, have."""
+
+
+class Listed(NamedTuple):
+    flow: LogicalFlow
+    owner: Key
+
+    @property
+    def id(self) -> int:
+        """The cookie of the OpenFlow flows that are translated from it."""
+        return cookie_for(self.owner, self.flow.stage, str(self.flow))
+
+
+def common_flows() -> LogicalFlows:
+    return chain(
+        switches.common_flows(),
+        acls.common_flows(),
+        load_balancers.common_flows(),
+        routers.common_flows(),
+    )
+
+
+def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> list[Listed]:
+    """By stage, and then from the highest priority down."""
+    is_router = isinstance(datapath, LogicalRouter)
+    owned = (
+        _of_router(view, datapath)
+        if isinstance(datapath, LogicalRouter)
+        else _of_switch(view, datapath)
+    )
+    common = (flow for flow in common_flows() if isinstance(flow.stage, Router) == is_router)
+    owners: dict[LogicalFlow, Key] = dict.fromkeys(common, COMMON)
+    for owner, flows in owned:
+        for flow in flows:
+            owners[flow] = min(owner, owners.get(flow, owner))
+    listed = (Listed(*pair) for pair in owners.items())
+    return sorted(listed, key=lambda one: (one.flow.stage, -one.flow.priority, one.flow.match))
+
+
+def _of_switch(view: View, switch: LogicalSwitch) -> Iterator[tuple[Key, LogicalFlows]]:
+    name, groups = switch.name, set[str]()
+    if switch.spec.external:
+        yield switch.key, switches.external_flows(cluster_network(view).tunnel_ports)
+    for router in view.find(ROUTERS_AT(name)):
+        yield (
+            router.key,
+            chain(
+                switches.attachment_flows(router, name), switches.router_lookup_flows(router, name)
+            ),
+        )
+    for port in view.find(PORTS_OF(name)):
+        yield port.key, chain(switches.lookup_flows(port), switches.responder_flows(port))
+        yield port.key, chain(switches.port_flows(port), switches.dhcp_flows(view, port))
+        groups.update(group.name for group in view.find(GROUPS_WITH(port.name)))
+    for lookup in (GUARDING_SWITCH(name), *map(GUARDING_GROUP, groups)):
+        for acl in view.find(lookup):
+            yield acl.key, chain(acls.acl_flows(acl), acls.stateful_flows(acl, datapath_of(switch)))
+    for balancer in view.find(BALANCING_ON(name)):
+        yield balancer.key, load_balancers.balancer_flows(view, balancer, datapath_of(switch))
+
+
+def _of_router(view: View, router: LogicalRouter) -> Iterator[tuple[Key, LogicalFlows]]:
+    yield router.key, chain(routers.router_flows(view, router), nat.nat_flows(view, router))
+    for attached in router.spec.ports:
+        for port in view.find(PORTS_OF(attached.switch)):
+            yield port.key, routers.neighbour_flows(router.name, port)
