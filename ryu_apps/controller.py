@@ -10,6 +10,7 @@ from ryu_apps.openflow import framework  # first: it prepares eventlet for all t
 
 # isort: split
 from ryu_apps.api.app import create_app
+from ryu_apps.api.freshness import kept_fresh
 from ryu_apps.control.start import start_plane
 from ryu_apps.errors import RyushiftError
 from ryu_apps.home import ensure_token, home
@@ -26,13 +27,13 @@ class Ryushift(framework.App):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         try:
-            plane = start_plane(home())
+            plane = start_plane(home(), framework.CONF.wsapi_port)
             api = create_app(plane, ensure_token(home()), framework.CONF.wsapi_host)
         except RyushiftError as error:
             give_up(error, error.exit_code)
         except OSError as error:
             give_up(error)
-        framework.serve_rest(api, api.serves)
+        framework.serve_rest(kept_fresh(api, plane.team.catch_up), api.serves)
         self._switches = plane.switches
 
     @on(events.EventOFPStateChange, [CONNECTED, DISCONNECTED])

@@ -18,6 +18,9 @@ from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 FILES = "application/vnd.ryushift.files+json"
 """The media type of several named files in one body."""
 
+STALE = "Ryushift-Stale"
+"""The header of a controller that is out of touch with etcd."""
+
 CONNECT_SECONDS = 5.0
 _ERRORS = {
     error.status: error

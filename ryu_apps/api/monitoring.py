@@ -9,9 +9,10 @@ from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from webob import Response
 
-from ryu_apps.api.replies import respond
+from ryu_apps.api.replies import Items, respond
 from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.control.team import Member
 from ryu_apps.model.bindings import MacBinding
 from ryu_apps.model.kinds import KINDS
 from ryu_apps.model.resource import every
@@ -37,6 +38,12 @@ class Health(Document, frozen=True):
 def health(plane: ControlPlane) -> Health:
     """Answers once the store and the start-up files are loaded."""
     return Health("ok", plane.ledger.revision)
+
+
+@routes.get("/v1/controllers")
+def list_controllers(plane: ControlPlane) -> Items[Member]:
+    """List the live controllers, with the number of switches that each programs."""
+    return Items(plane.team.members())
 
 
 @routes.get("/metrics", produces={"text/plain": str})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -13,7 +14,7 @@ from ryu_apps.api.replies import JSON, document, paced, problem
 from ryu_apps.api.routes import Document, Query
 from ryu_apps.control.ledger import Edit
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.errors import SwitchError, UnconfirmedError
+from ryu_apps.errors import SwitchError, UnavailableError, UnconfirmedError
 from ryu_apps.model.cluster import Change
 from ryu_apps.model.kinds import KINDS
 
@@ -76,8 +77,13 @@ def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
         return Written(revision.number, paced(changed), revision.notices, paced(pending))
 
     if query.wait and not query.dry_run:
+        deadline = time.monotonic() + query.timeout
         try:
-            plane.followers.wait(revision.number, query.timeout)
+            revision = plane.dns_names.complete(revision, query.timeout / 2)
+            plane.team.wait(revision.number, max(deadline - time.monotonic(), 0))
+        except UnavailableError as error:
+            late = f"revision {revision.number} is committed, but not its DNS names' addresses"
+            return problem(UnconfirmedError(f"{late}: {error}"), **asdict(outcome()))
         except (SwitchError, UnconfirmedError) as error:
             return problem(error, **asdict(outcome()))
     return document(outcome())

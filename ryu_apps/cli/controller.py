@@ -24,8 +24,13 @@ _MODULE = re.compile(r"\w+(\.\w+)+")
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[FILE]... [RYU OPTIONS]")
+@click.option(
+    "--store",
+    metavar="URL",
+    help="Share the cluster with other controllers: etcd://HOST:PORT[,HOST:PORT...][/NAME].",
+)
 @skip_unsupported_option
-def controller(words: tuple[str, ...], skip_unsupported: bool) -> None:
+def controller(words: tuple[str, ...], store: str | None, skip_unsupported: bool) -> None:
     """Run the controller in the foreground, as `ryu-manager ryu_apps.controller` does.
 
     Each FILE is a file or folder of manifests. With none, the controller carries on from its
@@ -39,6 +44,8 @@ def controller(words: tuple[str, ...], skip_unsupported: bool) -> None:
     environment = dict(os.environ)
     if files:
         environment["RYUSHIFT_TOPOLOGY"] = os.pathsep.join(files)
+    if store is not None:
+        environment["RYUSHIFT_STORE"] = store
     if skip_unsupported:
         environment["RYUSHIFT_SKIP_UNSUPPORTED"] = "1"
     # A fresh interpreter, since eventlet has to patch the standard library before it is used.

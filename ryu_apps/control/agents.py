@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import random
 import time
 from typing import cast
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 
 from ryu_apps.control.follower import Follower, Followers
 from ryu_apps.control.signal import Signal
+from ryu_apps.control.team import Team
 from ryu_apps.errors import ConflictError, SwitchError
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import every
@@ -45,19 +47,20 @@ class RemoteAgent(Follower):
     def __init__(self, followers: Followers, node: str, first: Poll) -> None:
         super().__init__(followers, node, TARGET, node_elements)
         self.id = first.agent
-        self.gone = False
         self._heard = first
         self._offer = Update(first.done)
         self._polls = 0
         self._due = time.monotonic() + PATIENCE_SECONDS
         self._changed = Signal()
 
-    def follow(self) -> None:
-        if not self.gone:  # it may have left before its green thread first ran
-            super().follow()
+    def continues(self, poll: Poll) -> bool:
+        """False if the agent has been with another controller since it last came."""
+        return poll.done in (self._heard.done, self._offer.number)
 
     def push(self, updates: Updates) -> None:
-        number = self._offer.number + 1
+        # A leap, for an agent that comes from elsewhere, keeps two controllers' numbers apart.
+        leaps = self.confirmed < 0 and self._offer.number
+        number = self._offer.number + (random.randrange(1, 1 << 24) if leaps else 1)
         self._offer = Update(
             number,
             reset=self.confirmed < 0,
@@ -101,9 +104,8 @@ class RemoteAgent(Follower):
                 self.stop()
 
     def stop(self) -> None:
-        self.gone = True
-        self._changed.notify()
         super().stop()
+        self._changed.notify()
 
 
 def _some_of(owners: list[str]) -> str:
@@ -112,9 +114,9 @@ def _some_of(owners: list[str]) -> str:
 
 
 class Agents:
-    def __init__(self, followers: Followers) -> None:
-        self._followers = followers
-        self._cluster = followers.ledger.cluster
+    def __init__(self, team: Team) -> None:
+        self._team, self._followers = team, team.followers
+        self._cluster = team.followers.ledger.cluster
 
     def connected(self, node: str) -> RemoteAgent | None:
         return cast("RemoteAgent | None", self._followers.get((node, TARGET)))
@@ -126,9 +128,9 @@ class Agents:
             current.stop()
         self._cluster.require(HostSubnet, node)
         if current:
-            if current.id == poll.agent:
+            if current.id == poll.agent and current.continues(poll):
                 return current
-            if poll.done:
+            if current.id != poll.agent and poll.done:
                 raise ConflictError(f"another agent has taken over node {node}")
             current.stop()
         agent = self._followers[node, TARGET] = RemoteAgent(self._followers, node, poll)
@@ -141,7 +143,7 @@ class Agents:
         return [self._status(name) for name in names]
 
     def _status(self, node: str) -> AgentStatus:
-        if (agent := self.connected(node)) is None:
+        if (standing := self._team.standing(node, TARGET)) is None:
             return AgentStatus(node, connected=False)
-        revision = agent.confirmed if agent.confirmed >= 0 else None
-        return AgentStatus(node, True, revision, len(agent.compiler.output), agent.failure)
+        revision = standing.confirmed if standing.confirmed >= 0 else None
+        return AgentStatus(node, True, revision, standing.size, standing.failure)

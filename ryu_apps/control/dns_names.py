@@ -17,13 +17,14 @@ from dns.nameserver import Do53Nameserver
 from eventlet.semaphore import Semaphore
 from msgspec.structs import replace
 
-from ryu_apps.control.ledger import Ledger
+from ryu_apps.control.ledger import Ledger, Revision
 from ryu_apps.control.signal import Signal
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 from ryu_apps.model.cluster import Change, Delta, Draft
 from ryu_apps.model.egress import EgressNetworkPolicy, EgressNetworkPolicyStatus
 from ryu_apps.model.nodes import HOSTS_NAMED, ExternalHost
 from ryu_apps.model.resource import Key, every
+from ryu_apps.model.rules.write import some
 
 log = logging.getLogger(__name__)
 
@@ -100,9 +101,36 @@ class DnsNames:
         self._notice([Change(policy.key, None, policy) for policy in policies], {})
         ledger.listeners.append(self._notice)
 
-    def watch(self) -> None:
+    def complete(self, revision: Revision, timeout: float) -> Revision:
+        """Wait for the first answer about each name that a revision has no addresses for.
+
+        Returns it with the number of the revision that holds them, and a notice of those that stay
+        unknown: a rule with such a name matches nothing.
+        """
+        policies = [new for _, _, new in revision.changes if isinstance(new, EgressNetworkPolicy)]
+        if not (asked := {text for one in policies for text in self._unknown(one)}):
+            return revision
+
+        def answered(text: str) -> bool:
+            name = self._names.get(text)
+            return not name or name.failing or name.addresses is not None
+
+        self._woken.wait_for(lambda: all(map(answered, asked)), timeout)
+        keys, notices = {policy.key for policy in policies}, [*revision.notices]
+        if any(name.addresses for name in map(self._names.get, asked) if name):
+            recorded = self._ledger.write(partial(self._write_addresses, keys))
+            revision = revision._replace(number=recorded.number)
+        now = map(self._ledger.cluster.at, keys)
+        if unknown := sorted({text for policy in now for text in self._unknown(policy)}):
+            notices.append(f"matches nothing until DNS gives it an address: {some(unknown)}")
+        return revision._replace(notices=notices)
+
+    def watch(self, leads: Callable[[], bool]) -> None:
+        """Controllers may get different answers, so only the one that `leads` records them."""
         while True:
-            self._woken.wait_for(lambda: self._unrecorded)
+            if not self._woken.wait_for(lambda: self._unrecorded and leads(), MIN_TTL):
+                self._unrecorded = set(filter(self._ledger.cluster.at, self._unrecorded))
+                continue
             keys, self._unrecorded = self._unrecorded, set()
             try:
                 self._ledger.write(partial(self._write_addresses, keys))
@@ -110,6 +138,13 @@ class DnsNames:
                 log.error("cannot record the addresses of DNS names: %s", error)
                 self._unrecorded |= keys
                 eventlet.sleep(RETRY_SECONDS)
+
+    def _unknown(self, policy: object) -> list[str]:
+        known = policy.status.addresses if isinstance(policy, EgressNetworkPolicy) else {}
+        hosts = self._ledger.cluster.count
+        return [
+            text for text in _names(policy) if text not in known and not hosts(HOSTS_NAMED(text))
+        ]
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
         for key, old, new in changes:
@@ -151,6 +186,7 @@ class DnsNames:
             if not name.failing:
                 log.warning("cannot resolve %s for an EgressNetworkPolicy: %s", text, error)
             name.failing = True
+            self._woken.notify()
             return RETRY_SECONDS
         name.failing = False
         if name.addresses != answer.addresses:

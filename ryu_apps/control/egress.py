@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import eventlet
 from msgspec.structs import replace
 
-from ryu_apps.control.dns_names import DnsNames, configured_resolver
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Draft
@@ -33,8 +32,8 @@ _ROUND_SECONDS = 0.25
 
 def start(plane: ControlPlane) -> None:
     nodes = EgressNodes(plane.ledger, lambda node: plane.ports(node, BRIDGE) is not None)
-    eventlet.spawn_n(nodes.watch)
-    eventlet.spawn_n(DnsNames(plane.ledger, configured_resolver()).watch)
+    for work in (nodes.watch, plane.dns_names.watch):
+        eventlet.spawn_n(work, lambda: plane.team.leads)
 
 
 class EgressNodes:
@@ -47,26 +46,28 @@ class EgressNodes:
             node.name for node in ledger.cluster.find(every(HostSubnet)) if node.status.lost
         }
 
-    def watch(self) -> None:
+    def watch(self, leads: Callable[[], bool]) -> None:
         while True:
             try:
-                self.check(time.monotonic())
+                self.check(time.monotonic(), acts=leads())
             except RyushiftError as error:
                 log.error("cannot record the state of egress nodes: %s", error)
             eventlet.sleep(_ROUND_SECONDS)
 
-    def check(self, now: float) -> None:
+    def check(self, now: float, *, acts: bool = True) -> None:
+        """Every controller keeps time, so that any can carry on, and one `acts`."""
         cluster = self._ledger.cluster
         # A lost node stays under watch though it lose its addresses, so that it can be cleared.
         names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
         nodes = [node for name in names if (node := cluster.get(HostSubnet, name))]
         self._deadlines = {node.name: self._deadline(node, now) for node in nodes}
         lost = {name for name, deadline in self._deadlines.items() if deadline <= now}
-        if changed := [node.name for node in nodes if node.status.lost != (node.name in lost)]:
+        changed = [node.name for node in nodes if node.status.lost != (node.name in lost)]
+        if changed and acts:
             self._ledger.write(partial(_mark, changed, lost))
             for name in changed:
                 log.warning("egress node %s is %s", name, "lost" if name in lost else "back")
-        self._lost = lost
+        self._lost = lost.union(changed)
 
     def _deadline(self, node: HostSubnet, now: float) -> float:
         if self._connected(node.name):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from eventlet import tpool
 from eventlet.semaphore import Semaphore
@@ -16,9 +16,10 @@ from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Change, Cluster, Delta, Draft
 from ryu_apps.store.log import Store
 
+T = TypeVar("T")
 Edit = Callable[[Draft], object]
 
-HISTORY = 1024
+HISTORY, HISTORY_CHANGES = 1024, 10_000
 """The revisions kept for watchers to catch up on; one that is further behind starts afresh."""
 
 
@@ -26,6 +27,21 @@ class Revision(NamedTuple):
     number: int
     changes: Sequence[Change]
     notices: Sequence[str] = ()
+
+
+def off_the_hub(work: Callable[..., T], *arguments: Any) -> T:
+    """Run in a real thread, where it may take no green lock: no logging, metrics or sockets."""
+
+    def caught() -> T | RyushiftError:
+        try:
+            return work(*arguments)
+        except RyushiftError as error:
+            return error  # tpool would print the traceback of anything raised
+
+    result: T | RyushiftError = tpool.execute(caught)
+    if isinstance(result, RyushiftError):
+        raise result
+    return result
 
 
 class Ledger:
@@ -37,26 +53,20 @@ class Ledger:
         """Told of every change, soft state included, as it is applied. They must not yield."""
         self.advanced = Signal()
         self._store = store
-        self._history: deque[Revision] = deque(maxlen=HISTORY)
+        self._history: deque[Revision] = deque()
+        self._history_changes = 0
         self._writing = Semaphore()
 
     def write(self, edit: Edit, *, dry_run: bool = False) -> Revision:
         """Commit what `edit` does to a draft. If it raises, or changes nothing, nothing happens.
 
         `edit` runs in a real thread, so that switches and readers are served however long it takes.
+        It runs again, on a new draft, if another controller commits first.
         """
         with self._writing:
-            result: tuple[Revision, float] | RyushiftError
-            result = tpool.execute(self._commit, edit, dry_run)
-            if isinstance(result, RyushiftError):
-                raise result
-            outcome, seconds = result
+            outcome = self._make(edit, dry_run)
             if outcome.number != self.revision:
-                metrics.COMMIT_SECONDS.observe(seconds)
-                self.revision = outcome.number
-                self._history.append(outcome)
-                self.remember(outcome.changes)
-                self.advanced.notify()
+                self._advance(outcome)
             return outcome
 
     def remember(self, changes: Sequence[Change]) -> None:
@@ -72,14 +82,38 @@ class Ledger:
             return None
         return [self._history[index] for index in range(-missed, 0)]
 
-    def _commit(self, edit: Edit, dry_run: bool) -> tuple[Revision, float] | RyushiftError:
-        """Runs outside the hub, so it may take no green lock: no logging, and no metrics."""
-        try:
-            draft = Draft(self.cluster)
-            edit(draft)
-            changes, number, began = draft.changes(), self.revision, time.perf_counter()
-            if changes and not dry_run:
-                number = self._store.commit(number, changes)
-        except RyushiftError as error:
-            return error  # tpool would print the traceback of anything raised
-        return Revision(number, changes, draft.notices), time.perf_counter() - began
+    def _make(self, edit: Edit, dry_run: bool) -> Revision:
+        outcome, seconds = off_the_hub(self._commit, edit, dry_run)
+        if outcome.number != self.revision:
+            metrics.COMMIT_SECONDS.observe(seconds)
+        return outcome
+
+    def _commit(self, edit: Edit, dry_run: bool) -> tuple[Revision, float]:
+        outcome, began = self._draft(edit), time.perf_counter()
+        if outcome.changes and not dry_run:
+            outcome = outcome._replace(number=self._store.commit(self.revision, outcome.changes))
+        return outcome, time.perf_counter() - began
+
+    def _draft(self, edit: Edit) -> Revision:
+        draft = Draft(self.cluster)
+        edit(draft)
+        return Revision(self.revision, draft.changes(), draft.notices)
+
+    def _advance(self, revision: Revision) -> None:
+        self._record(revision)
+        self.revision = revision.number
+        self.remember(revision.changes)
+        self.advanced.notify()
+
+    def _record(self, revision: Revision) -> None:
+        history = self._history
+        is_next = revision.number == self.revision + 1
+        self._history_changes += len(revision.changes)
+        while history and (
+            not is_next or len(history) >= HISTORY or self._history_changes > HISTORY_CHANGES
+        ):
+            self._history_changes -= len(history.popleft().changes)
+        if is_next:
+            history.append(revision)
+        else:
+            self._history_changes = 0

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import eventlet
+
 from ryu_apps.control.agents import Agents
-from ryu_apps.control.follower import Followers
-from ryu_apps.control.ledger import Ledger
+from ryu_apps.control.dns_names import DnsNames, configured_resolver
 from ryu_apps.control.switches import Switches
-from ryu_apps.model.cluster import Change
+from ryu_apps.control.team import Team
+from ryu_apps.model.cluster import Change, Delta
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.compiler import Compiler
-from ryu_apps.store.log import Store
+
+_CHANGES_BETWEEN_PAUSES = 2000
 
 
 class Pending(NamedTuple):
@@ -26,33 +29,47 @@ class Pending(NamedTuple):
 
 
 class ControlPlane:
-    def __init__(self, store: Store) -> None:
-        self.ledger = Ledger(store)
+    def __init__(self, team: Team) -> None:
+        self.team, self.followers = team, team.followers
+        self.ledger = self.followers.ledger
         self.cluster = self.ledger.cluster
-        self.followers = Followers(self.ledger)
-        self.switches = Switches(self.followers)
-        self.agents = Agents(self.followers)
+        self.switches = Switches(team)
+        self.agents = Agents(team)
+        self.dns_names = DnsNames(self.ledger, configured_resolver())
 
     def ports(self, node: str, bridge: str) -> Mapping[str, Port] | None:
-        """A bridge's ports by name, or None while it is not connected."""
-        connected = self.switches.bridge(node, bridge)
-        return connected.ports if connected else None
+        """A bridge's ports by name, or None while it is connected to no controller."""
+        return self.team.ports(node, bridge)
 
     def flows(self, node: str, bridge: str) -> list[Owned[Flow]]:
-        """What a bridge was last given or, while it is not connected, what it would be given."""
+        """What we last gave a bridge or, unless we drive it, what it is to be given."""
         if connected := self.switches.bridge(node, bridge):
             return connected.compiler.flows()
-        compiler = Compiler(PIPELINES[bridge].root, self.cluster, node)
-        compiler.settle()
+        compiler = Compiler(PIPELINES[bridge].root, self.cluster, node, self.ports(node, bridge))
+
+        def notice(_: Sequence[Change], delta: Delta) -> None:
+            compiler.notice(delta)
+
+        self.ledger.listeners.append(notice)
+        try:
+            compiler.settle(eventlet.sleep)
+        finally:
+            self.ledger.listeners.remove(notice)
         return compiler.flows()
 
     def pending(self, changes: Sequence[Change]) -> list[Pending]:
         """What must still come before the changes have their full effect."""
         missing = set()
+        for at in range(0, len(changes), _CHANGES_BETWEEN_PAUSES):
+            if at:
+                eventlet.sleep()
+            missing.update(self._missing(changes[at : at + _CHANGES_BETWEEN_PAUSES]))
+        return sorted(missing)
+
+    def _missing(self, changes: Sequence[Change]) -> Iterator[Pending]:
         for bridge, pipeline in PIPELINES.items():
             for node, port in pipeline.concerns(self.cluster, changes):
                 if (ports := self.ports(node, bridge)) is None:
-                    missing.add(Pending(node, bridge))
+                    yield Pending(node, bridge)
                 elif port and port not in ports:
-                    missing.add(Pending(node, bridge, port))
-        return sorted(missing)
+                    yield Pending(node, bridge, port)

@@ -18,11 +18,14 @@ class Signal:
         event, self._event = self._event, Event()
         event.send()
 
+    def wait(self) -> None:
+        self._event.wait()
+
     def wait_for(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Returns whether the condition came true in time."""
         if condition():
             return True
         with Timeout(timeout, False):
             while not condition():
-                self._event.wait()
+                self.wait()
         return bool(condition())

@@ -5,10 +5,14 @@ from __future__ import annotations
 import gc
 import logging
 import os
+import socket
 from pathlib import Path
 
 from ryu_apps.control import egress
+from ryu_apps.control.follower import Followers
+from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.control.team import Team
 from ryu_apps.home import make_folder
 from ryu_apps.model import admission, manifests
 from ryu_apps.store.sqlite import SqliteStore
@@ -16,10 +20,12 @@ from ryu_apps.store.sqlite import SqliteStore
 log = logging.getLogger(__name__)
 
 
-def start_plane(home: Path) -> ControlPlane:
+def start_plane(home: Path, rest_port: int) -> ControlPlane:
     # The cluster is large, long-lived and free of cycles: frequent collections would only stall.
     gc.set_threshold(100_000, 50, 100)
-    plane = ControlPlane(SqliteStore(make_folder(home) / "store.sqlite"))
+    name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"
+    url = os.environ.get("RYUSHIFT_STORE")
+    plane = ControlPlane(_joined(url, name) if url else _alone(home, name))
     paths = [path for path in os.environ.get("RYUSHIFT_TOPOLOGY", "").split(os.pathsep) if path]
     skip = os.environ.get("RYUSHIFT_SKIP_UNSUPPORTED") == "1"
     files = manifests.read(manifests.sources(paths), skip_unsupported=skip)
@@ -28,5 +34,17 @@ def start_plane(home: Path) -> ControlPlane:
     for notice in plane.ledger.write(lambda draft: take_in(draft, files)).notices:
         log.warning("%s", notice)
     egress.start(plane)
-    log.info("revision %d, kept in %s", plane.ledger.revision, home)
+    log.info("revision %d, kept in %s", plane.ledger.revision, url or home)
     return plane
+
+
+def _alone(home: Path, name: str) -> Team:
+    return Team(Followers(Ledger(SqliteStore(make_folder(home) / "store.sqlite"))), name)
+
+
+def _joined(url: str, name: str) -> Team:
+    # Imported here, so that a controller on its own starts no slower for them.
+    from ryu_apps.control.shared.team import SharedTeam
+    from ryu_apps.store.gateway import Gateway
+
+    return SharedTeam(Gateway(url), name)

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import eventlet
@@ -14,8 +15,8 @@ from msgspec import Struct
 
 from ryu_apps.control import metrics
 from ryu_apps.control.bridge import Bridge
-from ryu_apps.control.follower import Followers
 from ryu_apps.control.released import Released
+from ryu_apps.control.team import Team
 from ryu_apps.errors import InvalidError
 from ryu_apps.model.cluster import Change, Delta
 from ryu_apps.model.nodes import HostSubnet
@@ -45,6 +46,8 @@ class SwitchStatus(Struct):
     """The last one that it confirmed on this connection."""
     flows: int = 0
     error: str | None = None
+    controller: str | None = None
+    """The name of the one that programs it."""
 
 
 @dataclass
@@ -56,19 +59,23 @@ class _Waiting:
 
 
 class Switches:
-    def __init__(self, followers: Followers) -> None:
-        self._followers, self._ledger = followers, followers.ledger
+    def __init__(self, team: Team) -> None:
+        self._team, self._followers, self._ledger = team, team.followers, team.followers.ledger
+        self._places: dict[DatapathChannel, tuple[str, str]] = {}
+        """The switches that belong to a node, whichever controller drives them."""
         self._bridges: dict[DatapathChannel, Bridge] = {}
         self._waiting: dict[DatapathChannel, _Waiting] = {}
         self._released = Released(self._ledger)
         self._neighbours = Neighbours(
-            self._ledger.cluster, self._ledger.remember, time.monotonic,
+            self._ledger.cluster, team.keep, time.monotonic,
             lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(), _binding_age(),
         )  # fmt: skip
+        team.on_binding, team.on_confirmed = self._neighbours.heard, self._released.flushed
         self._ledger.listeners.append(self._notice)
         eventlet.spawn_n(self._keep_time)
 
     def bridge(self, node: str, name: str) -> Bridge | None:
+        """None unless this controller drives it."""
         follower = self._followers.get((node, name))
         return follower if isinstance(follower, Bridge) else None
 
@@ -86,13 +93,15 @@ class Switches:
     def disconnected(self, channel: DatapathChannel) -> None:
         channel.close()
         self._waiting.pop(channel, None)
-        if bridge := self._bridges.pop(channel, None):
-            log.info("%s disconnected", bridge)
-            bridge.stop()
-            self._neighbours.disconnected(bridge)
+        if place := self._places.pop(channel, None):
+            log.info("%s/%s disconnected", *place)
+            self._let_go(channel)
+            self._team.stirred(place)
             self._adopt_waiting()
 
     def port_changed(self, channel: DatapathChannel, number: int, *, deleted: bool) -> None:
+        if place := self._places.get(channel):
+            self._team.stirred(place)
         if bridge := self._bridges.get(channel):
             bridge.ports_changed()
             for name, port in bridge.ports.items() if deleted else ():
@@ -112,11 +121,11 @@ class Switches:
             bridge.packet_out(*reply)
 
     def _status(self, node: str, name: str) -> SwitchStatus:
-        if not (bridge := self.bridge(node, name)):
+        if not (standing := self._team.standing(node, name)):
             return SwitchStatus(node, name)
-        revision = bridge.confirmed if bridge.confirmed >= 0 else None
-        flows = sum(not isinstance(slot, int) for slot in bridge.compiler.output)
-        return SwitchStatus(node, name, True, revision, flows, bridge.failure or None)
+        revision = standing.confirmed if standing.confirmed >= 0 else None
+        error, controller = standing.failure or None, standing.controller or None
+        return SwitchStatus(node, name, True, revision, standing.size, error, controller)
 
     def _identify(self, channel: DatapathChannel) -> None:
         try:
@@ -140,18 +149,26 @@ class Switches:
                 _tell(waiting, logging.ERROR, f"{switch} is not programmed: {clash}")
             else:
                 del self._waiting[channel]
-                node, name = place
-                bridge = Bridge(
-                    self._followers,
-                    self._neighbours,
-                    self._released,
-                    channel,
-                    node,
-                    PIPELINES[name],
-                )
-                self._bridges[channel] = bridge
-                log.info("%s is %s", switch, bridge)
-                eventlet.spawn_n(bridge.follow)
+                self._places[channel] = place
+                log.info("%s is %s/%s", switch, *place)
+                drive = partial(self._drive, channel, *place)
+                eventlet.spawn_n(self._team.attend, channel, place, drive)
+
+    def _drive(self, channel: DatapathChannel, node: str, name: str) -> None:
+        if not channel.is_open:
+            return
+        bridge = self._bridges[channel] = Bridge(
+            self._followers, self._neighbours, self._released, channel, node, PIPELINES[name]
+        )
+        try:
+            bridge.follow()
+        finally:
+            self._let_go(channel)
+
+    def _let_go(self, channel: DatapathChannel) -> None:
+        if bridge := self._bridges.pop(channel, None):
+            bridge.stop()
+            self._neighbours.disconnected(bridge)
 
     def _place(self, names: Sequence[str]) -> tuple[str, str] | None:
         for name in names:
@@ -162,8 +179,9 @@ class Switches:
 
     def _clash(self, channel: DatapathChannel, place: tuple[str, str]) -> str:
         """Hanging up would only make the second claimant reconnect, so it waits its turn."""
-        for other, bridge in self._bridges.items():
-            if (bridge.node, bridge.target) == place:
+        for other, taken in self._places.items():
+            bridge = "/".join(taken)
+            if taken == place:
                 return f"it claims {bridge}, which the switch at {other.address} already is"
             if other.datapath_id == channel.datapath_id:
                 return f"it has the datapath id of {bridge}, at {other.address}"

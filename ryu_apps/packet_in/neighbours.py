@@ -91,11 +91,11 @@ class Neighbours:
     """Answers `arp`, `put_arp` and their kin. Bindings reach table 66 through the cluster."""
 
     def __init__(
-        self, cluster: Cluster, remember: Callable[[Sequence[Change]], None],
+        self, cluster: Cluster, keep: Callable[[Key, MacBinding | None], None],
         clock: Callable[[], float], count: Callable[[str], None], age: float,
     ) -> None:  # fmt: skip
         """`count` hears how each packet that waited ended: delivered, unreachable or dropped."""
-        self._cluster, self._remember, self._clock = cluster, remember, clock
+        self._cluster, self._keep, self._clock = cluster, keep, clock
         self._count, self._age = count, age
         self._learned: dict[Key, _Neighbour] = {}
         self._fresh_until: dict[Key, float] = {}  # oldest first
@@ -132,13 +132,17 @@ class Neighbours:
             if (flow.table, flow.priority) == (BINDINGS_TABLE, BINDING_PRIORITY):
                 keys = field_values(flow.match)
                 found = _locate(switch, keys, LINK_OUT, keys.get(fields.ETH_TYPE) == IPV6)
-                if (
-                    found
-                    and found.key not in self._learned
-                    and is_cookie_of(flow.cookie, found.link.owner)
-                ):
-                    # The flow's one action, set_field, ends in the MAC and two bytes of padding.
-                    self._bind(found, flow.instructions[-8:-2].rjust(6, b"\0").hex(":"))
+                # The flow's one action, set_field, ends in the MAC and two bytes of padding.
+                mac = flow.instructions[-8:-2].rjust(6, b"\0").hex(":")
+                if found and is_cookie_of(flow.cookie, found.link.owner):
+                    self._take_up(found, mac)
+
+    def heard(self, binding: MacBinding) -> None:
+        """Another controller has learned a binding, and is its keeper from now on."""
+        self._learned.pop(binding.key, None)
+        self._fresh_until.pop(binding.key, None)
+        for held in self._release(binding.key):
+            self._deliver(*held, binding.mac)
 
     def tick(self) -> None:
         """Probe bindings that have grown old, and repeat or give up unanswered requests."""
@@ -163,6 +167,7 @@ class Neighbours:
             self._learned[key]
             for owner in owners
             for key in self._cluster.members(BINDINGS_OF(owner))
+            if key in self._learned
         )
         asked = (
             query.neighbour
@@ -180,9 +185,17 @@ class Neighbours:
         """The switch keeps its bindings, and we read them back when it returns."""
         self._forget_all(lambda neighbour: neighbour.switch is switch)
 
+    def _take_up(self, neighbour: _Neighbour, mac: str) -> None:
+        """What another controller keeps comes to us only along with the node that it is on."""
+        known, node = self._cluster.at(neighbour.key), neighbour.switch.node
+        if neighbour.key not in self._learned and (
+            not isinstance(known, MacBinding) or (known.mac, known.node) == (mac, node)
+        ):
+            self._bind(neighbour, mac)
+
     def _bind(self, neighbour: _Neighbour, mac: str) -> None:
         key, link, switch = neighbour.key, neighbour.link, neighbour.switch
-        room = key in self._learned or self._cluster.count(BINDINGS_OF(link.owner)) < link.capacity
+        room = self._cluster.at(key) or self._cluster.count(BINDINGS_OF(link.owner)) < link.capacity
         if not room or not frames.is_unicast(mac):
             return
         self._learned[key] = neighbour
@@ -193,7 +206,7 @@ class Neighbours:
             self._deliver(*held, mac)
         metadata = Metadata(name=key.name, namespace=key.namespace)
         node = link.plug.node if link.plug else switch.node
-        self._store(
+        self._keep(
             key,
             MacBinding(
                 metadata=metadata, owner=link.owner, mac=mac, node=node, bridge=switch.target
@@ -215,7 +228,7 @@ class Neighbours:
         request = frames.request(macs, bytes(len(target)), target)
         # Its first request waits a tick, for the switch to stop treating the answer as known.
         self._queries[key] = _Query(neighbour, request, actions_wire(neighbour.link.probe))
-        self._store(key, replace(binding, stale=True))
+        self._keep(key, replace(binding, stale=True))
 
     def _ask(self, query: _Query) -> _Query:
         self._queries[query.neighbour.key] = query
@@ -233,17 +246,13 @@ class Neighbours:
     def _forget(self, key: Key) -> list[tuple[_Neighbour, PacketIn]]:
         self._learned.pop(key, None)
         self._fresh_until.pop(key, None)
-        self._store(key, None)
+        self._keep(key, None)
         return self._release(key)
 
     def _forget_all(self, chosen: Callable[[_Neighbour], bool]) -> None:
         asked = [query.neighbour for query in self._queries.values()]
         for neighbour in filter(chosen, [*self._learned.values(), *asked]):
             self._forget(neighbour.key)
-
-    def _store(self, key: Key, binding: MacBinding | None) -> None:
-        if (old := self._cluster.at(key)) != binding:
-            self._remember([Change(key, old, binding)])
 
 
 def _locate(switch: Switch, values: dict[Field, int], port: Bits, ipv6: bool) -> _Neighbour | None:

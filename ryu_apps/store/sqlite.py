@@ -13,10 +13,9 @@ import msgspec
 from ryu_apps.errors import ConflictError, UnavailableError
 from ryu_apps.home import hand_over, make_folder
 from ryu_apps.model.cluster import Change
-from ryu_apps.model.kinds import KINDS
 from ryu_apps.model.resource import Resource
-from ryu_apps.model.start_up import StartUp
 from ryu_apps.store.log import Snapshot
+from ryu_apps.store.records import decoders
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"ryus", "big")
@@ -60,14 +59,12 @@ class SqliteStore:
                 raise
 
     def snapshot(self) -> Snapshot:
-        kinds = {**KINDS, StartUp.__name__: StartUp}
-        decoders = {name: msgspec.json.Decoder(kind) for name, kind in kinds.items()}
         resources: list[Resource] = []
         with self._explained("read"):
             for kind, body in self._db.execute("SELECT kind, body FROM resources ORDER BY rowid"):
-                if kind not in decoders:
+                if kind not in decoders():
                     raise self._too_new(f"holds the kind {kind}")
-                resources.append(decoders[kind].decode(body))
+                resources.append(decoders()[kind].decode(body))
             return Snapshot(self._number("SELECT number FROM revision"), resources)
 
     def commit(self, base: int, changes: Sequence[Change]) -> int:

@@ -1,0 +1,1 @@
+"""What several controllers on one etcd need, beyond what one does."""

@@ -1,0 +1,74 @@
+"""Learned bindings, which pass from the controller that hears an answer to all the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import eventlet
+
+from ryu_apps.control.shared.board import Board, Note, Topic
+from ryu_apps.model.bindings import MacBinding
+from ryu_apps.model.resource import Key
+
+LINGER_SECONDS = 5.0
+"""How long a binding outlasts its keeper, for the next to read it back from the switch."""
+
+
+class SharedBindings:
+    """Whoever last learned a binding is its keeper, and alone probes and forgets it."""
+
+    def __init__(
+        self,
+        board: Board,
+        drives: Callable[[str, MacBinding], bool],
+        heard: Callable[[MacBinding], None],
+        remember: Callable[[Key, MacBinding | None], None],
+    ) -> None:
+        """`drives` says whether a controller drives the switch that a binding lies behind."""
+        self._me, self._drives, self._heard, self._remember = board.me, drives, heard, remember
+        self._topic = Topic(board, "bindings", MacBinding)
+        self._ours: dict[str, MacBinding] = {}
+        self._in_force: dict[str, tuple[str, MacBinding]] = {}
+        self._topic.listeners.append(self._notice)
+
+    def keep(self, key: Key, binding: MacBinding | None) -> None:
+        self._topic.show(key.path, binding)
+        if binding:
+            self._ours[key.path] = binding
+            self._enforce(self._me, binding)
+        elif self._ours.pop(key.path, None):
+            self._withdrawn(key.path, self._me)
+
+    def _notice(self, subject: str, author: str, note: Note[MacBinding] | None) -> None:
+        if author == self._me:
+            return
+        if not note:
+            self._withdrawn(subject, author)
+        elif self._is_latest(subject, note):
+            self._ours.pop(subject, None)
+            self._topic.show(subject, None)
+            self._heard(note.value)
+            self._enforce(author, note.value)
+
+    def _is_latest(self, subject: str, note: Note[MacBinding]) -> bool:
+        notes = self._topic.about(subject)
+        on_its_way = subject in self._ours and (
+            self._me not in notes or notes[self._me].value != self._ours[subject]
+        )
+        return not on_its_way and note.changed == max(one.changed for one in notes.values())
+
+    def _enforce(self, keeper: str, binding: MacBinding) -> None:
+        self._in_force[binding.key.path] = keeper, binding
+        self._remember(binding.key, binding)
+
+    def _withdrawn(self, subject: str, author: str) -> None:
+        if (entry := self._in_force.get(subject)) and entry[0] == author:
+            if self._drives(*entry):
+                self._end(subject, entry)
+            else:
+                eventlet.spawn_after(LINGER_SECONDS, self._end, subject, entry)
+
+    def _end(self, subject: str, entry: tuple[str, MacBinding]) -> None:
+        if self._in_force.get(subject) is entry:
+            del self._in_force[subject]
+            self._remember(entry[1].key, None)

@@ -1,0 +1,124 @@
+"""A ledger whose log other controllers write to as well."""
+
+from __future__ import annotations
+
+import logging
+from time import perf_counter
+
+import eventlet
+
+from ryu_apps.control import metrics
+from ryu_apps.control.ledger import Edit, Ledger, Revision, off_the_hub
+from ryu_apps.control.shared.board import Board, Topic
+from ryu_apps.errors import RyushiftError, UnavailableError
+from ryu_apps.model.cluster import Change
+from ryu_apps.store.etcd import EtcdStore, News, OutrunError
+from ryu_apps.store.gateway import absent, under
+from ryu_apps.store.log import Snapshot
+from ryu_apps.store.records import decoders
+
+log = logging.getLogger(__name__)
+
+SNAPSHOT_AFTER = 10_000
+"""Changes, or as many as the cluster has resources if that is more."""
+_ENTRY_WEIGHT = 10
+"""What a revision costs to replay apart from its changes, in changes."""
+_RETRY_SECONDS = 0.5
+
+
+class SharedLedger(Ledger):
+    def __init__(self, board: Board) -> None:
+        self._log = EtcdStore(board.etcd, off_the_hub)
+        super().__init__(self._log)
+        self._board = board
+        self._turns = Topic(board, "turns", bool)
+        self._unsaved = self._log.replayed * _ENTRY_WEIGHT
+
+    def follow(self) -> None:
+        """Take in the others' revisions as they come."""
+        said = ""
+        while True:
+            self._board.changed.wait_for(lambda: self._board.head > self.revision)
+            try:
+                self._reach(self._board.head)
+            except RyushiftError as error:
+                if said != (said := str(error)):
+                    log.error("%s", error)
+                eventlet.sleep(_RETRY_SECONDS)
+
+    def catch_up(self) -> bool:
+        """Wait to hold all that has been committed by now. False if etcd cannot say."""
+        if not self._board.sync():
+            return False
+        try:
+            self._reach(self._board.head)
+        except UnavailableError:
+            return False
+        return True
+
+    def save_if_due(self) -> None:
+        if self._unsaved > max(SNAPSHOT_AFTER, len(self.cluster.resources)):
+            self._unsaved, stored = 0, decoders()
+            resources = [one for key, one in self.cluster.resources.items() if key.kind in stored]
+            self._log.save(Snapshot(self.revision, resources))
+
+    def _make(self, edit: Edit, dry_run: bool) -> Revision:
+        """Whoever loses a race queues for a turn, or quick writes would starve a slow one."""
+        try:
+            return self._attempt(edit, dry_run, in_turn=False)
+        except OutrunError:
+            self._turns.show("", True)
+        try:
+            while True:
+                self._board.changed.wait_for(
+                    lambda: self._is_our_turn() or not self._board.in_touch
+                )
+                try:
+                    return self._attempt(edit, dry_run, in_turn=True)
+                except OutrunError:
+                    continue
+        finally:
+            self._turns.show("", None)
+
+    def _is_our_turn(self) -> bool:
+        queue = self._turns.about("")
+        first = min(queue, key=lambda author: queue[author].since, default=None)
+        return first == self._board.me and self._turns.is_settled("")
+
+    def _attempt(self, edit: Edit, dry_run: bool, *, in_turn: bool) -> Revision:
+        try:
+            self._read_on()
+        except UnavailableError as error:
+            raise UnavailableError(f"{error}; nothing was changed") from None
+        outcome = off_the_hub(self._draft, edit)
+        if dry_run or not outcome.changes:
+            return outcome
+        began = perf_counter()
+        nobody_waits = [] if in_turn else [absent(under(self._turns.prefix))]
+        number = self._log.commit(self.revision, outcome.changes, *nobody_waits)
+        metrics.COMMIT_SECONDS.observe(perf_counter() - began)
+        return outcome._replace(number=number)
+
+    def _reach(self, revision: int) -> None:
+        if revision > self.revision:
+            with self._writing:
+                if revision > self.revision:
+                    self._read_on()
+
+    def _read_on(self) -> None:
+        if (missed := self._log.since(self.revision)) is not None:
+            for number, news in missed:
+                self._advance(Revision(number, self._changes(news)))
+            return
+        snapshot, stored = self._log.snapshot(), decoders()
+        news = dict.fromkeys(key for key in self.cluster.resources if key.kind in stored)
+        news.update((one.key, one) for one in snapshot.resources)
+        self._advance(Revision(snapshot.revision, self._changes(news)))
+
+    def _changes(self, news: News) -> list[Change]:
+        changes = (Change(key, self.cluster.at(key), new) for key, new in news.items())
+        return [change for change in changes if change.old != change.new]
+
+    def _advance(self, revision: Revision) -> None:
+        self._unsaved += len(revision.changes) + _ENTRY_WEIGHT
+        super()._advance(revision)

@@ -1,0 +1,18 @@
+"""Resources as every store keeps them: JSON, under the name of their kind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+
+from msgspec.json import Decoder
+
+from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.resource import Resource
+from ryu_apps.model.start_up import StartUp
+
+
+@cache
+def decoders() -> Mapping[str, Decoder[Resource]]:
+    """By the name of each kind that revisions hold."""
+    return {name: Decoder(kind) for name, kind in {**KINDS, StartUp.__name__: StartUp}.items()}
