@@ -1,0 +1,165 @@
+"""`ryushift explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from ipaddress import IPv4Address
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from ryu_apps.cli.options import output_option
+from ryu_apps.cli.output import counted, print_notices, progress
+from ryu_apps.errors import InvalidError, NotFoundError
+
+if TYPE_CHECKING:
+    from ryu_apps.explain.layout import Layout
+    from ryu_apps.explain.paste import Dump, Paste
+
+_MOST_REPORTED = 100
+
+
+@click.command()
+@click.argument("dump", type=click.File("rb"))
+@click.option("--packet", metavar="FLOW", help="Trace this packet, written as for ofproto/trace.")
+@click.option("--from", "source", type=IPv4Address, metavar="IP", help="Trace from this address.")
+@click.option("--to", type=IPv4Address, metavar="IP", help="Trace to this address.")
+@click.option(
+    "-p", "--port", type=click.IntRange(1, 65535), metavar="PORT", help="The port of --to."
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(["tcp", "udp", "sctp", "icmp", "arp"], case_sensitive=False),
+    help="By default tcp if there is a port, and otherwise icmp.",
+)
+@click.option(
+    "--vnid", type=lambda text: int(text, 0), metavar="VNID", help="Of a sender on another node."
+)
+@click.option(
+    "--ct-next",
+    "states",
+    metavar="FLAGS",
+    multiple=True,
+    help="What conntrack answers, as in trk,est,rpl. Repeat it for each pass; then it is trk,new.",
+)
+@click.option(
+    "--table", "tables", metavar="TABLE", multiple=True, help="Print only this table. Repeatable."
+)
+@click.option("--summary", is_flag=True, help="Print the findings and the tables, without flows.")
+@click.option("--flows", is_flag=True, help="Also print each flow as the dump has it.")
+@click.option("--bridge", help="Of several dumps, the one with this name or place, counted from 1.")
+@click.option(
+    "--layout",
+    type=click.Choice(["openshift", "ovn", "unknown"]),
+    help="Read the dump as this, when too little of it is there to tell.",
+)
+@output_option(default="text")
+def explain(
+    dump: BinaryIO, tables: Sequence[str], summary: bool, flows: bool, bridge: str | None,
+    layout: str | None, output: str, **question: Any,
+) -> None:  # fmt: skip
+    """Explain what `ovs-ofctl dump-flows` printed, or trace a packet through it.
+
+    DUMP is a file, or - for standard input. Prompts, headers and comments may stay in it.
+    Tracing needs Open vSwitch's programs, but no cluster and no privileges.
+
+    \b
+    ryushift explain br0.txt
+    ryushift explain br0.txt --from 10.130.0.2 --to 172.30.0.1 --port 443
+    ryushift explain br0.txt --packet in_port=3,arp,arp_spa=10.130.0.2,arp_tpa=10.130.0.1
+    """
+    from msgspec import to_builtins
+
+    from ryu_apps.cli.explain_forms import print_bridges
+    from ryu_apps.cli.trace import trace_lines
+    from ryu_apps.explain.report import explained, layout_of
+
+    is_trace = any(value not in (None, ()) for value in question.values())
+    if is_trace and (tables or summary):
+        raise click.UsageError("--table and --summary do not go with a trace")
+    name = "standard input" if dump.name == "<stdin>" else dump.name
+    with progress("Reading the dump", ["-"] * dump.isatty()):
+        paste = _read(dump, name)
+        layouts = [
+            layout_of(one, layout) for one in _chosen(paste.dumps, bridge, only_one=is_trace)
+        ]
+    notices = _passed_over(paste)
+    if is_trace:
+        with progress("Tracing"):
+            result = to_builtins(_traced(layouts[0], **question))
+        result["notices"] = notices = [*notices, *result["notices"]]
+    else:
+        with progress("Explaining"):
+            bridges = [explained(one, tables) for one in layouts]
+        if tables and not any(one.tables for one in bridges):
+            raise NotFoundError(f"{name} has no flow in table {' or '.join(tables)}")
+        result = {
+            "items": bridges,
+            "unread": paste.unread,
+            "prose": paste.prose,
+            "notices": notices,
+        }
+    if output == "json":
+        _print_json(result)
+        return
+    if is_trace:
+        click.echo("\n".join(trace_lines(result, flows=flows)))
+    else:
+        print_bridges(bridges, findings=not tables, sentences=not summary, flows=flows)
+    print_notices(notices)  # last, where a long explanation cannot scroll them away
+
+
+def _print_json(result: object) -> None:
+    """The standard library indents in Python, which takes seconds for a large dump."""
+    from msgspec import json
+
+    click.echo(json.format(json.encode(result), indent=2))
+
+
+def _read(dump: BinaryIO, name: str) -> Paste:
+    from ryu_apps.explain.paste import MAX_BYTES, read_paste
+
+    if len(data := dump.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise InvalidError(f"{name} is larger than {MAX_BYTES >> 20} MiB; dump a table at a time")
+    return read_paste(data.decode("utf-8-sig", errors="replace"), name)
+
+
+def _chosen(dumps: list[Dump], bridge: str | None, *, only_one: bool) -> list[Dump]:
+    numbered = list(enumerate(dumps, 1))
+    chosen = [dump for place, dump in numbered if bridge in (None, dump.bridge, str(place))]
+    if not chosen or (only_one and len(chosen) > 1):
+        choices = ", ".join(
+            f"{place} ({dump.bridge or 'unnamed'}, from line {dump.entries[0].line})"
+            for place, dump in numbered[:_MOST_REPORTED]
+        )
+        raise InvalidError(f"choose one of the dumps with --bridge: {choices}")
+    return chosen
+
+
+def _passed_over(paste: Paste) -> list[str]:
+    notices = [
+        f"line {one.line} is left out: {one.reason}" for one in paste.unread[:_MOST_REPORTED]
+    ]
+    if rest := paste.unread[_MOST_REPORTED:]:
+        notices.append(f"{counted(len(rest), 'more line')} could not be read; -o json lists them")
+    if paste.prose:
+        from ryu_apps.trace.steps import listed
+
+        lines = listed([str(number) for number in paste.prose], 10)
+        notices.append(f"no flow is on line{'s' * (len(paste.prose) > 1)} {lines}")
+    return notices
+
+
+def _traced(
+    layout: Layout, packet: str | None, source: IPv4Address | None, to: IPv4Address | None,
+    port: int | None, protocol: str | None, vnid: int | None, states: Sequence[str],
+) -> object:  # fmt: skip
+    from ryu_apps.explain.follow import follow, start_between, start_of
+
+    if packet is not None and {source, to, port, protocol, vnid} == {None}:
+        return follow(layout, start_of(packet, layout), states)
+    if packet is None and source and to:
+        return follow(
+            layout, start_between(str(source), str(to), protocol, port, vnid, layout), states
+        )
+    raise click.UsageError("to trace, give either --packet, or --from and --to with their options")
