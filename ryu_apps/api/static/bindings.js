@@ -1,7 +1,7 @@
 // Which MAC each address has.
 
 import { get } from "./api.js";
-import { untilChanged } from "./cluster.js";
+import { naturally, untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
 import { ownerLink, resourceLink } from "./links.js";
 import { choice, filters, heading, pagedTable, searchField } from "./widgets.js";
@@ -9,14 +9,19 @@ import { matcher, number } from "./words.js";
 
 export const title = "MAC bindings";
 
-const list = async (source) => (await get("mac-bindings", { source })).items;
 const listStatic = untilChanged(() => list("static"));
+
+async function list(source) {
+  const { items } = await get("mac-bindings", { source });
+  return items.sort((one, other) => naturally(one.ip, other.ip));
+}
 
 export async function render({ query }) {
   const [learned, declared] = await Promise.all([list("learned"), listStatic()]);
   const matches = matcher(query.q);
   const found = [...learned, ...declared].filter(
-    (one) => (!query.source || one.source === query.source) && matches(Object.values(one).join(" ")),
+    (one) =>
+      (!query.source || one.source === query.source) && matches(Object.values(one).join(" ")),
   );
   const row = ({ ip, mac, source, node, bridge, owner }) => [
     h("code", ip),
@@ -30,7 +35,10 @@ export async function render({ query }) {
     heading(
       title,
       `${number(learned.length)} learned from the wire · ${number(declared.length)} declared or derived`,
-      filters(searchField("address, MAC, node or owner"), choice("Source", "source", [["", "any"], "learned", "static"])),
+      filters(
+        searchField("address, MAC, node or owner"),
+        choice("Source", "source", [["", "any"], "learned", "static"]),
+      ),
     ),
     pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Owner"], found, row),
   ];

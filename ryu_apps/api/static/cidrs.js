@@ -4,7 +4,8 @@
 export function addressIn(cidrs, excluded) {
   const [inside, outside] = [cidrs.map(span), excluded.map(span)];
   const edges = [...inside.map(([first]) => first), ...outside.map(([, last]) => last + 1)];
-  const within = (spans, address) => spans.some(([first, last]) => first <= address && address <= last);
+  const within = (spans, address) =>
+    spans.some(([first, last]) => first <= address && address <= last);
   const address = edges
     .flatMap((edge) => [edge + 1, edge])
     .find((one) => within(inside, one) && !within(outside, one));

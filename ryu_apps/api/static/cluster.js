@@ -25,6 +25,10 @@ export function pathOf({ metadata: { namespace, name } }) {
   return namespace ? `${namespace}/${name}` : name;
 }
 
+export function labelsOf({ metadata }) {
+  return Object.entries(metadata.labels ?? {}).map((pair) => pair.join("="));
+}
+
 export function find(kind, path) {
   return cluster.kinds.get(kind)?.get(path);
 }

@@ -4,7 +4,11 @@ import { h } from "./dom.js";
 
 export function flowText(flow) {
   const [match, actions] = flow.replace(/^cookie=\w+, table=\d+, /, "").split(/ actions=(.*)/);
-  const verb = h("span.actions", { class: actions === "drop" && "bad" }, breakable(`actions=${actions}`));
+  const verb = h(
+    "span.actions",
+    { class: actions === "drop" && "bad" },
+    breakable(`actions=${actions}`),
+  );
   return h("code.flow", flow && [breakable(match), " ", verb]);
 }
 

@@ -42,8 +42,16 @@ export async function render({ query }) {
       ui.filters(
         ui.searchField("match, action, cookie or owner"),
         ui.choice("Node", "node", pathsOf("Node"), node),
-        ui.choice("Bridge", "bridge", [...new Set([...switches.map((one) => one.bridge), bridge])], bridge),
-        ui.choice("Show", "counted", [["", "all flows"], ["true", "with packets"]]),
+        ui.choice(
+          "Bridge",
+          "bridge",
+          [...new Set([...switches.map((one) => one.bridge), bridge])],
+          bridge,
+        ),
+        ui.choice("Show", "counted", [
+          ["", "all flows"],
+          ["true", "with packets"],
+        ]),
       ),
     ),
     await ui.orProblem(list),
@@ -58,16 +66,20 @@ function whyUncounted({ connected, controller }) {
 
 function listing({ counting, tables, total, items }, query, page) {
   const sections = [...Map.groupBy(items, (flow) => flow.table)].map(([id, flows]) =>
-    section(tables.find((one) => one.table === id), flows, counting),
+    section(
+      tables.find((one) => one.table === id),
+      flows,
+      counting,
+    ),
   );
   return h(
-      "div.split",
-      index(tables, query.table),
-      h(
-        "div.stack",
-        sections.length ? sections : ui.empty("No flow matches."),
-        ui.pager(page, FLOWS_ON_A_PAGE, total, { noun: "flows" }),
-      ),
+    "div.split",
+    index(tables, query.table),
+    h(
+      "div.stack",
+      sections.length ? sections : ui.empty("No flow matches."),
+      ui.pager(page, FLOWS_ON_A_PAGE, total, { noun: "flows" }),
+    ),
   );
 }
 

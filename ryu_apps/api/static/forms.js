@@ -24,6 +24,12 @@ export function handleForms(main, redraw) {
     clearTimeout(typing);
     typing = setTimeout(follow, TYPING_MS, target.form, "replaceState");
   });
+  main.addEventListener("click", ({ target }) => {
+    if (!target.hasAttribute("data-swap")) return;
+    const { from, to } = target.form.elements;
+    [from.value, to.value] = [to.value, from.value];
+    if (target.form.checkValidity()) target.form.requestSubmit();
+  });
   main.addEventListener("focusin", ({ target }) => suggest(target));
 }
 

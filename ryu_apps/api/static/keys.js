@@ -21,7 +21,7 @@ addEventListener("keydown", (event) => {
 function beside(link, down, right) {
   const { rows } = link.closest("table");
   let [row, column] = [link.closest("tr").rowIndex, link.closest("td").cellIndex];
-  for (let cell; (cell = rows[(row += down)]?.cells[(column += right)]); ) {
+  for (let cell; (cell = rows[(row += down)]?.cells[(column += right)]);) {
     if (cell.querySelector("td > a")) return cell.firstChild;
   }
   return link;

@@ -2,7 +2,7 @@
 
 import { href, varied } from "./address.js";
 import { get } from "./api.js";
-import { every, find, naturally, pathOf, pathsOf } from "./cluster.js";
+import { find, labelsOf, pathOf, pathsOf } from "./cluster.js";
 import { h } from "./dom.js";
 import { endpoints } from "./endpoints.js";
 import { resourceHref, resourceLink } from "./links.js";
@@ -38,7 +38,10 @@ export async function render({ query }) {
   return [
     heading(
       query.node ?? title,
-      [census(names, chosen), query.node && [" · ", h("a", { href: varied({ node: "" }) }, "all nodes")]],
+      [
+        census(names, chosen),
+        query.node && [" · ", h("a", { href: varied({ node: "" }) }, "all nodes")],
+      ],
       filters(searchField("name, address or label")),
     ),
     legend(found, query.tenant),
@@ -49,8 +52,7 @@ export async function render({ query }) {
 }
 
 function searchText({ name, node, ip, tenant, resource }) {
-  const labels = Object.entries(resource.metadata.labels ?? {}).map((pair) => pair.join("="));
-  return [name, node, ip, tenant.name, ...labels].join(" ");
+  return [name, node, ip, tenant.name, ...labelsOf(resource)].join(" ");
 }
 
 function census(nodes, members) {
@@ -104,7 +106,11 @@ function nodeCard(name, bridges, members, isAlone) {
 function bridgeState({ node, bridge, connected, flows, error }) {
   const words = error ?? (connected ? counted(flows, "flow") : "not connected");
   const state = error ? "bad" : connected ? "good" : "off";
-  return h("a.state", { class: state, href: href("flows", { node, bridge }) }, `${bridge} · ${words}`);
+  return h(
+    "a.state",
+    { class: state, href: href("flows", { node, bridge }) },
+    `${bridge} · ${words}`,
+  );
 }
 
 function tenantLists(members) {
@@ -121,7 +127,17 @@ function tenantLists(members) {
 
 function tile({ resource, name, ip, note }) {
   const link = { href: resourceHref(resource), title: name };
-  return h("li", h("a.tile", link, h("b", name.split("/").pop()), " ", h("code", ip), note && [" ", h("small", note)]));
+  return h(
+    "li",
+    h(
+      "a.tile",
+      link,
+      h("b", name.split("/").pop()),
+      " ",
+      h("code", ip),
+      note && [" ", h("small", note)],
+    ),
+  );
 }
 
 function tenantBars(node, members) {
@@ -163,7 +179,7 @@ function externalHosts() {
 }
 
 function aside(kind, name, draw) {
-  const all = every(kind).sort((one, other) => naturally(pathOf(one), pathOf(other)));
+  const all = pathsOf(kind).map((path) => find(kind, path));
   const more = h("a", { href: href(`resources/${kind}`) }, `All ${number(all.length)}`);
   const content = [draw(all.slice(0, MOST_IN_A_CARD)), all.length > MOST_IN_A_CARD && more];
   return all.length > 0 && h("section.aside", h("h2", name), content);

@@ -28,7 +28,7 @@ export function tableHref({ node, bridge }, { table }) {
 }
 
 /** A VNID reads best in decimal; a wider value is an address, or bits. */
-export function registerText(value = 0) {
+export function registerText(value) {
   return value > MAX_VNID ? hex(value) : String(value);
 }
 
@@ -36,7 +36,13 @@ function end(name, words, state) {
   const known = endpointNamed(name);
   const label = [mark(known?.tenant.look ?? "global"), h("b", name), known && h("code", known.ip)];
   const chip = h("a.chip", { href: known && resourceHref(known.resource) }, label);
-  return h("li.end", { class: state }, chip, known && h("small", `${known.tenant.badge} ·`), h("small", words));
+  return h(
+    "li.end",
+    { class: state },
+    chip,
+    known && h("small", `${known.tenant.badge} ·`),
+    h("small", words),
+  );
 }
 
 function leg(words, state) {
@@ -49,14 +55,23 @@ function lane(hop, dropping) {
   return h(
     "li.lane",
     h("header", h("b", hop.node), " ", h("small", hop.bridge)),
-    h("ol", stops.map((step, index) => stop(hop, step, stops[index - 1], step === dropping))),
+    h(
+      "ol",
+      stops.map((step, index) => stop(hop, step, stops[index - 1], step === dropping)),
+    ),
   );
 }
 
 function stop(hop, step, before, drops) {
   const register = (name) => {
-    const [value, was] = [step, before].map((one) => one?.registers?.[name] ?? 0);
-    return h("code", { class: value !== was && "changed" }, h("small", name), " ", registerText(value));
+    const [value, was] = [step, before].map((one) => (one ? one.registers[name] : 0));
+    return h(
+      "code",
+      { class: value !== was && "changed" },
+      h("small", name),
+      " ",
+      registerText(value),
+    );
   };
   return h(
     "li.stop",

@@ -13,6 +13,7 @@ import { counted } from "./words.js";
 export const title = "Reach";
 
 const SIDE = 24;
+const MOST_LEVEL_HEADINGS = 10;
 /** Past this many endpoints the matrix of everything is slow to make, and too large to read. */
 const MOST_UNASKED = 200;
 const MOST_RANGES_IN_A_CELL = 3;
@@ -55,12 +56,17 @@ function firstTenants() {
 
 function matrix(report, question) {
   const { sources = [], destinations = [] } = report;
-  if (!sources.length || !destinations.length) return [notices(report.notices), empty("Nothing matches.")];
+  if (!sources.length || !destinations.length)
+    return [notices(report.notices), empty("Nothing matches.")];
   const rows = paged(sources, SIDE, { noun: "sources" });
   const columns = paged(destinations, SIDE, { name: "columns", noun: "destinations" });
   const label = (name) => groupLabel(name, report.groups[name]);
   const row = (from) =>
-    h("tr", h("th", { scope: "row" }, label(from)), columns.shown.map((to) => cell(report, question, from, to)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, label(from)),
+      columns.shown.map((to) => cell(report, question, from, to)),
+    );
   const head = h(
     "tr",
     h("td.corner", "from ↓ to →"),
@@ -68,28 +74,48 @@ function matrix(report, question) {
   );
   const table = h(
     "table.matrix",
-    { class: columns.shown.length > 8 && "dense" },
+    { class: columns.shown.length > MOST_LEVEL_HEADINGS && "dense" },
     h("thead", head),
     h("tbody", rows.shown.map(row)),
   );
   // The matrix is one stop for Tab; the arrows move within it.
   table.querySelector("td a")?.setAttribute("tabindex", 0);
-  return [notices(report.notices), h("div.card.scrolls", table), key(question), rows.pager, columns.pager];
+  return [
+    notices(report.notices),
+    h("div.card.scrolls", table),
+    key(question),
+    rows.pager,
+    columns.pager,
+  ];
 }
 
 function groupLabel(name, members) {
-  const size = members.length > 1 && endpointNamed(members[0]) && h("small", `×${members.length}`);
+  const size =
+    members.length > 1 &&
+    !name.includes("+") &&
+    endpointNamed(members[0]) &&
+    h("small", `×${members.length}`);
   const look = endpointNamed(members[0])?.tenant.look ?? "global";
-  return h("span.group", { title: name }, mark(look), h("span.name", name), " ", size);
+  const pieces = name.split(/(?<=\D\/)/).map((piece) => h("span", piece));
+  return h("span.group", { title: name }, mark(look), h("span.name", pieces), " ", size);
 }
 
 function key({ protocol, port }) {
-  const open = port || protocol === "icmp" ? "✓ allowed" : `✓ every ${protocol} port · 80 only the ports named`;
-  return h("p.key", `${open} · ✕ blocked · empty: no such connection · arrow keys move between cells`);
+  const open =
+    port || protocol === "icmp"
+      ? "✓ allowed"
+      : `✓ every ${protocol} port · 80 only the ports named`;
+  return h(
+    "p.key",
+    `${open} · ✕ blocked · empty: no such connection · arrow keys move between cells`,
+  );
 }
 
 function cell(report, question, source, destination) {
-  const [from, to] = [[source, 0], [destination, -1]].map(([name, at]) => member(report, name, at));
+  const [from, to] = [
+    [source, 0],
+    [destination, -1],
+  ].map(([name, at]) => member(report, name, at));
   if (from === to || !(endpointNamed(from) || endpointNamed(to))) return h("td");
   const open = report.allowed.get(`${source} ${destination}`) ?? [];
   const ranges = open.filter((item) => item.endPort).map(rangeText);

@@ -1,7 +1,7 @@
 // Every resource by kind, and each one in full. The owners of flows lead here.
 
 import { href } from "./address.js";
-import { cluster, find, pathOf, pathsOf, untilChanged } from "./cluster.js";
+import { cluster, find, labelsOf, pathOf, pathsOf, untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
 import { endpoints } from "./endpoints.js";
 import { resourceLink } from "./links.js";
@@ -29,28 +29,33 @@ function kinds(chosen) {
   return sidebar("Kinds", inUse.sort().map(entry));
 }
 
-function labelsOf({ metadata }) {
-  return Object.entries(metadata.labels ?? {}).map((pair) => pair.join("="));
-}
-
 function list(kind, matches) {
   const found = sorted(kind).filter((one) => matches([pathOf(one), ...labelsOf(one)].join(" ")));
   const row = (one) => [
     resourceLink(kind, pathOf(one)),
-    h("span.several", labelsOf(one).map((label) => h("code.tag", label))),
+    h(
+      "span.several",
+      labelsOf(one).map((label) => h("code.tag", label)),
+    ),
   ];
   return {
-    heading: heading(title, "As the controller holds them, with all that it allocated.", filters(searchField("name or label"))),
+    heading: heading(
+      title,
+      "As the controller holds them, with all that it allocated.",
+      filters(searchField("name or label")),
+    ),
     body: pagedTable([kind, "Labels"], found, row),
   };
 }
 
 function detail(kind, path) {
   const resource = find(kind, path);
-  if (!resource) return { heading: heading(path, kind), body: empty(`There is no ${kind} ${path}.`) };
+  if (!resource)
+    return { heading: heading(path, kind), body: empty(`There is no ${kind} ${path}.`) };
   const buttons = [...onward(resource)].map(([words, to]) => h("a.button", { href: to }, words));
   const tenant = tenantOf(resource);
-  const chip = tenant && h("a.chip", { href: href("nodes", { tenant: tenant.id }) }, tenantLabel(tenant));
+  const chip =
+    tenant && h("a.chip", { href: href("nodes", { tenant: tenant.id }) }, tenantLabel(tenant));
   return {
     heading: heading(path, kind, h("div.chips", chip, buttons)),
     body: h("pre.card.manifest", yaml(resource)),

@@ -1,6 +1,6 @@
 // One packet's way: the question, the verdict, a drawing of the path, and every step.
 
-import { href, varied } from "./address.js";
+import { href } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { declaredPort, endpoints } from "./endpoints.js";
@@ -17,17 +17,17 @@ export async function render({ query: { from, to, protocol, port } }) {
   const ask = async () => answer(await get("trace", { from, to, protocol, port }));
   return [
     heading(title, "Follow a connection’s first packet through every table that it meets."),
-    question(from, to),
+    question(),
     from && to ? await orProblem(ask) : example(),
   ];
 }
 
-function question(from, to) {
+function question() {
   const end = { suggest: "endpoints", required: true, placeholder: "pod, port, node or address" };
   return h(
     "form.card.question",
     field("From", "from", end),
-    h("a.button", { href: varied({ from: to, to: from }), "aria-label": "Swap the ends" }, "⇄"),
+    h("button", { type: "button", "data-swap": true, "aria-label": "Swap the ends" }, "⇄"),
     field("To", "to", end),
     choice("Protocol", "protocol", [["", "auto"], "tcp", "udp", "sctp", "icmp", "arp"]),
     field("Port", "port", { type: "number", min: 1, max: 65535, placeholder: "ping" }),
@@ -65,9 +65,15 @@ function verdict({ verdict, reason }, dropping) {
     "section.verdict",
     { class: verdict, role: "status" },
     h("h2", verdict === "delivered" ? "✓ Delivered" : "✕ Dropped"),
-    h("p", reason),
+    h("p", reason.replace(`${verdict} `, "")),
     dropping?.flow && [
-      h("dl", h("dt", "Flow"), h("dd", flowText(dropping.flow)), h("dt", "Owner"), h("dd", owners(dropping))),
+      h(
+        "dl",
+        h("dt", "Flow"),
+        h("dd", flowText(dropping.flow)),
+        h("dt", "Owner"),
+        h("dd", owners(dropping)),
+      ),
     ],
   );
 }
@@ -86,12 +92,16 @@ function backends(branches) {
 }
 
 function steps(hop, dropping) {
-  const registers = Object.keys(hop.steps[0]?.registers ?? {});
+  const registers = Object.keys(hop.steps[0].registers);
   const row = (step) =>
     h(
       "tr",
       { class: step === dropping && "dropping" },
-      h("th", { scope: "row" }, h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name)),
+      h(
+        "th",
+        { scope: "row" },
+        h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name),
+      ),
       h(
         "td",
         h("p", step === dropping && h("strong.bad", "✕ Dropped here: "), step.says),

@@ -23,12 +23,20 @@ export function render({ parts: [vnid], query }) {
 async function overview(matches) {
   const { items } = await listVnids();
   const row = ({ vnid, namespaces, pods }) => [
-    h("a.group", { href: href(`vnids/${vnid}`) }, mark(vnidLook(vnid)), h("b", vnid), !vnid && h("small", "global")),
+    h(
+      "a.group",
+      { href: href(`vnids/${vnid}`) },
+      mark(vnidLook(vnid)),
+      h("b", vnid),
+      !vnid && h("small", "global"),
+    ),
     h("code", hex(vnid)),
     namespaceLinks(namespaces),
     number(pods),
   ];
-  const found = items.filter((one) => matches([one.vnid, hex(one.vnid), ...one.namespaces].join(" ")));
+  const found = items.filter((one) =>
+    matches([one.vnid, hex(one.vnid), ...one.namespaces].join(" ")),
+  );
   return [
     heading(
       title,
@@ -52,14 +60,20 @@ function datapaths(matches) {
     .filter(({ name, key }) => matches(`${key} ${hex(key)} ${name}`))
     .sort((one, other) => one.key - other.key);
   const row = ({ kind, name, key }) => [
-    h("span.group", mark(kind === "LogicalSwitch" ? switchTenant(name).look : "global"), h("b", key)),
+    h(
+      "span.group",
+      mark(kind === "LogicalSwitch" ? switchTenant(name).look : "global"),
+      h("b", key),
+    ),
     h("code", hex(key)),
     resourceLink(kind, name),
     kind,
   ];
   const { shown, pager } = paged(found, DATAPATHS_ON_A_PAGE, { name: "datapaths" });
   const list = table(["Geneve VNI", "In a flow", "Datapath", "Kind"], shown.map(row));
-  return found.length > 0 && h("section.aside", h("h2", "Logical datapaths, on br-int"), list, pager);
+  return (
+    found.length > 0 && h("section.aside", h("h2", "Logical datapaths, on br-int"), list, pager)
+  );
 }
 
 async function members(asked, matches) {

@@ -14,7 +14,10 @@ export function empty(...words) {
 }
 
 export function notices(texts = []) {
-  return h("div.notices", texts.map((text) => h("p.notice", text)));
+  return h(
+    "div.notices",
+    texts.map((text) => h("p", text)),
+  );
 }
 
 /** What `make` returns or, if the controller refuses, its reason. */
@@ -56,7 +59,12 @@ export function table(headings, rows) {
   const cell = (tag, content, column) =>
     h(tag, { class: headings[column].endsWith("#") && "number" }, content);
   const head = headings.map((words, column) => cell("th", words.replace("#", ""), column));
-  const body = rows.map((row) => h("tr", row.map((content, column) => cell("td", content, column))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((content, column) => cell("td", content, column)),
+    ),
+  );
   return h("div.card.scrolls", h("table.list", h("thead", h("tr", head)), h("tbody", body)));
 }
 
@@ -92,6 +100,7 @@ export function pager(page, size, total, { name = "page", noun = "" } = {}) {
 
 /** A list of links beside a view. Each entry has an `href`, a `label` and perhaps `current`. */
 export function sidebar(name, entries) {
-  const link = ({ href, label, current }) => h("a", { href, "aria-current": current && "true" }, label);
+  const link = ({ href, label, current }) =>
+    h("a", { href, "aria-current": current && "true" }, label);
   return h("nav.card.sidebar", { "aria-label": name }, entries.map(link));
 }
