@@ -16,6 +16,7 @@ Match = tuple[Term, ...]
 
 IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
 ICMPV6 = 58
+VLAN_PRESENT = 0x1000
 IP_PROTOCOLS = {"ICMP": 1, "TCP": 6, "UDP": 17, "SCTP": 132}
 
 _CT_STATES = {"new": 1, "est": 2, "rel": 4, "rpl": 8, "inv": 16, "trk": 32}
@@ -44,6 +45,15 @@ def term(field: Field, value: int | str) -> Term:
         return field.whole.equals(ip_number(value))
     block = ip_network(value, strict=False)
     return field.whole.equals(int(block.network_address), int(block.netmask))
+
+
+def narrowed(condition: Term) -> Match:
+    """A condition on a wide register as OVS spells it: on the four that it overlies."""
+    if condition.field not in fields.XXREG:
+        return (condition,)
+    registers = fields.REG[4 * fields.XXREG.index(condition.field) :]
+    parts = zip(registers, (96, 64, 32, 0), strict=False)
+    return tuple(one.whole.equals(condition.value >> at, condition.mask >> at) for one, at in parts)
 
 
 def match(*terms: Term, **named: int | str) -> Match:

@@ -4,6 +4,7 @@ from ryu_apps.errors import SwitchError
 from ryu_apps.model.resource import Key
 from ryu_apps.openflow.actions import goto, load, output
 from ryu_apps.openflow.channel import SocketChannel
+from ryu_apps.openflow.drift import drift
 from ryu_apps.openflow.fields import REG
 from ryu_apps.openflow.flow import Flow, Owned, flow_line
 from ryu_apps.openflow.match import ip, match
@@ -11,8 +12,10 @@ from ryu_apps.openflow.sync import Sync
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.pipelines.openshift.tables import Table
+from ryu_apps.pipelines.ovn.br_int import BR_INT
 from ryu_apps.trace.sandbox import Sandbox
 from tests.support.dumps import dump, ofctl
+from tests.support.logical import EVERYTHING
 from tests.support.manifests import cluster_of, network, pod, policy, selector
 
 OWNER = Key("Pod", "red", "web")
@@ -43,28 +46,30 @@ def compiled(mode):
         "from": [{"podSelector": selector(app="web")}, {"ipBlock": {"cidr": "0.0.0.0/0"}}],
         "ports": [{"port": 80, "endPort": 90}],
     }
-    cluster = cluster_of(
-        network(mode),
+    pods = (
         pod("red/web", labels={"app": "web"}),
         pod("red/vm", mac="learn"),
         pod("red/far", "node-2"),
-        policy("red/both", ingress=[rule], egress=[{"to": [{"namespaceSelector": {}}]}]),
     )
-    compiler = Compiler(BR0.root, cluster, "node-1")
+    both = policy("red/both", ingress=[rule], egress=[{"to": [{"namespaceSelector": {}}]}])
+    root, documents = (
+        (BR_INT.root, EVERYTHING) if mode == "br-int" else (BR0.root, (network(mode), *pods, both))
+    )
+    compiler = Compiler(root, cluster_of(*documents), "node-1")
     compiler.settle()
     return compiler
 
 
-@pytest.mark.parametrize("mode", ["subnet", "multitenant", "networkpolicy"])
-def test_text_and_wire_forms_give_the_same_flows(ovs, sync, mode):
+@pytest.mark.parametrize("mode", ["subnet", "multitenant", "networkpolicy", "br-int"])
+def test_text_and_wire_forms_give_the_same_flows_as_ovs_spells_them(ovs, sync, mode):
     compiler = compiled(mode)
-    sync.replace(compiler.output, [])
+    sync.replace(compiler.output, sync.begin(BR_INT.options))
     ovs.add_bridge("by-text")
-    for line in ofctl(ovs, "dump-meters", "br0").split("meter=")[1:]:
-        ofctl(ovs, "add-meter", "by-text", "meter=" + " ".join(line.split()))
+    ofctl(ovs, "add-tlv-map", "by-text", "{class=0x102,type=0x80,len=4}->tun_metadata0")
     ofctl(ovs, "add-flows", "by-text", "-", input="\n".join(map(flow_line, compiler.flows())))
     assert dump(ovs, "br0") == dump(ovs, "by-text")
     assert len(dump(ovs, "br0")) == len(compiler.flows())
+    assert not drift(compiler.output, sync.live_flows())
 
 
 def test_replacing_mends_what_differs_and_keeps_counters(ovs, sync):

@@ -30,8 +30,8 @@ def acl(name, group, direction, action, priority=1000, stateful=True, **match):
     return logical("ACL", name, portGroup=group, match=match, **spec)
 
 
-def balancer(name, switches, vip, *backends, protocol="TCP", port=80):
-    entries = [{"ip": address, "port": 8080} for address in backends]
+def balancer(name, switches, vip, *backends, protocol="TCP", port=8000):
+    entries = [{"ip": address, "port": 80} for address in backends]
     spec = {"switches": switches, "vip": vip, "port": port, "protocol": protocol}
     return logical("LoadBalancer", name, backends=entries, **spec)
 
@@ -47,9 +47,15 @@ EVERYTHING = (
     switch("outside", "198.51.100.0/24", external=True),
     router("r", "a", "b", "join", routes=[{"prefix": "0.0.0.0/0", "nextHop": "100.64.0.2"}]),
     router(
-        "gw", {"switch": "join", "ip": "100.64.0.2"}, {"switch": "outside", "ip": "198.51.100.2"},
-        node="node-1", routes=[{"prefix": "10.0.0.0/16", "nextHop": "100.64.0.1"}],
-        nat=[nat("snat", "198.51.100.2", "10.0.0.0/16"), nat("floating", "198.51.100.3", "10.0.1.10")],
+        "gw",
+        {"switch": "join", "ip": "100.64.0.2"},
+        {"switch": "outside", "ip": "198.51.100.2"},
+        node="node-1",
+        routes=[{"prefix": "10.0.0.0/16", "nextHop": "100.64.0.1"}],
+        nat=[
+            nat("snat", "198.51.100.2", "10.0.0.0/16"),
+            nat("floating", "198.51.100.3", "10.0.1.10"),
+        ],
     ),
     port("a1", "a", ip="10.0.1.10"),
     port("a2", "a", "node-2", ip="10.0.1.11"),
@@ -58,10 +64,18 @@ EVERYTHING = (
     port("b2", "b", "node-2", mac="learn"),
     port("child", "b", parent="a1", vlan=7),
     group("web", "a1", "a2", "a3"),
-    acl("ssh", "web", "to-lport", "allow", 2000, protocol="UDP", source={"portGroups": ["web"]},
-        ports=[{"port": 22}, {"port": 100, "endPort": 200}]),
+    acl(
+        "ssh",
+        "web",
+        "to-lport",
+        "allow",
+        2000,
+        protocol="UDP",
+        source={"portGroups": ["web"]},
+        ports=[{"port": 22}, {"port": 100, "endPort": 200}],
+    ),
     acl("rest", "web", "to-lport", "reject"),
     acl("out", "web", "from-lport", "drop", destination={"cidrs": ["10.9.0.0/16", "fd09::/64"]}),
     balancer("lb", ["a"], "10.0.1.100", "10.0.1.10", "10.0.1.11"),
-)  # fmt: skip
+)
 """One of each feature."""

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 
-from ryu.lib.packet import arp, ethernet, ipv4, packet, udp
+from ryu.lib.packet import arp, ethernet, ipv4, packet, sctp, udp
 
 from tests.support.waiting import eventually
 
@@ -82,8 +82,8 @@ class Host:
         return lab.run(endpoint, "ip", "-brief", "link", "show", interface).stdout.split()[2]
 
     @classmethod
-    def of(cls, lab, pod):
-        return cls(lab.api.get(f"/v1/pods/{pod}")["status"]["podIP"], cls.mac_of(lab, pod))
+    def of(cls, lab, endpoint):
+        return cls(lab.address(endpoint), cls.mac_of(lab, endpoint))
 
     def ip_frame(self, to, *layers, **header):
         macs = ethernet.ethernet(to.mac, self.mac, 0x0800)
@@ -91,6 +91,11 @@ class Host:
 
     def datagram(self, to, payload, port=9, source_port=40000, **header):
         return self.ip_frame(to, udp.udp(source_port, port), payload, proto=17, **header)
+
+    def chunk(self, to, payload, port, source_port):
+        """An SCTP packet."""
+        data = sctp.chunk_data(payload_data=payload)
+        return self.ip_frame(to, sctp.sctp(source_port, port, chunks=[data]), proto=132)
 
     def fragments(self, to, payload, port=9, identification=1, size=1400):
         whole = self.datagram(to, payload, port)[34:]
@@ -105,6 +110,22 @@ class Host:
     def arp(self, target, opcode=arp.ARP_REQUEST):
         body = arp.arp_ip(opcode, self.mac, self.ip, "00:00:00:00:00:00", target)
         return _serialized(ethernet.ethernet(BROADCAST, self.mac, 0x0806), body)
+
+
+def exchange(taps, ends, marker):
+    """Whether a datagram to port 6000 passes, and whether its reply does. Port 7 is the control.
+
+    `ends` are the client's and the server's: each itself, and the other as it addresses it.
+    """
+    passed = []
+    for is_reply, (sender, receiver) in enumerate(ends):
+        way = marker + (b"<" if is_reply else b">")
+        for port, purpose in ((6000, b"test"), (7, b"control")):
+            ports = (40000, port) if is_reply else (port, 40000)
+            taps[is_reply].send(sender.datagram(receiver, way + purpose, *ports))
+        taps[not is_reply].awaits(way + b"control")
+        passed.append(bool(taps[not is_reply].holding(way + b"test")))
+    return passed
 
 
 def _serialized(*layers):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import ip_address, ip_network
 
 from ryu_apps.model.bindings import MacBinding
@@ -43,7 +43,7 @@ _CLAIMS = {
 }
 
 
-def learning_flows(meter: Meter, versions: set[str], only: Match = ()) -> Iterator[Flow]:
+def learning_flows(meter: Meter, versions: Iterable[str], only: Match = ()) -> Iterator[Flow]:
     """`put_arp` and `put_nd`, for what no flow of a known binding has caught."""
     for version in versions:
         for message, claimed in _CLAIMS[version]:

@@ -75,16 +75,20 @@ def _local_port(site: Site, port: LogicalPort) -> Output:
     yield from physical.port_flows(site, port, switch)
     yield from translate(site, switch, switches.port_flows(port))
 
-    # What a port sends to the controller is on its own account, so that no flood starves another.
-    meter, sent = (
+    meter, versions = (
         Meter(port.status.zone, per_second=1000, burst=2000),
-        match(PORT_ZONE.equals(port.status.zone)),
+        frozenset(map(family, port.addresses)),
     )
-    versions = set(map(family, port.addresses))
     yield meter
     yield from translate(site, switch, switches.dhcp_flows(site, port), meter=meter)
+    yield Part(_own_account, meter, versions, physical.teaches(port), owner=listing.COMMON)
+
+
+def _own_account(site: Site, meter: Meter, versions: frozenset[str], teaches: bool) -> Output:
+    """Charge what a port has routers ask to its own meter, so that no flood starves another."""
+    sent = match(PORT_ZONE.equals(meter.id))
     yield from translate(site, None, map(routers.asking_flow, versions), meter=meter, only=sent)
-    if physical.teaches(port):
+    if teaches:
         yield from bindings.learning_flows(meter, versions, sent)
 
 

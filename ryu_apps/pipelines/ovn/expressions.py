@@ -19,6 +19,7 @@ from ryu_apps.openflow.fields import Bits, Field, Term
 from ryu_apps.openflow.match import (
     ICMPV6,
     IP_PROTOCOLS,
+    VLAN_PRESENT,
     Match,
     arp,
     icmp,
@@ -26,6 +27,7 @@ from ryu_apps.openflow.match import (
     ipv6,
     masked_range,
     match,
+    narrowed,
     term,
 )
 from ryu_apps.pipelines.ovn import tables
@@ -89,7 +91,7 @@ _PREDICATES: dict[str, Alternatives] = {
     "ip.later_frag": [match(nw_frag="later")],
     "eth.mcast": [match(dl_dst=_GROUP_BIT)],
     "eth.src[40]": [match(dl_src=_GROUP_BIT)],
-    "vlan.present": [match(fields.VLAN_TCI.bits(12, 1).equals(1))],
+    "vlan.present": [match(fields.VLAN_VID.whole.equals(VLAN_PRESENT, VLAN_PRESENT))],
     **{f"ct.{state}": [match(ct_state=f"+trk+{state}")] for state in ("new", "rel", "rpl", "inv")},
     "!ct.rpl": [match(ct_state="+trk-rpl")],
 }
@@ -114,7 +116,7 @@ def _plain(clause: str) -> Alternatives:
         return [one for part in clause[1:-1].split(" || ") for one in _plain(part)]
     if " == " in clause:
         (bits, needs), values = _comparison(clause)
-        return [(*needs, equal(bits, value)) for value in values]
+        return [(*needs, *narrowed(equal(bits, value))) for value in values]
     if " <= " in clause:
         first, name, last = clause.split(" <= ")
         bits, needs = SYMBOLS[name]

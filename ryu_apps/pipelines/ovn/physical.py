@@ -22,7 +22,7 @@ from ryu_apps.openflow.actions import (
     set_field,
 )
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import Match, ip, ipv6, match
+from ryu_apps.openflow.match import VLAN_PRESENT, Match, ip, ipv6, match
 from ryu_apps.pipelines.compiler import Output, Site
 from ryu_apps.pipelines.ovn.logical import Datapath
 from ryu_apps.pipelines.ovn.tables import (
@@ -64,7 +64,6 @@ _KEYS = (
     (INPORT.field.bits(0, 15), TUNNEL_INPORT),
     (OUTPORT.field.bits(0, 16), TUNNEL_OUTPORT),
 )
-_VLAN_ID = fields.VLAN_TCI.bits(0, 12)
 _AFTER_CT = (
     *(Switch.IN_ACL, Switch.IN_ARP_RSP, Switch.OUT_LB, Switch.OUT_PORT_SEC_IP),
     *(Router.IN_DNAT, Router.IN_IP_ROUTING, Router.OUT_EGR_LOOP),
@@ -207,9 +206,9 @@ def port_flows(site: Site, port: LogicalPort, datapath: Datapath) -> Output:
     enter = own_zone, *[load(TEACHES, 1)] * teaches(port), *_entering(datapath, key)
     came, out = match(in_port=plug.number), output(plug.number)
     if spec.parent:
-        tagged = match(*came, fields.VLAN_TCI.bits(0, 13).equals(1 << 12 | spec.vlan))
+        tagged = match(*came, vlan_vid=VLAN_PRESENT | spec.vlan)
         yield Flow(Table.ENTRY, 150, tagged, POP_VLAN, *enter, says="from {owner}, by its VLAN")
-        out = clone(PUSH_VLAN, load(_VLAN_ID, spec.vlan), out)
+        out = clone(PUSH_VLAN, set_field(fields.VLAN_VID, VLAN_PRESENT | spec.vlan), out)
     else:
         yield Flow(Table.ENTRY, 100, came, *enter, says="from {owner}")
     yield Flow(Table.LOCAL_OUTPUT, 100, _at(datapath, key), own_zone, _EGRESS)

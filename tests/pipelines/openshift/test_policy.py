@@ -1,11 +1,10 @@
 """NetworkPolicy, by real packets on one node and across two."""
 
 import pytest
-from ryu.lib.packet import sctp
 
-from ryu_apps.lab.handle import Probe
 from tests.support.manifests import namespace, pod, policy, resource, selector, text
-from tests.support.tap import Host, Tap
+from tests.support.tap import Host, Tap, exchange
+from tests.support.verdicts import holds
 from tests.support.waiting import eventually
 
 HTTP = {"name": "http", "containerPort": 8080}
@@ -34,18 +33,6 @@ def shared_lab(start_lab):
 def lab(shared_lab):
     yield shared_lab
     shared_lab.api.apply(text(*BASE), prune=True)
-
-
-def holds(lab, allowed=(), denied=()):
-    """Each entry is a Probe's fields. The datapath's cache follows a bundle by a moment."""
-    expected = {Probe(*one): True for one in allowed} | {Probe(*one): False for one in denied}
-
-    def wrong():
-        answers = lab.probe_all(list(expected))
-        return [str(p) for p, a in zip(expected, answers, strict=True) if a.answered != expected[p]]
-
-    assert allowed, "a probe that should fail needs one beside it that should not"
-    assert not (wrong() and wrong())
 
 
 def test_a_selected_pod_is_closed_from_its_first_packet(lab):
@@ -185,23 +172,12 @@ def test_withdrawing_permission_cuts_an_open_connection_both_ways(lab, client, d
 
     caller, db = Host.of(lab, client), Host.of(lab, "shop/db")
     with Tap(lab, client) as at_caller, Tap(lab, "shop/db") as at_db:
-
-        def exchange(marker):
-            """Whether it passes on port 6000, each way; port 7 is the control."""
-            for tap, far, send in (
-                (at_caller, at_db, lambda p, m: caller.datagram(db, m, p, source_port=40000)),
-                (at_db, at_caller, lambda p, m: db.datagram(caller, m, 40000, source_port=p)),
-            ):
-                way = marker + (b">" if tap is at_caller else b"<")
-                tap.send(send(6000, way + b"test"), send(7, way + b"control"))
-                far.awaits(way + b"control")
-                yield bool(far.holding(way + b"test"))
-
-        markers = (str(number).encode() for number in range(1000, 9999))
+        taps, ends = (at_caller, at_db), ((caller, db), (db, caller))
+        markers = (b"%d" % number for number in range(1000, 9999))
         lab.apply(rules(6000))
-        eventually(lambda: list(exchange(next(markers))) == [True, True])
+        eventually(lambda: exchange(taps, ends, next(markers)) == [True, True])
         lab.apply(rules(6001))
-        eventually(lambda: list(exchange(next(markers))) == [False, False])
+        eventually(lambda: exchange(taps, ends, next(markers)) == [False, False])
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -210,16 +186,12 @@ def test_an_sctp_association_opens_only_its_own_ports(lab, client):
     lab.apply(text(policy("shop/deny"), policy("shop/sctp", DB, ingress=[rule])))
     caller, db = Host.of(lab, client), Host.of(lab, "shop/db")
 
-    def packet(sender, to, source_port, port, marker):
-        chunk = sctp.chunk_data(payload_data=marker)
-        return sender.ip_frame(to, sctp.sctp(source_port, port, chunks=[chunk]), proto=132)
-
     with Tap(lab, client) as at_caller, Tap(lab, "shop/db") as at_db:
         at_caller.send(
-            packet(caller, db, 40000, 3869, b"shut"), packet(caller, db, 40000, 3868, b"open")
+            caller.chunk(db, b"shut", 3869, 40000), caller.chunk(db, b"open", 3868, 40000)
         )
         at_db.awaits(b"open")
-        at_db.send(packet(db, caller, 5555, 22, b"shut"), packet(db, caller, 3868, 40000, b"back"))
+        at_db.send(db.chunk(caller, b"shut", 22, 5555), db.chunk(caller, b"back", 40000, 3868))
         at_caller.awaits(b"back")
         assert not at_db.holding(b"shut") + at_caller.holding(b"shut")
 
