@@ -86,7 +86,7 @@ def up(
 @click.argument("endpoint")
 @click.argument("command", nargs=-1, required=True)
 def exec_(name: str | None, endpoint: str, command: tuple[str, ...]) -> None:
-    """Run COMMAND in a pod, a node or an external host, and exit with its status.
+    """Run COMMAND in a pod, logical port, server, node or external host, and exit with its status.
 
     Put -- before the command. On a node, ovs-ofctl and its kin reach that node's switch.
     """
@@ -123,7 +123,7 @@ def cli(name: str | None) -> None:
 @name_option
 @output_option()
 def status(name: str | None, output: str) -> None:
-    """Each running lab, with its nodes, pods and external hosts."""
+    """Each running lab, with its nodes and hosts."""
     names = [name] if name else [record.name for record in registry.all_running()]
     labs = [_describe(_attach(one)) for one in names or [""]]
     if output == "json":
@@ -136,7 +136,10 @@ def status(name: str | None, output: str) -> None:
             f"OpenFlow  {one['openflow']}\n"
             f"Logs      {one['logs']}\n"
         )
-        rows = [[row["name"], row["kind"], row["ip"], row["node"]] for row in one["endpoints"]]
+        rows = [
+            [row["name"], row["kind"], f"{row['ip']} {row['ip6']}".strip(), row["node"]]
+            for row in one["endpoints"]
+        ]
         print_table(["name", "kind", "address", "node"], rows)
         if one["problem"]:
             remark(f"warning: {one['problem']}")
@@ -158,7 +161,7 @@ def _describe(running: Lab) -> dict[str, Any]:
         "controllerAnswers": answers,
         "problem": problem,
         "endpoints": [
-            {"name": one.name, "kind": one.kind, "ip": one.ip, "node": one.node}
+            {"name": one.name, "kind": one.kind, "ip": one.ip, "ip6": one.ip6, "node": one.node}
             for one in endpoints
             if one.kind != "underlay"
         ],

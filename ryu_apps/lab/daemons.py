@@ -6,8 +6,8 @@ import socket
 import threading
 
 from ryu_apps.api.client import Client
-from ryu_apps.lab import kernel
 from ryu_apps.lab.switches import NodeSwitch
+from ryu_apps.node import kernel
 from ryu_apps.node.agent import Agent
 from ryu_apps.node.nameserver import NameServer
 

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import socketserver
-from collections.abc import Sequence
 from contextlib import suppress
-from difflib import get_close_matches
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 
 import msgspec
 
-from ryu_apps.errors import InvalidError, NotFoundError, RyushiftError
+from ryu_apps.errors import InvalidError, RyushiftError
 from ryu_apps.lab import probes
+from ryu_apps.lab.directory import Directory
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import (
     Answer,
-    Endpoint,
     Failure,
     Locate,
     Power,
@@ -29,21 +27,6 @@ from ryu_apps.model.services import Service
 
 _NODE_PORTS = range(30000, 32768)
 _LARGEST_PAYLOAD = 65000
-
-
-class Directory:
-    """The lab's endpoints at one moment, by name and by address."""
-
-    def __init__(self, endpoints: Sequence[Endpoint]) -> None:
-        self.named = {endpoint.name: endpoint for endpoint in endpoints}
-        self.at = {endpoint.ip: endpoint for endpoint in reversed(endpoints) if endpoint.ip}
-
-    def find(self, name: str) -> Endpoint:
-        if found := self.named.get(name) or self.at.get(name) or self.named.get(f"default/{name}"):
-            return found
-        near = get_close_matches(name, self.named, 1)
-        hint = f'did you mean "{near[0]}"?' if near else "`ryushift lab status` lists them"
-        raise NotFoundError(f'the lab has no pod, node or external host "{name}"; {hint}')
 
 
 class Desk(socketserver.ThreadingUnixStreamServer):
@@ -77,25 +60,31 @@ class Desk(socketserver.ThreadingUnixStreamServer):
     def _probe(self, request: Send, directory: Directory) -> list[Answer]:
         aimed, listeners = [], set()
         for probe in map(_checked, request.probes):
-            address = self._address(probe.destination, directory)
             source = directory.find(probe.source)
-            aimed.append(probes.Aimed(probe, source, address, directory.at.get(address)))
-            target = directory.named.get(probe.destination)
+            if address := self._unnamed(probe.destination):
+                aimed.append(probes.Aimed(probe, source, address, directory.at(address)))
+                continue
+            target = directory.find(probe.destination)
+            if not (address := target.ip6 if probe.ipv6 else target.ip):
+                raise InvalidError(f"{probe}: {target.name} has no such address")
+            doubtful = source.is_logical or target.is_logical
+            aimed.append(probes.Aimed(probe, source, address, target, doubtful))
             # A listener on a NodePort would answer for a Service that does not.
-            if target and probe.port and not (target.kind == "node" and probe.port in _NODE_PORTS):
-                listeners.add(Listener(target, probe.protocol, probe.port))
+            if probe.port and not (target.kind == "node" and probe.port in _NODE_PORTS):
+                listeners.add(Listener(target, probe.protocol, probe.port, probe.ipv6))
         self._keeper.servers.hold(listeners)
         try:
             return probes.send(aimed, request.timeout)
         finally:
             self._keeper.servers.release(listeners)
 
-    def _address(self, destination: str, directory: Directory) -> str:
+    def _unnamed(self, destination: str) -> str | None:
+        """The address of a destination that is not an endpoint's name."""
         with suppress(ValueError):
-            return str(IPv4Address(destination))
+            return str(ip_address(destination))
         kind, *path = destination.split("/")
         if kind != "svc" or len(path) != 2:
-            return directory.find(destination).ip
+            return None
         with self._keeper.mirror.lock:
             service = self._keeper.mirror.cluster.require(Service, path[1], path[0])
         if not service.ip:

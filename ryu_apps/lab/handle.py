@@ -44,7 +44,7 @@ class Process(subprocess.Popen[Any]):
 
 
 class Lab:
-    """An endpoint is `NS/POD`, a node, an external host or its address.
+    """An endpoint is `NS/POD`, a logical port, a server, a node, an external host or its address.
 
     Every call first lets the lab catch up with its controller, if that is running.
     """
@@ -72,8 +72,9 @@ class Lab:
     def inventory(self) -> Inventory:
         return self._ask(protocol.Survey(), Inventory)[0]
 
-    def address(self, endpoint: str) -> str:
-        return self._ask(protocol.Locate(endpoint), Endpoint)[0].ip
+    def address(self, endpoint: str, *, ipv6: bool = False) -> str:
+        found = self._ask(protocol.Locate(endpoint), Endpoint)[0]
+        return found.ip6 if ipv6 else found.ip
 
     def stop_switch(self, node: str) -> None:
         """Kill a node's `ovs-vswitchd`."""
@@ -89,7 +90,7 @@ class Lab:
     def probe(
         self, source: str, destination: str, *, timeout: float = PROBE_SECONDS, **how: Any
     ) -> Answer:
-        """`how` is the rest of a `Probe`: port, protocol, size."""
+        """`how` is the rest of a `Probe`: port, protocol, size, ipv6."""
         return self.probe_all([Probe(source, destination, **how)], timeout)[0]
 
     def connects(self, source: str, destination: str, port: int, **how: Any) -> bool:

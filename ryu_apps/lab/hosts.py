@@ -1,9 +1,9 @@
-"""Pods and external hosts, as Mininet hosts."""
+"""Pods, logical ports and external hosts, as Mininet hosts."""
 
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -11,15 +11,12 @@ from mininet.node import Host, Node
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.home import calling_user
-from ryu_apps.lab import kernel
-from ryu_apps.model.addresses import MULTICAST, network
-from ryu_apps.model.network import ClusterNetwork
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import ROUTES_ANNOTATION, Pod
+from ryu_apps.node import kernel
 
 DEVICE = "eth0"
 UNDERLAY_MTU = 1500
 RESOLV_CONF = "/etc/resolv.conf"
+NO_RESOLVER = "nameserver 127.0.0.1\n"
 SHARED = Path("/run/lab")
 """The lab's folder, as it appears inside."""
 
@@ -33,12 +30,20 @@ _SYSCTLS = {
     # Refusals are not rationed, so that none is taken for a drop.
     "ipv4/icmp_ratemask": 6160,
 }
+_IPV6_SYSCTLS = {
+    "ipv6/icmp/ratelimit": 0,
+    "ipv6/conf/all/accept_dad": 0,
+    f"ipv6/conf/{DEVICE}/accept_dad": 0,
+    f"ipv6/conf/{DEVICE}/accept_ra": 0,
+    f"ipv6/conf/{DEVICE}/disable_ipv6": 0,
+}
 
 
 class Namespaced(Node):  # type: ignore[misc]
     """A Mininet node that takes argument lists, so that no manifest's text meets a shell."""
 
     routes: frozenset[str] = frozenset()
+    _resolv_conf = ""
 
     def startShell(self, mnopts: str = "-d") -> None:
         # Mininet's -c closes every possible descriptor, one call each; ours close on exec.
@@ -64,50 +69,40 @@ class Namespaced(Node):  # type: ignore[misc]
         gone = [f"route delete {route}" for route in old - self.routes]
         return gone + [f"route replace {route}" for route in self.routes - old]
 
-    def bring_up(self, address: str, routes: Iterable[str]) -> None:
+    def bring_up(self, addresses: Collection[str], routes: Iterable[str]) -> None:
         with kernel.network_of(self.pid):
             kernel.stop_checksum_offload(DEVICE)
+            if any(":" in address for address in addresses):
+                kernel.set_sysctls(_IPV6_SYSCTLS)
         links = ["link set lo up", f"link set {DEVICE} up"]
-        self.ip(
-            [*links, f"address add {address} dev {DEVICE} noprefixroute", *self.reroute(routes)]
-        )
+        added = (f"address add {address} dev {DEVICE} noprefixroute" for address in addresses)
+        self.ip([*links, *added, *self.reroute(routes)])
 
     def resolve_by(self, resolv_conf: str) -> None:
-        if Path(RESOLV_CONF).exists():
+        if resolv_conf != self._resolv_conf and Path(RESOLV_CONF).exists():
             own = Path(f"/run/resolv.{self.pid}.conf")
             own.write_text(resolv_conf)
-            own.chmod(0o644)
-            self.run("mount", "--no-mtab", "--bind", str(own), RESOLV_CONF)
+            if not self._resolv_conf:
+                self.run("mount", "--no-mtab", "--bind", str(own), RESOLV_CONF)
+            self._resolv_conf = resolv_conf
 
 
 class LabHost(Namespaced, Host):  # type: ignore[misc]
+    offer: object = None
+    """What DHCP had to tell it when it last asked."""
+
+    def call(self, *argv: str) -> None:
+        """Run a program that may leave others behind. Their output goes to the lab's folder."""
+        with (SHARED / f"{self.name.replace('/', '_')[:240]}.out").open("ab") as output:
+            command = ["mnexec", "-da", str(self.pid), *argv]
+            subprocess.call(command, stdin=DEVNULL, stdout=output, stderr=output)
+
     def start_command(self, command: str, directory: str) -> None:
-        """Run a pod's own command. It may be a stranger's, so sudo does not reach it."""
+        """Run a host's own command. It may be a stranger's, so sudo does not reach it."""
         demoted = []
         if user := calling_user():
             identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
             demoted = ["setpriv", *identity, "--reset-env"]
         # The first shell leaves at once, so that the lab's first process reaps the second.
         script = 'cd "$1" 2>/dev/null; sh -c "$2" &'
-        argv = ["mnexec", "-da", str(self.pid), *demoted, "sh", "-c", script, "sh"]
-        with (SHARED / f"{self.name.replace('/', '_')[:240]}.out").open("ab") as output:
-            subprocess.call(
-                [*argv, directory, command], stdin=DEVNULL, stdout=output, stderr=output
-            )
-
-
-def pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> list[str]:
-    via_gateway = f"via {node.gateway} dev {DEVICE} onlink"
-    if pod.metadata.annotations.get(ROUTES_ANNOTATION) == "gateway":
-        return [f"default {via_gateway}"]
-    on_link = [f"{network(cidr)} dev {DEVICE}" for cidr in (node.subnet, *cluster.cidrs, MULTICAST)]
-    return [*on_link, f"default {via_gateway}", f"{network(cluster.service_network)} {via_gateway}"]
-
-
-ON_LINK = f"default dev {DEVICE}"
-"""The underlay is one Ethernet, whatever addresses its nodes and hosts have."""
-
-
-def outside_routes(nodes: Iterable[HostSubnet]) -> list[str]:
-    to_pods = (f"{network(node.subnet)} via {node.host_ip} dev {DEVICE} onlink" for node in nodes)
-    return [ON_LINK, *to_pods]
+        self.call(*demoted, "sh", "-c", script, "sh", directory, command)

@@ -13,11 +13,12 @@ import traceback
 from pathlib import Path
 
 from ryu_apps.api.client import Client
-from ryu_apps.lab import kernel, registry
+from ryu_apps.lab import dhcp, registry
 from ryu_apps.lab.desk import Desk
-from ryu_apps.lab.hosts import RESOLV_CONF, SHARED
+from ryu_apps.lab.hosts import NO_RESOLVER, RESOLV_CONF, SHARED
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import OVS_ENVIRONMENT
+from ryu_apps.node import kernel
 
 _REFRESH_SECONDS = 600
 
@@ -30,7 +31,8 @@ def _furnish(folder: str) -> None:
     kernel.bind(".", str(SHARED))
     os.chdir("/")
     _cover("/etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}\n")
-    _cover(RESOLV_CONF, "nameserver 127.0.0.1\n")
+    _cover(RESOLV_CONF, NO_RESOLVER)
+    dhcp.install_script()
 
 
 def _cover(path: str, text: str) -> None:

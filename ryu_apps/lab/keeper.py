@@ -6,27 +6,27 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError, UnavailableError
+from ryu_apps.lab import dhcp
 from ryu_apps.lab.daemons import NodeDaemons
+from ryu_apps.lab.members import Member, Ports, declared_ports, members
 from ryu_apps.lab.mirror import DISCONNECTED, Mirror
-from ryu_apps.lab.network import ClusterNet, Member, address_of, in_parallel, members
-from ryu_apps.lab.protocol import Endpoint, Inventory, Kind
+from ryu_apps.lab.network import ClusterNet, in_parallel
+from ryu_apps.lab.protocol import Endpoint, Inventory
+from ryu_apps.lab.readiness import PATIENCE_SECONDS, await_flows
 from ryu_apps.lab.servers import Listener, Servers
 from ryu_apps.lab.switches import Underlay
-from ryu_apps.model.nodes import ExternalHost, HostSubnet
-from ryu_apps.model.pods import COMMAND_ANNOTATION, HOST_PODS, Pod
-from ryu_apps.node.bridges import GATEWAY
+from ryu_apps.model.pods import HOST_PODS
+from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
 from ryu_apps.node.nameserver import NameServer
 
 log = logging.getLogger(__name__)
 
-_PROGRAMMING_SECONDS = 30
 _BUILDING_SECONDS = 600
-_KINDS: dict[type, Kind] = {HostSubnet: "node", Pod: "pod", ExternalHost: "external host"}
 
 
 class Keeper:
@@ -46,7 +46,7 @@ class Keeper:
 
     def follow(self) -> None:
         for revision in self.mirror.revisions():
-            failure = None if revision == DISCONNECTED else self._rebuild()
+            failure = None if revision == DISCONNECTED else self._rebuild(revision)
             with self._progress:
                 self._revision, self._failure = revision, failure
                 self._progress.notify_all()
@@ -71,7 +71,7 @@ class Keeper:
                 node.stop()
                 return
             node.start()
-            self._await_traffic(name, {GATEWAY})
+            self._await_traffic({(name, BRIDGE): {GATEWAY}, (name, BR_INT): set()}, 1)
 
     def refresh_tunnels(self) -> None:
         with self._building:
@@ -79,88 +79,87 @@ class Keeper:
                 with suppress(RyushiftError):
                     self._net[name].seed_next_hop()
 
-    def _rebuild(self) -> RyushiftError | None:
+    def _rebuild(self, revision: int) -> RyushiftError | None:
         try:
             with self._building:
-                self._match_cluster()
+                self._match_cluster(revision)
         except (RyushiftError, OSError) as error:
             log.error("%s", error)
             return error if isinstance(error, RyushiftError) else UnavailableError(str(error))
         return None
 
-    def _match_cluster(self) -> None:
-        net, cluster = self._net, self.mirror.cluster
-        wanted = members(cluster)
-        outdated = net.outdated(wanted, cluster)
+    def _match_cluster(self, revision: int) -> None:
+        net, wanted = self._net, members(self.mirror.cluster)
+        outdated = net.outdated(wanted)
         for name in outdated & self._daemons.keys():
             self._daemons.pop(name).stop()
         net.remove(outdated)
-        new = {name: member for name, member in wanted.items() if name not in net}
-        net.add(new, cluster)
-        net.update_routes(wanted, cluster)
-        for name, member in new.items():
-            if isinstance(member, HostSubnet):
-                self._daemons[name] = NodeDaemons(net[name], self._api, self._names)
-        endpoints = list(self._endpoints(wanted))
-        self._serve([listener for pair in endpoints for listener in _listeners(*pair)])
-        underlay = Endpoint(Underlay.NAME, "underlay", "", net.underlay.pid)
-        self.inventory = Inventory([*(one for one, _ in endpoints), underlay], list(net.wires))
-        self._start(new)
+        new = [member for name, member in wanted.items() if name not in net]
+        net.add(new)
+        uplinked = [member for member in wanted.values() if net.adjust(member)]
+        for member in new:
+            if member.kind == "node":
+                self._daemons[member.name] = NodeDaemons(net[member.name], self._api, self._names)
+        self._publish(wanted)
+        unleased = [member for member in wanted.values() if self._needs_lease(member)]
+        try:
+            self._await_traffic(_awaited([*new, *uplinked, *unleased]), revision)
+            in_parallel(self._lease, unleased)
+        finally:
+            for member in new:
+                if member.command:
+                    net[member.name].start_command(member.command, self._directory)
 
-    def _serve(self, listeners: list[Listener]) -> None:
+    def _needs_lease(self, member: Member) -> bool:
+        return member.uses_dhcp and self._net[member.name].offer != member.offer
+
+    def _lease(self, member: Member) -> None:
+        dhcp.restart_client(self._net[member.name])
+        self._net[member.name].offer = member.offer
+
+    def _await_traffic(self, ports: Mapping[tuple[str, str], set[str]], revision: int) -> None:
+        """`ports` are by node and bridge."""
+
+        def wait(place: tuple[str, str]) -> None:
+            node, bridge = place
+            await_flows(self._api, self._net[node], bridge, ports[place], revision)
+            if not (agent := self._daemons[node].agent).synced.wait(PATIENCE_SECONDS):
+                raise UnavailableError(f"the agent on {node} did not start: {agent.failure}")
+
+        in_parallel(wait, ports)
+
+    def _publish(self, wanted: dict[str, Member]) -> None:
+        """List the endpoints, and open their built-in servers."""
+        served = dict(self._endpoints(wanted))
+        listeners = [
+            Listener(endpoint, protocol, port, ipv6)
+            for endpoint, ports in served.items()
+            for protocol, port in ports
+            for ipv6 in {False, bool(endpoint.ip6)}
+        ]
         self.servers.release(self._listeners.difference(listeners))
         self.servers.hold(dict.fromkeys(one for one in listeners if one not in self._listeners))
         self._listeners = set(listeners)
+        underlay = Endpoint(Underlay.NAME, "underlay", "", self._net.underlay.pid)
+        self.inventory = Inventory([*served, underlay], list(self._net.wires))
 
-    def _start(self, new: dict[str, Member]) -> None:
-        """Wait for the new members' flows, and then run their commands."""
-        ports = defaultdict(set)
-        for name, member in new.items():
-            if isinstance(member, HostSubnet):
-                ports[name].add(GATEWAY)
-            elif isinstance(member, Pod):
-                ports[member.node].add(member.status.port)
-        try:
-            in_parallel(lambda node: self._await_traffic(node, ports[node]), ports)
-        finally:
-            for name, member in new.items():
-                if command := _command(member):
-                    self._net[name].start_command(command, self._directory)
-
-    def _await_traffic(self, name: str, ports: set[str]) -> None:
-        node, agent = self._net[name], self._daemons[name].agent
-        deadline, pause = time.monotonic() + _PROGRAMMING_SECONDS, 0.005
-        while node.running and (closed := ports - node.admitted_ports()):
-            self._api.get("/healthz")  # raises if there is no controller to wait for
-            if time.monotonic() > deadline:
-                raise UnavailableError(
-                    f"the controller has sent {name} no flows for its port {min(closed)}; "
-                    "see `ryushift get switches` and the controller's log"
-                )
-            time.sleep(pause)
-            pause = min(pause * 2, 0.2)
-        if not agent.synced.wait(_PROGRAMMING_SECONDS):
-            raise UnavailableError(f"the agent on {name} did not start: {agent.failure}")
-
-    def _endpoints(self, wanted: dict[str, Member]) -> Iterator[tuple[Endpoint, Member]]:
-        for name, member in sorted(wanted.items()):
-            node, pid = member.node if isinstance(member, Pod) else "", self._net[name].pid
-            yield Endpoint(name, _KINDS[type(member)], address_of(member), pid, node), member
+    def _endpoints(self, wanted: dict[str, Member]) -> Iterator[tuple[Endpoint, Ports]]:
+        for name, one in sorted(wanted.items()):
+            node = one.plug.node if one.plug else ""
+            yield Endpoint(name, one.kind, one.ip, self._net[name].pid, node, one.ip6), one.serves
         for pod in self.mirror.cluster.find(HOST_PODS("")):
-            yield Endpoint(pod.key.path, "pod", pod.ip, self._net[pod.node].pid, pod.node), pod
+            pid = self._net[pod.node].pid
+            yield Endpoint(pod.key.path, "pod", pod.ip, pid, pod.node), declared_ports(pod)
 
 
-def _listeners(endpoint: Endpoint, member: Member) -> Iterator[Listener]:
-    """A pod with a command of its own keeps its ports for that."""
-    if isinstance(member, ExternalHost):
-        for protocol in ("tcp", "udp"):
-            yield from (Listener(endpoint, protocol, port) for port in member.spec.ports)
-    elif isinstance(member, Pod) and not _command(member):
-        for port in member.ports:
-            yield Listener(endpoint, port.protocol.lower(), port.container_port)
-
-
-def _command(member: Member) -> str:
-    if isinstance(member, Pod) and not member.spec.host_network:
-        return member.metadata.annotations.get(COMMAND_ANNOTATION, "")
-    return ""
+def _awaited(changed: Iterable[Member]) -> dict[tuple[str, str], set[str]]:
+    """The OVS ports that must have flows for these members to work, by node and bridge."""
+    ports = defaultdict(set)
+    for member in changed:
+        if plug := member.plug:
+            ports[plug.node, plug.bridge].add(plug.port)
+        elif member.kind == "node":
+            ports[member.name, BRIDGE].add(GATEWAY)
+            if member.has_br_int:
+                ports[member.name, BR_INT].update(member.uplinks)
+    return ports

@@ -3,66 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from ryu_apps.errors import InvalidError
-from ryu_apps.lab import kernel
-from ryu_apps.lab.hosts import DEVICE, LabHost, outside_routes, pod_routes
+from ryu_apps.lab.hosts import DEVICE, LabHost
+from ryu_apps.lab.members import Member
 from ryu_apps.lab.protocol import Wire
-from ryu_apps.lab.switches import RESERVED_PORTS, NodeSwitch, Underlay
+from ryu_apps.lab.switches import NodeSwitch, Underlay, Veth
+from ryu_apps.lab.vlans import Tagger
 from ryu_apps.lab.wires import WiredNet
-from ryu_apps.model.addresses import network
-from ryu_apps.model.cluster import View
-from ryu_apps.model.network import cluster_network
-from ryu_apps.model.nodes import ExternalHost, HostSubnet
-from ryu_apps.model.pods import COMMAND_ANNOTATION, Pod
-from ryu_apps.model.resource import every
-from ryu_apps.node.names import resolv_conf
+from ryu_apps.node import kernel
 
-MAX_NODES, MAX_HOSTS = 200, 2000
-"""Each takes a pseudo-terminal, of which Linux has about 4,000."""
-
-Member = HostSubnet | Pod | ExternalHost
 T = TypeVar("T")
-
-
-def members(view: View) -> dict[str, Member]:
-    """What has a network namespace of its own, by its name in the lab."""
-    nodes = list(view.find(every(HostSubnet)))
-    pods = [pod for pod in view.find(every(Pod)) if pod.status.port]
-    hosts: list[Member] = [*pods, *view.find(every(ExternalHost))]
-    if len(nodes) > MAX_NODES or len(hosts) > MAX_HOSTS:
-        raise InvalidError(
-            f"a lab holds at most {MAX_NODES} nodes and {MAX_HOSTS} pods, and this cluster has "
-            f"{len(nodes)} and {len(hosts)}; `trace -f` and `reach -f` have no such limit"
-        )
-    for pod in pods:
-        if pod.status.port in RESERVED_PORTS:
-            raise InvalidError(f"{pod.key}: a lab node cannot have a port {pod.status.port!r}")
-    named = {member.key.path: member for member in (*hosts, *nodes)}
-    for host in hosts:
-        if named[host.key.path] is not host:
-            raise InvalidError(f"{host.key} has the name of a node; the lab needs them to differ")
-    return named
-
-
-def address_of(member: Member) -> str:
-    if isinstance(member, HostSubnet):
-        return member.host_ip
-    return member.ip if isinstance(member, Pod) else member.spec.ip
-
-
-def _build(member: Member, view: View) -> Hashable:
-    """What cannot change without making the member anew."""
-    if isinstance(member, HostSubnet):
-        return member.host_ip, member.subnet, cluster_network(view).vxlan_port
-    if isinstance(member, ExternalHost):
-        return member.spec.ip
-    command = member.metadata.annotations.get(COMMAND_ANNOTATION)
-    node = _build(view.require(HostSubnet, member.node), view)
-    return member.node, node, member.ip, member.status.mac, member.status.port, command
 
 
 def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
@@ -78,19 +31,23 @@ class ClusterNet(WiredNet):
             Underlay.NAME, Underlay, dpid="1", inNamespace=True
         )
         self.underlay.start()
-        self._builds: dict[str, Hashable] = {}
+        self._built: dict[str, Member] = {}
+        self._taggers: dict[str, Tagger] = {}
+        self._uplinks: defaultdict[str, dict[str, Wire]] = defaultdict(dict)
 
-    def outdated(self, wanted: dict[str, Member], view: View) -> set[str]:
+    def outdated(self, wanted: dict[str, Member]) -> set[str]:
         """The members that must go, or be made anew. So must any that a failure left half made."""
         return {
             name
             for name in self.nameToNode.keys() - {Underlay.NAME}
-            if name not in wanted or self._builds.get(name) != _build(wanted[name], view)
+            if name not in wanted or self._built.get(name) != wanted[name]
         }
 
     def remove(self, names: Collection[str]) -> None:
         if not names:
             return
+        for name in self._taggers.keys() & names:
+            self._taggers.pop(name).stop()
         ports = defaultdict(list)
         for wire in [wire for wire in self.wires if wire.near in names]:
             self.forget_wire(wire)
@@ -101,55 +58,67 @@ class ClusterNet(WiredNet):
             in_parallel(lambda switch: self[switch].unplug(ports[switch]), ports)
         finally:
             for name in names:
-                self._builds.pop(name, None)
+                self._built.pop(name, None)
+                self._uplinks.pop(name, None)
                 self.forget(name)
 
-    def add(self, new: dict[str, Member], view: View) -> None:
-        in_parallel(lambda name: self._create(name, new[name], view), new)
+    def add(self, new: Collection[Member]) -> None:
+        in_parallel(self._create, new)
 
-        outside = {name: one for name, one in new.items() if not isinstance(one, Pod)}
-        self.underlay.plug([(self[name], address_of(one)) for name, one in outside.items()])
-        for name, member in outside.items():
-            wire = Wire(name, DEVICE, Underlay.NAME, Underlay.port_for(self[name]))
-            self.add_wire(wire, address_of(member))
-        in_parallel(lambda name: self._bring_up(name, new[name], view), outside)
+        outside = [member for member in new if not member.plug]
+        self.underlay.plug([(self[member.name], member.ip) for member in outside])
+        for member in outside:
+            port = Underlay.port_for(self[member.name])
+            self.add_wire(Wire(member.name, DEVICE, Underlay.NAME, port), member.ip)
+        in_parallel(self._bring_up, outside)
 
-        pods = {name: one for name, one in new.items() if isinstance(one, Pod)}
-        on_node = defaultdict(list)
-        for name, pod in pods.items():
-            on_node[pod.node].append((self[name], pod))
-            self.add_wire(Wire(name, DEVICE, pod.node, pod.status.port), pod.ip)
-        in_parallel(lambda node: self[node].plug(on_node[node]), on_node)
-        in_parallel(lambda name: self._bring_up(name, new[name], view), pods)
-        self._builds.update({name: _build(member, view) for name, member in new.items()})
+        veths = defaultdict(list)
+        for member in new:
+            if plug := member.plug:
+                pid = self[member.name].pid
+                veth = Veth(plug.port, plug.bridge, plug.mac, pid)
+                if plug.vlan:
+                    veth = veth._replace(name=f"child+{pid}", in_bridge=False)
+                veths[plug.node].append(veth)
+                self.add_wire(Wire(member.name, DEVICE, plug.node, veth.name), member.ip)
+        in_parallel(lambda node: self[node].plug(veths[node]), veths)
+        in_parallel(self._bring_up, [member for member in new if member.plug])
+        self._built.update({member.name: member for member in new})
 
-    def update_routes(self, wanted: dict[str, Member], view: View) -> None:
-        for name, member in wanted.items():
-            self[name].ip(self[name].reroute(self._routes(member, view)))
+    def adjust(self, member: Member) -> bool:
+        """Change what needs no making anew. True if that gave a node another uplink."""
+        made = self[member.name]
+        made.ip(made.reroute(member.routes))
+        made.resolve_by(member.resolv_conf)
+        if member.kind != "node":
+            return False
+        wires = self._uplinks[member.name]
+        for name in wires.keys() - member.uplinks:
+            self.forget_wire(wires.pop(name))
+            made.unplug([name])
+        added = member.uplinks - wires.keys()
+        for name in added:
+            wires[name] = Wire(member.name, name, Underlay.NAME, self.underlay.uplink(made, name))
+            self.add_wire(wires[name], member.ip)
+            made.br_int.plug(name)
+        made.br_int.require(member.has_br_int)
+        return bool(added)
 
-    def _create(self, name: str, member: Member, view: View) -> None:
-        if isinstance(member, HostSubnet):
-            tunnels = {"subnet": member, "vxlan_port": cluster_network(view).vxlan_port}
-            self.addSwitch(name, NodeSwitch, dpid="1", inNamespace=True, **tunnels)
+    def _create(self, member: Member) -> None:
+        if member.tunnels:
+            settings = {"subnet": member.resource, "vxlan_port": member.tunnels[1]}
+            self.addSwitch(member.name, NodeSwitch, dpid="1", inNamespace=True, **settings)
         else:
-            self.addHost(name, LabHost, ip=address_of(member))
+            self.addHost(member.name, LabHost, ip=member.ip)
 
-    def _bring_up(self, name: str, member: Member, view: View) -> None:
-        if isinstance(member, HostSubnet):
-            self[name].boot(cluster_network(view))
-            self[name].resolve_by(resolv_conf(member.gateway, "default"))
-        elif isinstance(member, Pod):
-            node = view.require(HostSubnet, member.node)
-            address = f"{member.ip}/{network(node.subnet).prefixlen}"
-            self[name].bring_up(address, self._routes(member, view))
-            self[name].resolve_by(resolv_conf(node.gateway, member.namespace))
+    def _bring_up(self, member: Member) -> None:
+        made = self[member.name]
+        if member.kind == "node":
+            made.boot(member.routes)
         else:
-            self[name].bring_up(member.spec.ip, self._routes(member, view))
-
-    def _routes(self, member: Member, view: View) -> list[str]:
-        if isinstance(member, HostSubnet):
-            node: NodeSwitch = self[member.name]
-            return node.routes_in(cluster_network(view))
-        if isinstance(member, Pod):
-            return pod_routes(member, view.require(HostSubnet, member.node), cluster_network(view))
-        return outside_routes(view.find(every(HostSubnet)))
+            made.bring_up(member.addresses, member.routes)
+        made.resolve_by(member.resolv_conf)
+        if (plug := member.plug) and plug.vlan and member.carrier:
+            own = self[plug.node].pid, f"child+{made.pid}"
+            parent = self[member.carrier.name].pid, DEVICE
+            self._taggers[member.name] = Tagger(own, parent, plug.vlan)

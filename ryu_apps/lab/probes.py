@@ -8,12 +8,13 @@ import re
 import socket
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ryu_apps.lab import kernel, sctp
+from ryu_apps.lab import sctp
 from ryu_apps.lab.hosts import DEVICE
 from ryu_apps.lab.protocol import Answer, Endpoint, Probe
+from ryu_apps.node import kernel
 
 _SOCKETS = 2000
 _PAIRS = 200
@@ -25,7 +26,7 @@ _PACE = 0.0005
 """Seconds between probes. Bursts overflow the packet sockets by which OVS reads its ports."""
 _SENDS = 4
 """A datagram is sent this often before it counts as dropped."""
-_GREETING = re.compile(rb"^(\S+) answers ([\d.]+)\n", re.MULTILINE)
+_GREETING = re.compile(rb"^(\S+) answers ([\da-f.:]+)\n", re.MULTILINE)
 
 
 class Aimed(NamedTuple):
@@ -34,6 +35,8 @@ class Aimed(NamedTuple):
     address: str
     target: Endpoint | None
     """What has that address, if it is in the lab."""
+    doubtful: bool = False
+    """Whether something else may have the target's address, and answer in its place."""
 
 
 def send(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
@@ -43,7 +46,8 @@ def send(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
 async def _send_all(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
     between = defaultdict(list)
     for index, aimed in enumerate(probes):
-        between[frozenset((aimed.source.ip, aimed.address))].append(index)
+        far = aimed.target.name if aimed.target else aimed.address
+        between[frozenset((aimed.source.name, far))].append(index)
     pairs, sockets, turn = asyncio.Semaphore(_PAIRS), asyncio.Semaphore(_SOCKETS), asyncio.Lock()
     answers: dict[int, Answer] = {}
 
@@ -66,21 +70,31 @@ async def _send_all(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
 
 def _forget_each_other(aimed: Aimed) -> None:
     for end, other in ((aimed.source, aimed.address), (aimed.target, aimed.source.ip)):
-        if end and other:
+        if end and other and ":" not in other:
             with suppress(FileNotFoundError), kernel.network_of(end.pid):
                 kernel.forget_neighbour(DEVICE, other)
 
 
 async def _send(aimed: Aimed, timeout: float) -> Answer:
-    probe = aimed.probe
-    make, ask = _KINDS["icmp" if probe.port is None else probe.protocol]
+    probe, family = aimed.probe, socket.AF_INET6 if ":" in aimed.address else socket.AF_INET
+    kind, protocol, ask = _KINDS["icmp" if probe.port is None else probe.protocol]
+    if (protocol, family) == (socket.IPPROTO_ICMP, socket.AF_INET6):
+        protocol = socket.IPPROTO_ICMPV6
+
+    def opened(end: Endpoint, kind: int) -> socket.socket:
+        with kernel.network_of(end.pid):
+            made = sockets.enter_context(socket.socket(family, kind, protocol))
+        made.setblocking(False)
+        return made
+
     try:
-        with kernel.network_of(aimed.source.pid):
-            client = make()
-        with client:
-            client.setblocking(False)
+        with ExitStack() as sockets:
+            client = opened(aimed.source, kind)
+            witness = aimed.target and aimed.doubtful and opened(aimed.target, socket.SOCK_RAW)
             await asyncio.wait_for(_connect(client, aimed.address, probe.port or 0), timeout)
-            reply = await ask(client, probe, timeout)
+            port = random.randrange(32768, 61000) if kind == socket.SOCK_RAW else _port(client)
+            reply = await ask(client, port, probe, timeout)
+            arrived = not witness or _has_seen(witness, port, is_echo=probe.port is None)
     except asyncio.TimeoutError:
         return Answer("silent")
     except ConnectionRefusedError:
@@ -88,7 +102,23 @@ async def _send(aimed: Aimed, timeout: float) -> Answer:
     except OSError:
         return Answer("unreachable")
     greeting = _GREETING.search(reply)
-    return Answer("answered", *(part.decode() for part in greeting.groups()) if greeting else ())
+    said = (part.decode() for part in greeting.groups()) if greeting else ()
+    return Answer("answered" if arrived else "another", *said)
+
+
+def _port(client: socket.socket) -> int:
+    """Its own port, or the id of its echoes."""
+    return int(client.getsockname()[1])
+
+
+def _has_seen(witness: socket.socket, port: int, is_echo: bool) -> bool:
+    """A raw socket has a copy of every packet of its protocol that was delivered to its host."""
+    with suppress(BlockingIOError):
+        while True:
+            header = sctp.above_ip(witness, witness.recv(128))
+            if (header[4:6] if is_echo else header[:2]) == port.to_bytes(2, "big"):
+                return True
+    return False
 
 
 async def _connect(client: socket.socket, address: str, port: int) -> None:
@@ -114,7 +144,7 @@ async def _exchange(
     raise asyncio.TimeoutError
 
 
-async def _ask_tcp(client: socket.socket, _: Probe, timeout: float) -> bytes:
+async def _ask_tcp(client: socket.socket, _: int, __: Probe, timeout: float) -> bytes:
     # The handshake has shown the way to be open, whatever the server makes of HTTP.
     with suppress(OSError, asyncio.TimeoutError):
         client.send(b"GET / HTTP/1.0\r\n\r\n")
@@ -122,29 +152,30 @@ async def _ask_tcp(client: socket.socket, _: Probe, timeout: float) -> bytes:
     return b""
 
 
-async def _ask_udp(client: socket.socket, probe: Probe, timeout: float) -> bytes:
+async def _ask_udp(client: socket.socket, _: int, probe: Probe, timeout: float) -> bytes:
     return await _exchange(client, bytes(probe.size), timeout)
 
 
-async def _ask_icmp(client: socket.socket, probe: Probe, timeout: float) -> bytes:
-    echo_request = b"\x08" + bytes(7)
+async def _ask_icmp(client: socket.socket, _: int, probe: Probe, timeout: float) -> bytes:
+    echo_request = (b"\x08" if client.family == socket.AF_INET else b"\x80") + bytes(7)
     return await _exchange(client, echo_request + bytes(probe.size), timeout)
 
 
-async def _ask_sctp(client: socket.socket, probe: Probe, timeout: float) -> bytes:
-    source, destination = random.randrange(32768, 61000), probe.port or 0
+async def _ask_sctp(client: socket.socket, source: int, probe: Probe, timeout: float) -> bytes:
+    destination = probe.port or 0
 
     def is_reply(packet: bytes) -> bool:
-        header = sctp.header(packet)
+        header = sctp.header(sctp.above_ip(client, packet))
         return header is not None and header[:2] == (destination, source)
 
     return await _exchange(client, sctp.packet(source, destination, sctp.INIT), timeout, is_reply)
 
 
-_Ask = Callable[[socket.socket, Probe, float], Awaitable[bytes]]
-_KINDS: dict[str, tuple[Callable[[], socket.socket], _Ask]] = {
-    "tcp": (socket.socket, _ask_tcp),
-    "udp": (lambda: socket.socket(type=socket.SOCK_DGRAM), _ask_udp),
-    "icmp": (lambda: socket.socket(type=socket.SOCK_DGRAM, proto=socket.IPPROTO_ICMP), _ask_icmp),
-    "sctp": (sctp.raw_socket, _ask_sctp),
+_Ask = Callable[[socket.socket, int, Probe, float], Awaitable[bytes]]
+"""Takes a connected socket, and its own port."""
+_KINDS: dict[str, tuple[int, int, _Ask]] = {
+    "tcp": (socket.SOCK_STREAM, socket.IPPROTO_TCP, _ask_tcp),
+    "udp": (socket.SOCK_DGRAM, socket.IPPROTO_UDP, _ask_udp),
+    "icmp": (socket.SOCK_DGRAM, socket.IPPROTO_ICMP, _ask_icmp),
+    "sctp": (socket.SOCK_RAW, socket.IPPROTO_SCTP, _ask_sctp),
 }

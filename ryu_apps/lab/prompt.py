@@ -67,7 +67,8 @@ class VisitedSwitch(Visitor, Switch):  # type: ignore[misc]
     def dpctl(self, command: str, *args: str) -> Any:
         if self.endpoint.kind != "node":
             return "a Linux bridge, with no OpenFlow\n"
-        return self.cmd("ovs-ofctl -O OpenFlow13", command, "br0", *args)
+        bridge, *rest = args if args[:1] in (("br0",), ("br-int",)) else ("br0", *args)
+        return self.cmd("ovs-ofctl -O OpenFlow13", command, bridge, *rest)
 
     def start(self, controllers: Any) -> None:
         self.lab.start_switch(self.name)
@@ -77,7 +78,7 @@ class VisitedSwitch(Visitor, Switch):  # type: ignore[misc]
 
 
 class LabNet(WiredNet):
-    """A `Mininet` whose hosts are a lab's pods and external hosts, and whose switches its nodes."""
+    """A `Mininet` whose switches are a lab's nodes, and whose hosts its other endpoints."""
 
     def __init__(self, lab: Lab) -> None:
         super().__init__()
@@ -89,7 +90,8 @@ class LabNet(WiredNet):
         inventory = self.lab.inventory()
         endpoints = {endpoint.name: endpoint for endpoint in inventory.endpoints}
         gone = {name for name in self if self[name].endpoint != endpoints.get(name)}
-        for wire in [wire for wire in self.wires if {wire.near, wire.far} & gone]:
+        kept = {wire for wire in inventory.wires if not {wire.near, wire.far} & gone}
+        for wire in self.wires.keys() - kept:
             self.forget_wire(wire)
         for name in gone:
             self.forget(name)
@@ -160,8 +162,10 @@ class Prompt(CLI):  # type: ignore[misc]
         """Display each node's ports, with their OpenFlow numbers."""
         for node in self.mn.switches:
             if node.endpoint.kind == "node":
-                ports = re.findall(r"(\d+)\((\S+)\):", node.dpctl("dump-ports-desc"))
-                output(f"{node} {' '.join(f'{name}:{number}' for number, name in ports)}\n")
+                for bridge, title in (("br0", node), ("br-int", f"{node}/br-int")):
+                    ports = re.findall(r"(\d+)\((\S+)\):", node.dpctl("dump-ports-desc", bridge))
+                    if ports:
+                        output(f"{title} {' '.join(f'{name}:{at}' for at, name in ports)}\n")
 
     def onecmd(self, line: str) -> Any:
         try:

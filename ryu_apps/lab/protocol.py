@@ -12,7 +12,7 @@ OVS_FOLDER = "/run/openvswitch"
 """Each node has its own at this path, so that the OVS tools reach the switch of their node."""
 OVS_ENVIRONMENT = dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR", "OVS_SYSCONFDIR"), OVS_FOLDER)
 
-Kind = Literal["node", "pod", "external host", "underlay"]
+Kind = Literal["node", "pod", "logical port", "server", "external host", "underlay"]
 
 
 class Endpoint(Struct, frozen=True):
@@ -20,8 +20,14 @@ class Endpoint(Struct, frozen=True):
     kind: Kind
     ip: str
     pid: int
-    """A process inside its namespaces, by its number in the lab."""
+    """A process inside its namespaces, by its number in the lab. A virtual machine has none."""
     node: str = ""
+    ip6: str = ""
+
+    @property
+    def is_logical(self) -> bool:
+        """Whether its addresses are its network's own, and so may be another's too."""
+        return self.kind in ("logical port", "server")
 
 
 class Wire(NamedTuple):
@@ -47,14 +53,17 @@ class Probe(NamedTuple):
     protocol: str = "tcp"
     size: int = 16
     """The bytes of payload in a UDP datagram or an echo."""
+    ipv6: bool = False
+    """Call a named destination by its IPv6 address."""
 
     def __str__(self) -> str:
         what = "icmp" if self.port is None else f"{self.protocol}/{self.port}"
-        return f"{self.source} -> {self.destination} {what}"
+        return f"{self.source} -> {self.destination} {what}" + " over IPv6" * self.ipv6
 
 
 class Answer(Struct, frozen=True):
-    outcome: Literal["answered", "refused", "unreachable", "silent"]
+    outcome: Literal["answered", "refused", "unreachable", "silent", "another"]
+    """`another`: it was answered, but by something else that has the destination's address."""
     name: str = ""
     """Who answered, if it was one of the lab's own TCP or UDP servers."""
     caller: str = ""

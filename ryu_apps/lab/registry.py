@@ -19,7 +19,7 @@ DEFAULT_NAME = "default"
 RECORD, LOCK, LOG, CONTROLLER_LOG = "lab.json", "lock", "lab.log", "controller.log"
 FAILED = "failed"
 """Appears when the keeper or the lab's own controller has ended."""
-CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api.sock", "openflow.sock"
+CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api.sock", "openflow-{}.sock"
 
 
 class Order(NamedTuple):

@@ -17,12 +17,12 @@ class Header(NamedTuple):
     chunk: int
 
 
-def raw_socket() -> socket.socket:
-    return socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_SCTP)
+def above_ip(raw: socket.socket, received: bytes) -> bytes:
+    """A raw socket gives IPv4's header with the payload, but not IPv6's."""
+    return received[(received[0] & 15) * 4 :] if raw.family == socket.AF_INET else received
 
 
-def header(ip_packet: bytes) -> Header | None:
-    payload = ip_packet[(ip_packet[0] & 15) * 4 :]
+def header(payload: bytes) -> Header | None:
     return Header(*_HEADER.unpack_from(payload)) if len(payload) >= _HEADER.size else None
 
 

@@ -1,4 +1,4 @@
-"""What answers in pods and external hosts. One thread serves them all, by sockets made inside."""
+"""What answers in the lab's hosts. One thread serves them all, by sockets made inside."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
-from ryu_apps.lab import kernel, sctp
+from ryu_apps.lab import sctp
 from ryu_apps.lab.protocol import Endpoint
+from ryu_apps.node import kernel
 
 _LARGEST_DATAGRAM = 65507
 _IDLE_SECONDS = 300
@@ -23,6 +24,7 @@ class Listener(NamedTuple):
     endpoint: Endpoint
     protocol: str
     port: int
+    ipv6: bool = False
 
 
 def _greeting(name: str, caller: str) -> bytes:
@@ -80,12 +82,17 @@ class Servers:
 
 
 def _bound(listener: Listener, address: str) -> socket.socket:
+    family = socket.AF_INET6 if listener.ipv6 else socket.AF_INET
     if listener.protocol == "tcp":
-        return socket.create_server((address, listener.port))
+        return socket.create_server((address, listener.port), family=family)
     if listener.protocol == "sctp":
-        return sctp.raw_socket()
-    with socket.socket(type=socket.SOCK_DGRAM) as server:
-        server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+        return socket.socket(family, socket.SOCK_RAW, socket.IPPROTO_SCTP)
+    with socket.socket(family, socket.SOCK_DGRAM) as server:
+        if listener.ipv6:
+            server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+            server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, 1)
+        else:
+            server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
         server.bind((address, listener.port))
         return server.dup()
 
@@ -117,13 +124,14 @@ def _answer_udp(server: socket.socket, listener: Listener) -> None:
         data, arrival, _, caller = server.recvmsg(_LARGEST_DATAGRAM, 64)
         reply = (_greeting(listener.endpoint.name, caller[0]) + data)[:_LARGEST_DATAGRAM]
         # From the address that was called, since a node has several, but by any interface.
-        origin = [(level, kind, bytes(4) + info[4:]) for level, kind, info in arrival]
-        server.sendmsg([reply], origin, 0, caller)
+        if not listener.ipv6:
+            arrival = [(level, kind, bytes(4) + info[4:]) for level, kind, info in arrival]
+        server.sendmsg([reply], arrival, 0, caller)
 
 
 def _answer_sctp(server: socket.socket, listener: Listener) -> None:
     with suppress(OSError):
         packet, caller = server.recvfrom(_LARGEST_DATAGRAM)
-        header = sctp.header(packet)
+        header = sctp.header(sctp.above_ip(server, packet))
         if header and header.chunk == sctp.INIT and header.destination == listener.port:
             server.sendto(sctp.packet(listener.port, header.source, sctp.INIT_ACK), caller)

@@ -103,6 +103,7 @@ def _start_controller(order: Order, folder: Path, held: ExitStack) -> tuple[Orde
         [*_controller_command(), *ports],
         folder / registry.CONTROLLER_LOG,
         RYUSHIFT_HOME=str(folder / "controller"),
+        RYUSHIFT_REPAIR="manual",
     )
     held.callback(controller.wait)
     held.callback(controller.kill)
@@ -129,7 +130,9 @@ def _start_keeper(order: Order, folder: Path, held: ExitStack) -> Child:
 async def _open_relays(order: Order, folder: Path) -> None:
     switch, api = urlsplit(order.openflow.replace("tcp:", "//", 1)), urlsplit(order.url)
     # OVS redials after a second, so it is nearly always on the line when the controller returns.
-    await relay(folder, OPENFLOW_SOCKET, str(switch.hostname), switch.port or 0, patience=0.9)
+    await relay(
+        folder, OPENFLOW_SOCKET.format(1), str(switch.hostname), switch.port or 0, patience=0.9
+    )
     tls = api.scheme == "https"
     await relay(folder, API_SOCKET, str(api.hostname), api.port or (443 if tls else 80), tls=tls)
 

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import signal
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from socket import AF_PACKET
+from typing import Any, NamedTuple
 
 from mininet.node import Switch
 
-from ryu_apps.lab import kernel, registry
-from ryu_apps.lab.hosts import DEVICE, ON_LINK, SHARED, UNDERLAY_MTU, LabHost, Namespaced
+from ryu_apps.lab import registry
+from ryu_apps.lab.hosts import DEVICE, SHARED, UNDERLAY_MTU, Namespaced
+from ryu_apps.lab.integration import IntegrationBridge
 from ryu_apps.lab.protocol import OVS_FOLDER
 from ryu_apps.model.addresses import derived_mac, ip_number, mac_text
-from ryu_apps.model.network import ClusterNetwork
 from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import LEARN, Pod
-from ryu_apps.node import bridges
-from ryu_apps.node.bridges import BRIDGE, GATEWAY
+from ryu_apps.model.pods import LEARN
+from ryu_apps.node import bridges, kernel
+from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY, GENEVE_PORT
+from ryu_apps.pipelines.ovn import tables
 
-POD_MTU = UNDERLAY_MTU - bridges.VXLAN_OVERHEAD
+_MTUS = {BRIDGE: UNDERLAY_MTU - bridges.VXLAN_OVERHEAD, BR_INT: tables.MTU}
 
 _DATAPATH = "dummy"
 """OVS's userspace datapath under its other name, which needs no /dev/net/tun."""
@@ -37,19 +41,38 @@ RESERVED_PORTS = (DEVICE, _GATEWAY_PEER)
 """Beside those that no node can give to a pod."""
 
 
+class Veth(NamedTuple):
+    """From a node to a host's `eth0`."""
+
+    name: str
+    bridge: str
+    mac: str
+    pid: int
+    """The host's."""
+    in_bridge: bool = True
+    """A child port's frames reach the bridge through its parent."""
+
+
+@cache
+def gateway_device() -> str:
+    """A tap is one device, as on a real node. Without one, OVS and the kernel share a veth pair."""
+    return GATEWAY if kernel.has_taps() else _GATEWAY_PEER
+
+
 def _underlay_mac(address: str) -> str:
     return mac_text(0x0200 << 32 | ip_number(address))
 
 
-def _switched_veth(name: str, peer: str) -> str:
-    own = f"name {name} group {_SWITCHED} mtu {POD_MTU} arp off up"
-    return f"link add {own} type veth peer name {peer} mtu {POD_MTU}"
+def _switched_veth(name: str, peer: str, mtu: int) -> str:
+    own = f"name {name} group {_SWITCHED} mtu {mtu} arp off up"
+    return f"link add {own} type veth peer name {peer} mtu {mtu}"
 
 
 class Underlay(Namespaced, Switch):  # type: ignore[misc]
     """A Linux bridge. Its name has a capital, which no node's can have."""
 
     NAME = "Underlay"
+    _uplinks = itertools.count(1)
 
     def start(self, controllers: Any = ()) -> None:
         self.ip(["link add name underlay up type bridge mcast_snooping 0"])
@@ -62,6 +85,13 @@ class Underlay(Namespaced, Switch):  # type: ignore[misc]
             for member, address in members
         )
 
+    def uplink(self, node: Namespaced, device: str) -> str:
+        """Give a node one more device on the underlay, for OVS alone. Returns the port here."""
+        port = f"uplink+{next(self._uplinks)}"
+        node.ip([f"{_switched_veth(device, port, UNDERLAY_MTU)} netns {self.pid}"])
+        self.ip([f"link set {port} master underlay up"])
+        return port
+
     def unplug(self, ports: Iterable[str]) -> None:
         self.ip(f"link delete dev {port}" for port in ports)
 
@@ -71,14 +101,18 @@ class Underlay(Namespaced, Switch):  # type: ignore[misc]
 
 
 class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
-    """OVS reads `eth0` and the pods' veths by packet sockets, beside the node's own kernel."""
+    """OVS reads `eth0` and the hosts' veths by packet sockets, beside the node's own kernel."""
 
     def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
         super().__init__(name, privateDirs=[OVS_FOLDER], **params)
         self.subnet, self.vxlan_port = subnet, vxlan_port
         self._run_folder = Path(f"/proc/{self.pid}/root{OVS_FOLDER}")
-        # A tap is one device, as on a real node. Without one, OVS and the kernel share a veth pair.
-        self._gateway = GATEWAY if kernel.has_taps() else _GATEWAY_PEER
+        self._sockets = sorted(SHARED.glob(registry.OPENFLOW_SOCKET.format("*")))
+        self._controllers = [f"unix:{OVS_FOLDER}/{socket.name}" for socket in self._sockets]
+        self._pod_ports: set[str] = set()
+        self.br_int = IntegrationBridge(
+            bridges.br_int(name, _DATAPATH, self._controllers), self._configure
+        )
 
     @property
     def running(self) -> int | None:
@@ -89,42 +123,38 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
             return pid
         return None
 
-    def boot(self, cluster: ClusterNetwork) -> None:
+    def boot(self, routes: Iterable[str]) -> None:
         self._guard_kernel()
-        self.bring_up(self.subnet.host_ip, [ON_LINK])
-        if self._gateway == _GATEWAY_PEER:
+        self.bring_up([self.subnet.host_ip], [])
+        if gateway_device() == _GATEWAY_PEER:
             # The controller takes the MAC of OVS's end for the gateway's.
             mac = f"address {derived_mac(self.subnet.gateway)}"
-            self.ip(
-                [f"{_switched_veth(GATEWAY, _GATEWAY_PEER)} {mac}", f"link set {GATEWAY} {mac}"]
-            )
+            veth = _switched_veth(GATEWAY, _GATEWAY_PEER, _MTUS[BRIDGE])
+            self.ip([f"{veth} {mac}", f"link set {GATEWAY} {mac}"])
             with kernel.network_of(self.pid):
                 kernel.stop_checksum_offload(_GATEWAY_PEER)
         self._start_database()
         self.start()
-        address = bridges.gateway_address(self._gateway, self.subnet, POD_MTU)
-        self.ip([*address, *self.reroute(self.routes_in(cluster))])
-
-    def routes_in(self, cluster: ClusterNetwork) -> list[str]:
-        return [ON_LINK, *bridges.gateway_routes(self._gateway, cluster)]
+        address = bridges.gateway_address(gateway_device(), self.subnet, _MTUS[BRIDGE])
+        self.ip([*address, *self.reroute(routes)])
 
     def _guard_kernel(self) -> None:
         """The kernel receives all that OVS does, and would answer or route it behind OVS's back."""
         with kernel.network_of(self.pid):
             kernel.set_sysctls(bridges.SYSCTLS)
-        tunnelled = f"ip daddr {self.subnet.host_ip} udp dport {self.vxlan_port}"
+        ports = f"{self.vxlan_port}, {GENEVE_PORT}"
         rules = f"""table inet lab {{ chain switched {{
             type filter hook prerouting priority -500
             iifgroup {_SWITCHED} drop
-            iifname {DEVICE} {tunnelled} drop
+            iifname {DEVICE} ip daddr {self.subnet.host_ip} udp dport {{ {ports} }} drop
         }}; }}"""
         self.run("nft", "-f", "-", text=rules)
 
     def _start_database(self) -> None:
         # OVS dials only those Unix sockets that lie in its own folder.
-        (self._run_folder / "controller.sock").symlink_to(SHARED / registry.OPENFLOW_SOCKET)
-        controller = f"unix:{OVS_FOLDER}/controller.sock"
-        gateway = "tap" if self._gateway == GATEWAY else "system"
+        for socket in self._sockets:
+            (self._run_folder / socket.name).symlink_to(socket)
+        gateway = "tap" if gateway_device() == GATEWAY else "system"
         mac = _underlay_mac(self.subnet.host_ip)
         self.run("ovsdb-tool", "create", f"{OVS_FOLDER}/conf.db")
         self._daemon(
@@ -135,7 +165,7 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
             *("other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1"),
             *bridges.closed_bridge(_PHYSICAL, _DATAPATH, f'other_config:hwaddr="{mac}"'),
             *bridges.port(_PHYSICAL, DEVICE, "ofport_request=1"),
-            *bridges.br0(self.name, _DATAPATH, controller, self.vxlan_port, gateway),
+            *bridges.br0(self.name, _DATAPATH, self._controllers, self.vxlan_port, gateway),
         )
 
     def start(self, controllers: Any = ()) -> None:
@@ -150,12 +180,14 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         self._appctl("dpctl/ipf-set-max-nfrags", "5000")
         self.seed_next_hop()
         # No other address of the node, such as an egress IP, ends a tunnel.
-        tunnelled = f"udp,nw_dst={self.subnet.host_ip},tp_dst={self.vxlan_port}"
+        tunnelled = f"in_port=1,udp,nw_dst={self.subnet.host_ip}"
         flows = (
-            f"in_port=1,{tunnelled},actions=LOCAL\n"
+            f"{tunnelled},tp_dst={self.vxlan_port},actions=LOCAL\n"
+            f"{tunnelled},tp_dst={GENEVE_PORT},actions=LOCAL\n"
             "in_port=LOCAL,ip,actions=move:ip_dst->eth_dst[0..31],output:1\n"
         )
         self.run("ovs-ofctl", "--no-names", "add-flows", _PHYSICAL, "-", text=flows)
+        self._deepen_queues()
 
     def seed_next_hop(self) -> None:
         """OVS loses a tunnel packet to ask for a MAC, and forgets the answer within an hour.
@@ -173,23 +205,27 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         while self.running:
             time.sleep(0.005)
 
-    def plug(self, pods: Collection[tuple[LabHost, Pod]]) -> None:
-        veths, ports = [], []
-        for host, pod in pods:
-            mac = "" if pod.status.mac == LEARN else f"address {pod.status.mac}"
-            veths.append(f"{_switched_veth(pod.status.port, DEVICE)} {mac} netns {host.pid}")
-            ports += bridges.port(BRIDGE, pod.status.port)
-        self.ip(veths)
-        self._vsctl(*self._patience(), *ports)
+    def plug(self, veths: Collection[Veth]) -> None:
+        self.ip(
+            f"{_switched_veth(veth.name, DEVICE, _MTUS[veth.bridge])} netns {veth.pid}"
+            + ("" if veth.mac == LEARN else f" address {veth.mac}")
+            for veth in veths
+        )
+        ports = {veth.name: veth.bridge for veth in veths if veth.in_bridge}
+        pods = [name for name, bridge in ports.items() if bridge == BRIDGE]
+        self._configure([word for name in pods for word in bridges.port(BRIDGE, name)])
+        self._pod_ports.update(pods)
+        self.br_int.plug_all(dict.fromkeys((name for name in ports if ports[name] == BR_INT), ()))
 
     def unplug(self, ports: Collection[str]) -> None:
-        removals = (("--", "--if-exists", "del-port", BRIDGE, port) for port in ports)
-        self._vsctl(*self._patience(), *(word for removal in removals for word in removal))
+        self._configure(bridges.without_ports(BRIDGE, self._pod_ports.intersection(ports)))
+        self._pod_ports.difference_update(ports)
+        self.br_int.unplug_all(ports)
         self.ip(f"link delete dev {port}" for port in ports)
 
-    def admitted_ports(self) -> set[str]:
+    def admitted_ports(self, bridge: str) -> set[str]:
         """The ports that the controller has given flows."""
-        flows = self.run("ovs-ofctl", "-OOpenFlow13", "--names", "--no-stats", "dump-flows", BRIDGE)
+        flows = self.run("ovs-ofctl", "-OOpenFlow13", "--names", "--no-stats", "dump-flows", bridge)
         return set(re.findall(r'in_port="?([^", ]+)', flows))
 
     def _daemon(self, program: str, *arguments: str) -> None:
@@ -197,8 +233,18 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         quiet = ("-vsyslog:off", "-vconsole:err", f"--log-file={log}")
         self.run(program, *arguments, *quiet, "--pidfile", "--detach", "--no-chdir")
 
-    def _patience(self) -> list[str]:
-        return [] if self.running else ["--no-wait"]
+    def _configure(self, arguments: Sequence[str]) -> None:
+        if arguments:
+            self._vsctl(*([] if self.running else ["--no-wait"]), *arguments)
+            self._deepen_queues()
+
+    def _deepen_queues(self) -> None:
+        """OVS leaves its packet sockets room for 250 frames, and loses the rest of a burst."""
+        if pid := self.running:
+            with suppress(OSError):  # it has just been killed
+                for socket in kernel.sockets_of(pid):
+                    if socket.family == AF_PACKET:
+                        kernel.deepen_queue(socket)
 
     def _vsctl(self, *arguments: str) -> None:
         self.run("ovs-vsctl", "--timeout=60", "-vsyslog:off", *arguments)

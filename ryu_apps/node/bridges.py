@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ryu_apps.model.addresses import network
 from ryu_apps.model.network import ClusterNetwork
 from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.pipelines.ovn import tables
 
 BRIDGE, TUNNEL, GATEWAY = "br0", "vxlan0", "tun0"
+BR_INT, GENEVE_PORT = tables.BRIDGE, 6081
 VXLAN_OVERHEAD = 50
 
 SYSCTLS = {
@@ -23,6 +25,10 @@ SYSCTLS = {
     "ipv4/conf/default/send_redirects": 0,
 }
 """Under /proc/sys/net."""
+
+_TUNNEL = ("ofport_request=1", "options:remote_ip=flow", "options:key=flow")
+# OVS queues 100 packet-ins unless told otherwise, and 512 at most.
+_CONNECTION = ("max_backoff=1000", "connection_mode=out-of-band", "controller_queue_size=512")
 
 
 def closed_bridge(bridge: str, datapath: str, *settings: str) -> list[str]:
@@ -47,25 +53,44 @@ def port(bridge: str, name: str, *settings: str) -> list[str]:
     return [*added, "--", "set", "Interface", name, *settings] if settings else added
 
 
-def controlled_bridge(bridge: str, datapath: str, description: str, controller: str) -> list[str]:
-    """A bridge that the controller knows by its description."""
+def without_ports(bridge: str, names: Iterable[str]) -> list[str]:
+    return [word for name in names for word in ("--", "--if-exists", "del-port", bridge, name)]
+
+
+def controlled_bridge(
+    bridge: str, datapath: str, description: str, controllers: Sequence[str]
+) -> list[str]:
+    """A bridge that its controllers know by its description."""
     datapath_id = hashlib.sha256(description.encode()).hexdigest()[:16]
+    rows = {f"@{bridge}-{number}": target for number, target in enumerate(controllers)}
+    created = (
+        ("--", f"--id={row}", "create", "Controller", f"target={json.dumps(target)}", *_CONNECTION)
+        for row, target in rows.items()
+    )
     return [
-        *("--", f"--id=@{bridge}", "create", "Controller", f"target={json.dumps(controller)}"),
-        *("max_backoff=1000", "connection_mode=out-of-band"),
-        *closed_bridge(bridge, datapath, f"controller=@{bridge}"),
+        *(word for command in created for word in command),
+        *closed_bridge(bridge, datapath, f"controller={','.join(rows)}"),
         f"other_config:dp-desc={json.dumps(description)}",
         f"other_config:datapath-id={datapath_id}",
     ]
 
 
-def br0(node: str, datapath: str, controller: str, vxlan_port: int, gateway: str) -> list[str]:
+def br0(
+    node: str, datapath: str, controllers: Sequence[str], vxlan_port: int, gateway: str
+) -> list[str]:
     """OpenShift's bridge. `gateway` is the OVS type of `tun0`."""
-    per_flow = ("options:remote_ip=flow", "options:key=flow", f"options:dst_port={vxlan_port}")
     return [
-        *controlled_bridge(BRIDGE, datapath, node, controller),
-        *port(BRIDGE, TUNNEL, "type=vxlan", "ofport_request=1", *per_flow),
+        *controlled_bridge(BRIDGE, datapath, node, controllers),
+        *port(BRIDGE, TUNNEL, "type=vxlan", *_TUNNEL, f"options:dst_port={vxlan_port}"),
         *port(BRIDGE, GATEWAY, f"type={gateway}", "ofport_request=2"),
+    ]
+
+
+def br_int(node: str, datapath: str, controllers: Sequence[str]) -> list[str]:
+    """OVN's bridge. The controller maps Geneve's option."""
+    return [
+        *controlled_bridge(BR_INT, datapath, f"{node}/{BR_INT}", controllers),
+        *port(BR_INT, tables.TUNNEL_PORT, "type=geneve", *_TUNNEL),
     ]
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from ryu_apps.lab import kernel, machine
+from ryu_apps.lab import machine
 from ryu_apps.lab.handle import Probe
 from ryu_apps.lab.launch import NewLab
+from ryu_apps.node import kernel
 from tests.support.lab import ROOT, TOPOLOGIES
 
 pytestmark = pytest.mark.usefixtures("lab_machine")

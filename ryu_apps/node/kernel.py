@@ -15,6 +15,8 @@ from pathlib import Path
 _libc = ctypes.CDLL(None, use_errno=True)
 _MS_BIND = 0x1000
 _SIOCDARP = 0x8953
+_PIDFD_GETFD = 438
+_SO_RCVBUFFORCE, _QUEUE_BYTES = 33, 1 << 20
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
 
 
@@ -78,6 +80,28 @@ def forget_neighbour(device: str, address: str) -> None:
     )
     with socket.socket(type=socket.SOCK_DGRAM) as control, suppress(OSError):
         fcntl.ioctl(control, _SIOCDARP, request)
+
+
+def sockets_of(pid: int) -> Iterator[socket.socket]:
+    """Another process's sockets. Each is ours to adjust until the next is asked for."""
+    process = os.pidfd_open(pid)
+    try:
+        for entry in Path(f"/proc/{pid}/fd").iterdir():
+            if entry.is_socket():
+                copy = _libc.syscall(_PIDFD_GETFD, process, int(entry.name), 0)
+                if copy >= 0:  # unless it was closed meanwhile, or Linux is older than 5.6
+                    with socket.socket(fileno=copy) as shared:
+                        yield shared
+    finally:
+        os.close(process)
+
+
+def deepen_queue(receiver: socket.socket) -> None:
+    """Make room for some 2,500 small frames. Without root, `net.core.rmem_max` may allow fewer."""
+    try:
+        receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _QUEUE_BYTES)
+    except PermissionError:
+        receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _QUEUE_BYTES)
 
 
 def has_taps() -> bool:

@@ -1,0 +1,224 @@
+"""What a cluster asks of the lab: everything that has a network namespace of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ryu_apps.errors import InvalidError
+from ryu_apps.lab.hosts import DEVICE, NO_RESOLVER
+from ryu_apps.lab.protocol import Kind
+from ryu_apps.lab.switches import RESERVED_PORTS, gateway_device
+from ryu_apps.model.addresses import MULTICAST, network
+from ryu_apps.model.cluster import View
+from ryu_apps.model.logical import (
+    ADDRESS_ANNOTATION,
+    GATEWAYS_ON,
+    LogicalPort,
+    LogicalSwitch,
+    RouterPort,
+)
+from ryu_apps.model.network import ClusterNetwork, cluster_network
+from ryu_apps.model.nodes import ExternalHost, HostSubnet
+from ryu_apps.model.pods import COMMAND_ANNOTATION, ROUTES_ANNOTATION, Pod
+from ryu_apps.model.resource import Resource, every
+from ryu_apps.model.servers import server_name
+from ryu_apps.node import bridges
+from ryu_apps.node.names import resolv_conf
+from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.pipelines.ovn.switches import first_router_port
+
+MAX_NODES, MAX_HOSTS = 200, 2000
+"""Each takes a pseudo-terminal, of which Linux has about 4,000."""
+
+_ON_LINK = f"default dev {DEVICE}"
+"""The underlay is one Ethernet, whatever addresses its nodes and hosts have."""
+
+Ports = tuple[tuple[str, int], ...]
+"""Protocols and port numbers."""
+
+
+class Plug(NamedTuple):
+    """The OVS port that a host is behind."""
+
+    node: str
+    bridge: str
+    port: str
+    mac: str
+    vlan: int = 0
+    """For a child port: its tag on the interface of the host that carries it."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """A node or a host. One that is no longer equal to what was built must be made anew."""
+
+    resource: Resource = field(compare=False)
+    kind: Kind
+    ip: str
+    prefix: int = 32
+    ip6: str = ""
+    plug: Plug | None = None
+    """With none, it is on the underlay."""
+    carrier: Member | None = None
+    """Its node, or a child port's parent."""
+    command: str = ""
+    uses_dhcp: bool = False
+    tunnels: tuple[str, int] | None = None
+    """A node's subnet and VXLAN port."""
+
+    routes: tuple[str, ...] = field(default=(), compare=False)
+    resolv_conf: str = field(default="", compare=False)
+    serves: Ports = field(default=(), compare=False)
+    """Where its built-in servers listen."""
+    offer: object = field(default=None, compare=False)
+    """What DHCP would tell it."""
+    has_br_int: bool = field(default=False, compare=False)
+    uplinks: frozenset[str] = field(default=frozenset(), compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.resource.key.path
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those that the lab gives it, with their prefixes."""
+        given = [] if self.uses_dhcp else [f"{self.ip}/{self.prefix}"]
+        return [*given, f"{self.ip6}/64"] if self.ip6 else given
+
+
+def members(view: View) -> dict[str, Member]:
+    """By their names in the lab."""
+    subnets = list(view.find(every(HostSubnet)))
+    pods = [pod for pod in view.find(every(Pod)) if pod.status.port]
+    ports = [port for port in view.find(every(LogicalPort)) if not server_name(port)]
+    hosts = len(pods) + len(ports) + view.count(every(ExternalHost))
+    if len(subnets) > MAX_NODES or hosts > MAX_HOSTS:
+        raise InvalidError(
+            f"a lab holds at most {MAX_NODES} nodes and {MAX_HOSTS} hosts, and this cluster has "
+            f"{len(subnets)} and {hosts}; `trace -f` and `reach -f` have no such limit"
+        )
+    cluster, logical = cluster_network(view), set(PIPELINES[bridges.BR_INT].nodes(view))
+    nodes = {one.name: _node(one, cluster, one.name in logical, view) for one in subnets}
+    return _by_name(
+        [
+            *nodes.values(),
+            *(_external_host(host, subnets) for host in view.find(every(ExternalHost))),
+            *(_pod(pod, nodes[pod.node], cluster, view) for pod in pods),
+            *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
+        ]
+    )
+
+
+def _by_name(found: Iterable[Member]) -> dict[str, Member]:
+    named: dict[str, Member] = {}
+    for member in found:
+        key = member.resource.key
+        if (first := named.setdefault(member.name, member)) is not member:
+            raise InvalidError(
+                f"{key} has the name of {first.resource.key}; the lab needs them to differ"
+            )
+        if member.plug and member.plug.port in RESERVED_PORTS:
+            raise InvalidError(f"{key}: a lab node cannot have a port {member.plug.port!r}")
+    return named
+
+
+def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: View) -> Member:
+    attached = (
+        view.require(LogicalSwitch, port.switch)
+        for router in view.find(GATEWAYS_ON(node.name))
+        for port in router.spec.ports
+    )
+    return Member(
+        node,
+        "node",
+        node.host_ip,
+        tunnels=(node.subnet, cluster.vxlan_port),
+        routes=(_ON_LINK, *bridges.gateway_routes(gateway_device(), cluster)),
+        resolv_conf=resolv_conf(node.gateway, "default"),
+        has_br_int=has_br_int,
+        uplinks=frozenset(switch.uplink for switch in attached if switch.spec.external),
+    )
+
+
+def _external_host(host: ExternalHost, nodes: Iterable[HostSubnet]) -> Member:
+    to_pods = (f"{network(node.subnet)} {_via(node.host_ip)}" for node in nodes)
+    return Member(
+        host,
+        "external host",
+        host.spec.ip,
+        routes=(_ON_LINK, *to_pods),
+        serves=_tcp_and_udp(*host.spec.ports),
+    )
+
+
+def _pod(pod: Pod, carrier: Member, cluster: ClusterNetwork, view: View) -> Member:
+    node = view.require(HostSubnet, pod.node)
+    command = pod.metadata.annotations.get(COMMAND_ANNOTATION, "")
+    return Member(
+        pod,
+        "pod",
+        pod.ip,
+        network(node.subnet).prefixlen,
+        plug=Plug(pod.node, bridges.BRIDGE, pod.status.port, pod.status.mac),
+        carrier=carrier,
+        command=command,
+        routes=tuple(_pod_routes(pod, node, cluster)),
+        resolv_conf=resolv_conf(node.gateway, pod.namespace),
+        serves=() if command else declared_ports(pod),
+    )
+
+
+def declared_ports(pod: Pod) -> Ports:
+    return tuple((port.protocol.lower(), port.container_port) for port in pod.ports)
+
+
+def _pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> Iterator[str]:
+    yield f"default {_via(node.gateway)}"
+    if pod.metadata.annotations.get(ROUTES_ANNOTATION) != "gateway":
+        yield f"{network(cluster.service_network)} {_via(node.gateway)}"
+        for cidr in (node.subnet, *cluster.cidrs, MULTICAST):
+            yield f"{network(cidr)} dev {DEVICE}"
+
+
+def _logical_port(port: LogicalPort, node: Member, view: View) -> Member:
+    spec, annotations = port.spec, port.metadata.annotations
+    switch = view.require(LogicalSwitch, spec.switch).spec
+    router = first_router_port(view, spec.switch) or RouterPort(spec.switch)
+    parent = view.require(LogicalPort, spec.parent) if spec.parent else None
+    if parent and server_name(parent):
+        raise InvalidError(f"{port.key}: the lab cannot put a child on a server's interface")
+    uses_dhcp, command = ADDRESS_ANNOTATION in annotations, annotations.get(COMMAND_ANNOTATION, "")
+    routes = [] if uses_dhcp else _subnet_routes(switch.subnet, "0.0.0.0/0", router.ip)
+    if spec.ip6:
+        routes += _subnet_routes(switch.subnet6, "::/0", router.ip6)
+    resolvers = "".join(f"nameserver {server}\n" for server in switch.dhcp.dns_servers)
+    return Member(
+        port,
+        "logical port",
+        spec.ip,
+        network(switch.subnet).prefixlen,
+        spec.ip6,
+        Plug(spec.node, bridges.BR_INT, spec.port, spec.mac, spec.vlan),
+        carrier=_logical_port(parent, node, view) if parent else node,
+        command=command,
+        uses_dhcp=uses_dhcp,
+        routes=tuple(routes),
+        resolv_conf=NO_RESOLVER if uses_dhcp else resolvers or NO_RESOLVER,
+        serves=() if command else _tcp_and_udp(80),
+        offer=(switch.dhcp, router) if uses_dhcp else None,
+    )
+
+
+def _subnet_routes(subnet: str, everywhere: str, gateway: str) -> list[str]:
+    on_link = f"{subnet} dev {DEVICE}"
+    return [on_link, f"{everywhere} {_via(gateway)}"] if gateway else [on_link]
+
+
+def _via(gateway: str) -> str:
+    return f"via {gateway} dev {DEVICE} onlink"
+
+
+def _tcp_and_udp(*ports: int) -> Ports:
+    return tuple((protocol, port) for protocol in ("tcp", "udp") for port in ports)

@@ -1,0 +1,215 @@
+"""The lab gives logical ports their hosts, and nodes their br-int."""
+
+import sys
+
+import pytest
+
+from ryu_apps.errors import InvalidError
+from ryu_apps.lab.handle import Probe
+from tests.support.tap import Tap
+from tests.support.waiting import eventually
+
+
+def resource(kind, name, annotations=None, **spec):
+    metadata = {"name": name, "annotations": annotations or {}}
+    return {"apiVersion": "ryushift.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def port(name, switch="red", node="node-1", annotations=None, **spec):
+    return resource("LogicalPort", name, annotations, switch=switch, node=node, **spec)
+
+
+def router(name, *ports, **spec):
+    return resource("LogicalRouter", name, ports=ports, **spec)
+
+
+def together(*items):
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
+@pytest.fixture(scope="module")
+def lab(start_lab):
+    return start_lab(
+        together(
+            resource("LogicalSwitch", "red", subnet="10.0.0.0/20", subnet6="fd00:1::/64"),
+            resource("LogicalSwitch", "blue", subnet="10.0.0.0/20", subnet6="fd00:1::/64"),
+            *(
+                port(f"{tenant}-{n}", tenant, f"node-{n}", ip=f"10.0.0.1{n}", ip6=f"fd00:1::1{n}")
+                for tenant in ("red", "blue")
+                for n in (1, 2)
+            ),
+        )
+    )
+
+
+def says(lab, endpoint, *argv):
+    return lab.run(endpoint, *argv, check=True).stdout.strip()
+
+
+def test_a_host_serves_port_80_on_both_families_across_geneve(lab):
+    with Tap(lab, "node-2") as underlay:
+        assert says(lab, "red-1", "curl", "-sm10", "10.0.0.12") == "red-2 answers 10.0.0.11"
+        frame = underlay.awaits(b"GET / HTTP")[0]
+    assert int.from_bytes(frame[36:38], "big") == 6081
+    assert frame[50:53] == bytes([0x01, 0x02, 0x80])
+    assert says(lab, "blue-1", "curl", "-sm10", "[fd00:1::12]") == "blue-2 answers fd00:1::11"
+    for address in ("10.0.0.12", "fd00:1::12"):
+        assert lab.probe("red-1", address, port=80, protocol="udp", timeout=10).name == "red-2"
+
+
+def test_a_full_sized_packet_fits_the_tunnel(lab):
+    ping = ["ping", "-c1", "-W10", "-Mdo", "10.0.0.12", "-s"]
+    assert lab.run("red-1", *ping, 1414).returncode == 0
+    assert lab.run("red-1", *ping, 1415).returncode != 0
+
+
+@pytest.mark.parametrize("ipv6", [False, True])
+@pytest.mark.parametrize("protocol", ["icmp", "tcp", "udp", "sctp"])
+def test_a_probe_tells_its_destination_from_a_host_with_the_same_address(lab, protocol, ipv6):
+    ends = [("red-1", "red-2"), ("red-1", "blue-2"), ("blue-1", "blue-2"), ("red-1", "blue-1")]
+    probes = [Probe(*pair, 80, protocol, ipv6=ipv6) for pair in ends]
+    # Only a probe by name opens a host's SCTP port.
+    probes.append(Probe("red-2", "red-1", 80, protocol, ipv6=ipv6))
+    outcomes = [answer.outcome for answer in lab.probe_all(probes, timeout=10)]
+    assert outcomes == ["answered", "another", "answered", "another", "answered"]
+
+
+def test_an_address_that_tenants_share_names_no_endpoint(lab):
+    with pytest.raises(InvalidError, match="blue-1, red-1; give a name"):
+        lab.run("10.0.0.11", "true")
+    with pytest.raises(InvalidError, match="node-1 has no such address"):
+        lab.probe("red-1", "node-1", ipv6=True)
+
+
+def test_a_node_has_br_int_only_while_it_has_ports(lab):
+    lab.apply("{apiVersion: v1, kind: Node, metadata: {name: spare}}")
+    assert "br-int" not in says(lab, "spare", "ovs-vsctl", "list-br")
+    for _ in range(2):
+        lab.apply(port("settler", node="spare"))
+        assert lab.pings("settler", "red-1", timeout=10)
+        settings = says(lab, "spare", "ovs-vsctl", "list", "Bridge", "br-int")
+        assert "spare/br-int" in settings
+        assert "secure" in settings
+        lab.api.delete("/v1/logicalports/settler")
+        assert "br-int" not in says(lab, "spare", "ovs-vsctl", "list-br")
+
+
+def test_default_routes_follow_the_first_router(lab):
+    def gateways():
+        shown = says(lab, "blue-1", "sh", "-c", "ip route show default; ip -6 route show default")
+        return [line.split()[2] for line in shown.splitlines()]
+
+    assert gateways() == []
+    lab.apply(router("m", {"switch": "blue", "ip": "10.0.0.2", "ip6": "fd00:1::2"}))
+    assert gateways() == ["10.0.0.2", "fd00:1::2"]
+    lab.apply(router("a", {"switch": "blue", "ip": "10.0.0.3", "ip6": "fd00:1::3"}))
+    assert gateways() == ["10.0.0.3", "fd00:1::3"]
+    for name in "am":
+        lab.api.delete(f"/v1/logicalrouters/{name}")
+    assert gateways() == []
+
+
+def test_a_dhcp_host_has_only_what_the_controller_gave_it(lab):
+    def switch(**dhcp):
+        return resource("LogicalSwitch", "leased", subnet="10.9.0.0/24", dhcp=dhcp)
+
+    asking = port("asker", "leased", annotations={"ryushift.io/address": "dhcp"}, ip="10.9.0.9")
+    lab.apply(together(switch(enabled=False), asking))
+    assert says(lab, "asker", "ip", "-4", "address", "show", "eth0") == ""
+
+    lab.apply(together(switch(dnsServers=["10.9.0.53"]), router("r", {"switch": "leased"})))
+    assert eventually(lambda: "10.9.0.53" in says(lab, "asker", "cat", "/etc/resolv.conf"))
+    assert "10.9.0.9/24" in says(lab, "asker", "ip", "address")
+    assert "default via 10.9.0.1" in says(lab, "asker", "ip", "route")
+    assert "10.9.0.53" not in says(lab, "red-1", "cat", "/etc/resolv.conf")
+
+
+def test_a_child_sends_and_receives_on_its_parents_interface(lab):
+    children = [
+        resource("LogicalPort", f"child-{vlan}", switch="blue", parent="holder", vlan=vlan)
+        for vlan in (7, 4094)
+    ]
+    lab.apply(together(port("holder"), *children))
+    with Tap(lab, "holder") as trunk:
+        assert lab.probe("child-7", "blue-2", port=80, timeout=10).name == "blue-2"
+        trunk.awaits(b"blue-2 answers")
+    assert lab.pings("child-7", "child-4094", size=1414, timeout=10)
+    assert lab.pings("blue-1", "child-4094", ipv6=True, timeout=10)
+
+    lab.apply(port("holder", mac="learn"))  # which makes it anew, and its children with it
+    assert lab.pings("child-7", "blue-2", timeout=10)
+
+
+def test_a_gateways_node_is_wired_to_the_external_hosts(lab):
+    floating = {"type": "floating", "externalIP": "198.18.0.50", "logicalIP": "10.7.0.7"}
+    lab.apply(
+        together(
+            resource("ExternalHost", "far", ip="198.18.0.9"),
+            resource("LogicalSwitch", "public", subnet="198.18.0.0/24", external=True),
+            resource("LogicalSwitch", "inner", subnet="10.7.0.0/24"),
+            port("server", "inner", ip="10.7.0.7"),
+            router("gw", {"switch": "inner"}, {"switch": "public"}, node="node-2", nat=[floating]),
+        )
+    )
+    assert says(lab, "far", "curl", "-sm10", "198.18.0.50") == "server answers 198.18.0.9"
+    assert lab.probe("server", "far", port=80, timeout=10).caller == "198.18.0.50"
+    assert "ext-" in says(lab, "node-2", "ovs-vsctl", "list-ports", "br-int")
+    lab.api.delete("/v1/logicalrouters/gw")
+    assert "ext-" not in says(lab, "node-2", "sh", "-c", "ovs-vsctl list-ports br-int; ip link")
+
+
+def test_a_hosts_command_runs_in_place_of_its_servers(lab, tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    command = f"exec {sys.executable} -m http.server --directory {tmp_path} 80"
+    lab.apply(port("own", annotations={"ryushift.io/command": command}))
+    address = lab.address("own")
+    assert eventually(lambda: lab.run("red-2", "curl", "-sm10", address).stdout) == "mine"
+
+
+BURST = """
+from socket import *
+wire = socket(AF_PACKET, SOCK_RAW)
+wire.bind(("eth0", 0))
+mac, router = wire.getsockname()[4], bytes.fromhex("020000000001")
+reply = router + mac + bytes.fromhex("0806 0001 0800 0604 0002") + mac
+to = router + inet_aton("10.8.0.1")
+for frame in [reply + bytes([10, 8, 4 + n // 250, 1 + n % 250]) + to for n in range(1000)]:
+    wire.send(frame)
+"""
+
+
+def test_a_burst_of_a_thousand_frames_reaches_the_controller_whole(lab):
+    lab.apply(
+        together(
+            resource("LogicalSwitch", "wide", subnet="10.8.0.0/20"),
+            router("wide", {"switch": "wide", "mac": "02:00:00:00:00:01"}),
+            port("loud", "wide", allowedAddresses=["10.8.4.0/22"]),
+        )
+    )
+    says(lab, "loud", sys.executable, "-c", BURST)
+
+    def learned():
+        bindings = lab.api.get("/v1/mac-bindings", source="learned")["items"]
+        return sum(binding["ip"].startswith("10.8.") for binding in bindings)
+
+    eventually(lambda: learned() == 1000)
+
+
+def test_with_every_flow_deleted_a_host_reaches_nothing(lab):
+    probes = [Probe("red-1", "red-2", ipv6=ipv6) for ipv6 in (False, True)]
+    probes += [Probe("child-7", "child-4094"), Probe("red-1", "holder")]
+    assert all(answer.answered for answer in lab.probe_all(probes, timeout=10))
+
+    def received_by_node():
+        counters = says(lab, "node-1", "cat", "/proc/net/snmp", "/proc/net/snmp6").splitlines()
+        ip = dict(zip(*map(str.split, counters[:2]), strict=True))
+        return ip["InDelivers"], ip["ForwDatagrams"], [c for c in counters if "Ip6InDelivers" in c]
+
+    lab.controller.kill()
+    says(lab, "node-1", "sh", "-c", "ovs-ofctl del-flows br-int; ovs-appctl revalidator/purge")
+    before = received_by_node()
+    for host in ("red-1", "child-7"):
+        probes += [Probe(host, address) for address in ("node-1", "224.0.0.1")]
+        says(lab, host, "ip", "route", "replace", "default", "dev", "eth0")
+    assert not any(answer.answered for answer in lab.probe_all(probes))
+    assert received_by_node() == before
