@@ -19,6 +19,8 @@ GUARDING_SWITCH: Index[ACL] = Index()
 """(name of a switch)"""
 NAMING_GROUP: Index[ACL] = Index()
 """(name of a PortGroup): the ACLs that have it as a source or a destination."""
+RANKED: Index[ACL] = Index()
+"""(*rank, action)"""
 WITH_ACL_ID: Index[ACL] = Index()
 """(id)"""
 
@@ -82,10 +84,16 @@ class ACL(Logical, frozen=True):
     spec: AclSpec
     status: AclStatus = AclStatus()
 
+    @property
+    def rank(self) -> tuple[str, str, str, int]:
+        """Between two ACLs of the same rank, nothing says which comes first."""
+        return self.spec.port_group, self.spec.switch, self.spec.direction, self.spec.priority
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         spec = self.spec
         yield WITH_ACL_ID(self.status.id)
+        yield RANKED(*self.rank, spec.action)
         yield GUARDING_GROUP(spec.port_group) if spec.port_group else GUARDING_SWITCH(spec.switch)
         for end in (spec.match.source, spec.match.destination):
             yield from map(NAMING_GROUP, end.port_groups if end else ())

@@ -8,7 +8,6 @@ from os import PathLike
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.model import egress_ips
 from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.fields import suggestion
 from ryu_apps.model.implied import is_implied
 from ryu_apps.model.kinds import GROUPS, KINDS, RULES
 from ryu_apps.model.manifests import Manifests, read, sources
@@ -16,12 +15,9 @@ from ryu_apps.model.network import ClusterNetwork
 from ryu_apps.model.nodes import Node
 from ryu_apps.model.owners import is_replica, owner_keys
 from ryu_apps.model.resource import Key, Resource, every
-from ryu_apps.model.rules.write import Write
+from ryu_apps.model.rules.write import Write, missing
 from ryu_apps.model.start_up import NO_START_UP, StartUp, record
 from ryu_apps.model.tenants import NetNamespace
-
-MAX_SUGGESTIONS = 1000
-"""Among more names than this, looking for a near miss takes too long."""
 
 
 def apply(draft: Draft, manifests: Manifests, *, prune: bool = False) -> None:
@@ -55,9 +51,7 @@ def delete(draft: Draft, key: Key) -> None:
     if key.kind not in KINDS:
         raise NotFoundError(f"{key} does not exist")
     if (resource := draft.at(key)) is None:
-        peers = every(KINDS[key.kind], key.namespace)
-        names = [p.name for p in draft.find(peers)] if draft.count(peers) < MAX_SUGGESTIONS else []
-        raise NotFoundError(f"{key} does not exist{suggestion(key.name, names, 0.75)}")
+        raise NotFoundError(missing(draft, KINDS[key.kind], key))
     write = Write(draft, KINDS.values(), {}, {})
     RULES[key.kind].delete(write, resource)
     _admit(write, ())

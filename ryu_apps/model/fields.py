@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from functools import lru_cache
-from ipaddress import ip_network
+from ipaddress import IPv6Network, ip_address, ip_network
 
 import msgspec
 
@@ -21,12 +21,18 @@ NOT_UNICAST = {
     "224.0.0.0/4": "multicast",
     "240.0.0.0/4": "reserved",
 }
+NOT_UNICAST6 = {
+    IPv6Network("::/8"): "reserved",
+    IPv6Network("fe80::/10"): "link-local",
+    IPv6Network("ff00::/8"): "multicast",
+}
 
 _WORD = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_LABEL = re.compile(_WORD)
 _DNS_NAME = re.compile(rf"{_WORD}(?:\.{_WORD})*")
 _LABEL_TEXT = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _PORT_NAME = re.compile(r"(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*")
+_IP_TEXT = re.compile(r"[0-9a-fA-F:.]{2,45}(?:/[0-9]{1,3})?")
 _MAC = re.compile(r"[0-9a-fA-F]{2}(?::[0-9a-fA-F]{2}){5}")
 
 
@@ -79,6 +85,12 @@ def dns_name(field: str, name: str) -> None:
     expect(is_dns_name(name), field, wanted, name)
 
 
+def names(field: str, texts: Sequence[str]) -> None:
+    for index, text in enumerate(texts):
+        dns_name(f"{field}[{index}]", text)
+    distinct(field, texts)
+
+
 def loose_name(field: str, name: str) -> None:
     """A name that is only ever shown. Hand-written samples have capitals and underscores there."""
     wanted = f"at most {MAX_NAME} letters, digits, and inner hyphens, underscores and dots"
@@ -91,9 +103,9 @@ def _is_label_text(text: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def label(field: str, key: str, value: str = "") -> None:
-    prefix, slash, name = key.rpartition("/")
+    domain, slash, name = key.rpartition("/")
     text = f"at most {MAX_LABEL} letters, digits, and inner hyphens, underscores and dots"
-    valid = _is_label_text(name) and (not slash or is_dns_name(prefix))
+    valid = _is_label_text(name) and (not slash or is_dns_name(domain))
     expect(valid, field, f'a key of {text}, after an optional "dns.prefix/"', key)
     expect(not value or _is_label_text(value), f"{field}.{key}", text, value)
 
@@ -162,11 +174,47 @@ def cidr(field: str, text: str) -> None:
 def subnet(field: str, text: str) -> None:
     """A CIDR from which hosts get addresses."""
     cidr(field, text)
-    if (exact := str(network(text))) != text:
-        raise FieldError(field, f'{text} is not where a network starts; did you mean "{exact}"?')
+    expect(prefix(field, text) == text, field, f'"{network(text)}"', text)
     for block, sort in NOT_UNICAST.items():
         if network(block).overlaps(network(text)):
             raise FieldError(field, f"{text} overlaps the {sort} range {block}")
+
+
+def prefix(field: str, text: str, wanted: str = "a CIDR such as 10.0.0.0/24") -> str:
+    """The one spelling of a CIDR of either family. A bare address stands for itself alone."""
+    try:
+        block = ip_network(text if _IP_TEXT.fullmatch(text) else "", strict=False)
+    except ValueError:
+        raise FieldError(field, f"expected {wanted}, not {shown(text)}") from None
+    if block.network_address != ip_address(text.partition("/")[0]):
+        raise FieldError(field, f'{text} is not where a network starts; did you mean "{block}"?')
+    return str(block)
+
+
+def prefixes(field: str, texts: Sequence[str]) -> tuple[str, ...]:
+    spelt = tuple(prefix(f"{field}[{index}]", text) for index, text in enumerate(texts))
+    distinct(field, spelt)
+    return spelt
+
+
+def address6(field: str, text: str) -> str:
+    """The one spelling of an IPv6 address that a host can have."""
+    wanted = "an IPv6 address"
+    expect(":" in text and "/" not in text, field, wanted, text)
+    return _unicast6(field, prefix(field, text, wanted)).removesuffix("/128")
+
+
+def subnet6(field: str, text: str) -> str:
+    wanted = "an IPv6 /64 such as fd00:1::/64"
+    expect(":" in text and text.endswith("/64"), field, wanted, text)
+    return _unicast6(field, prefix(field, text, wanted))
+
+
+def _unicast6(field: str, cidr: str) -> str:
+    for block, sort in NOT_UNICAST6.items():
+        if block.overlaps(IPv6Network(cidr)):
+            raise FieldError(field, f"{cidr.removesuffix('/128')} lies in the {sort} range {block}")
+    return cidr
 
 
 def mac(field: str, text: str) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
-from ryu_apps.model.logical import Logical
+from ryu_apps.model.addresses import derived_mac
+from ryu_apps.model.logical import RESERVING, Logical
 from ryu_apps.model.resource import Index, Lookup, StrictValue
 
 MAX_BACKENDS = 1024
@@ -14,6 +15,8 @@ BALANCING_ON: Index[LoadBalancer] = Index()
 """(switch)"""
 AT_VIP: Index[LoadBalancer] = Index()
 """(switch, virtual address, protocol)"""
+AT_VIP_PORT: Index[LoadBalancer] = Index()
+"""(switch, *service)"""
 
 
 class BalancedBackend(StrictValue, frozen=True):
@@ -36,8 +39,15 @@ class LoadBalancer(Logical, frozen=True):
 
     spec: LoadBalancerSpec
 
+    @property
+    def service(self) -> tuple[str, str, int]:
+        return self.spec.vip, self.spec.protocol, self.spec.port
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         for switch in self.spec.switches:
             yield BALANCING_ON(switch)
             yield AT_VIP(switch, self.spec.vip, self.spec.protocol)
+            yield AT_VIP_PORT(switch, *self.service)
+            yield RESERVING(switch, self.spec.vip)
+            yield RESERVING(switch, derived_mac(self.spec.vip))

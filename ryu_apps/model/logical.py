@@ -7,22 +7,35 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import field
 
+from ryu_apps.model.addresses import network
 from ryu_apps.model.nodes import RYUSHIFT_API
 from ryu_apps.model.pods import LEARN, ON_PORT
-from ryu_apps.model.resource import Index, Lookup, Resource, StrictValue, Value
+from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource, StrictValue, Value
 
 MAX_DATAPATH_KEY = (1 << 24) - 1
 MAX_PORT_KEY = 0x7FFE
 MAX_ZONE = 60000
+MAX_VLAN = 4094
+BLOCK_LENGTH = 24
+"""The prefix length of the subnets that are allocated."""
 EXTERNAL_KEY = 0x7FFF
 """The port by which an external switch meets the physical network."""
 
+ADDRESS_ANNOTATION = "ryushift.io/address"
+"""`dhcp`: the lab's host asks for its address, and is not given it."""
+
+IN_BLOCK: Index[LogicalSwitch] = Index()
+"""(its subnet, or the /24 around a smaller one)"""
+EXTERNAL_SWITCHES: Index[LogicalSwitch] = Index()
+"""()"""
 WITH_DATAPATH_KEY: Index[LogicalSwitch | LogicalRouter] = Index()
 """(tunnel key)"""
 WITH_PORT_KEY: Index[LogicalPort | LogicalRouter] = Index()
 """(switch, tunnel key)"""
 HOLDING: Index[LogicalPort | LogicalRouter] = Index()
 """(switch, address or MAC). Addresses are unique only within a switch."""
+RESERVING: Index[Logical] = Index()
+"""(switch, address or MAC) that no port has, but a router's NAT or a load balancer does."""
 WITH_ZONE: Index[LogicalPort | LogicalRouter] = Index()
 """(node, conntrack zone)"""
 PORTS_OF: Index[LogicalPort] = Index()
@@ -31,6 +44,8 @@ PORTS_ON: Index[LogicalPort] = Index()
 """(node)"""
 CHILDREN_OF: Index[LogicalPort] = Index()
 """(name of the parent port)"""
+ON_VLAN: Index[LogicalPort] = Index()
+"""(name of the parent port, VLAN)"""
 WITH_MORE_ADDRESSES: Index[LogicalPort] = Index()
 """(switch): its ports that have `allowedAddresses`."""
 ROUTERS_AT: Index[LogicalRouter] = Index()
@@ -77,6 +92,10 @@ class LogicalSwitch(Logical, frozen=True):
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield WITH_DATAPATH_KEY(self.status.key)
+        subnet = network(self.spec.subnet)
+        yield IN_BLOCK(str(subnet.supernet(max(0, subnet.prefixlen - BLOCK_LENGTH))))
+        if self.spec.external:
+            yield EXTERNAL_SWITCHES()
 
 
 class LogicalPortSpec(StrictValue, frozen=True):
@@ -124,7 +143,11 @@ class LogicalPort(Logical, frozen=True):
         yield PORTS_ON(spec.node)
         yield WITH_PORT_KEY(spec.switch, self.status.key)
         yield WITH_ZONE(spec.node, self.status.zone)
-        yield CHILDREN_OF(spec.parent) if spec.parent else ON_PORT(spec.node, spec.port)
+        if spec.parent:
+            yield CHILDREN_OF(spec.parent)
+            yield ON_VLAN(spec.parent, spec.vlan)
+        else:
+            yield ON_PORT(spec.node, spec.port)
         yield from (HOLDING(spec.switch, address) for address in self.addresses)
         if not self.learns:
             yield HOLDING(spec.switch, spec.mac)
@@ -176,6 +199,10 @@ class LogicalRouterStatus(Value, frozen=True):
     """By switch: the tunnel keys of the two ends of the patch to it."""
     zones: tuple[int, ...] = ()
     """A gateway's conntrack zones, for SNAT and for DNAT."""
+    translating: dict[str, str] = {}
+    """By external address of its NAT rules: the switch that the address lies on."""
+    physical: tuple[str, ...] = ()
+    """The addresses and MACs that it has on the nodes' own network."""
 
 
 class LogicalRouter(Logical, frozen=True):
@@ -196,6 +223,8 @@ class LogicalRouter(Logical, frozen=True):
         yield from (
             WITH_PORT_KEY(switch, keys.switch) for switch, keys in self.status.ports.items()
         )
+        yield from (RESERVING(switch, held) for held, switch in self.status.translating.items())
+        yield from map(AT_ADDRESS, self.status.physical)
         if self.spec.node:
             yield GATEWAYS_ON(self.spec.node)
             yield from (WITH_ZONE(self.spec.node, zone) for zone in self.status.zones)

@@ -267,9 +267,7 @@ def _resource(
     if kind.namespaced:
         fields.dns_label("metadata.namespace", resource.namespace)
     metadata.check("metadata", resource.metadata, rules.annotations)
-    if rules.check:
-        rules.check(resource)
-    return resource
+    return (rules.check and rules.check(resource)) or resource
 
 
 def _tally(kinds: Counter[str]) -> str:

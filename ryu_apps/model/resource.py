@@ -94,4 +94,4 @@ class Resource(Value, frozen=True, tag=True, tag_field="kind"):
 
 
 AT_ADDRESS: Index[Resource] = Index()
-"""(address): the pod, node, Service or external host that holds it."""
+"""(address): the pod, node, Service, external host or gateway router that holds it."""

@@ -1,4 +1,4 @@
-"""Nodes that leave the cluster, and what becomes of their pods."""
+"""Nodes that leave the cluster, and what becomes of their pods and logical ports."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ryu_apps.model.cluster import View
 from ryu_apps.model.implied import is_implied
+from ryu_apps.model.logical import GATEWAYS_ON, PORTS_ON, LogicalPort, LogicalRouter
 from ryu_apps.model.nodes import FIRST_NODES, HostSubnet, Node
 from ryu_apps.model.owners import owner_keys
 from ryu_apps.model.pods import Pod, PodStatus, pods_on
@@ -17,8 +18,8 @@ from ryu_apps.model.workloads import DaemonSet, Workload
 
 
 def delete(write: Write, either: Resource) -> None:
-    if pods := _residents(write.draft, either.name):
-        raise in_use(either, pods)
+    if residents := _residents(write.draft, either.name):
+        raise in_use(either, residents)
     _evict(write, either.name)
 
 
@@ -30,18 +31,21 @@ def see_off(write: Write, named: Collection[str]) -> list[str]:
     were_declared = {found.name for found in lost if not is_implied(found)}
     others_declared = any(isinstance(found, Node | HostSubnet) for found in write.input.values())
     pinned = {pod.key for pod in write.given(Pod) if pod.node}
+    pinned |= {port.key for port in write.given(LogicalPort) if port.spec.node}
+    pinned |= {router.key for router in write.given(LogicalRouter)}
     staying = []
     for name in dict.fromkeys(found.name for found in lost):
         twin = write.draft.get(Node, name) or write.draft.get(HostSubnet, name)
-        pods = [pod for pod in _residents(write.draft, name) if pod.key not in pinned]
+        left = [one for one in _residents(write.draft, name) if one.key not in pinned]
         if name in named or (twin and (twin.key in write.input or not is_implied(twin))):
             stays = True
         elif name in were_declared:
-            stays = bool(pods) and not (others_declared and all(_may_move(write, p) for p in pods))
+            movable = others_declared and all(_may_move(write, one, name) for one in left)
+            stays = bool(left) and not movable
             if stays:
-                write.notice("nodes that are no longer declared stay, for their pods", name)
+                write.notice("nodes that are no longer declared stay, for what is on them", name)
         else:
-            stays = bool(pods) or (name in FIRST_NODES and not others_declared)
+            stays = bool(left) or (name in FIRST_NODES and not others_declared)
         if stays:
             staying.append(name)
         else:
@@ -49,8 +53,9 @@ def see_off(write: Write, named: Collection[str]) -> list[str]:
     return staying
 
 
-def _residents(view: View, node: str) -> list[Pod]:
-    return [pod for pod in pods_on(view, node) if not _is_daemon(pod)]
+def _residents(view: View, node: str) -> list[Resource]:
+    pods = (pod for pod in pods_on(view, node) if not _is_daemon(pod))
+    return [*pods, *view.find(PORTS_ON(node)), *view.find(GATEWAYS_ON(node))]
 
 
 def _is_daemon(pod: Pod) -> bool:
@@ -58,14 +63,16 @@ def _is_daemon(pod: Pod) -> bool:
     return any(key.kind == DaemonSet.__name__ for key in owner_keys(pod))
 
 
-def _may_move(write: Write, pod: Pod) -> bool:
-    """Whether the input has this pod, and does not ask for the node that it is on."""
-    for key in (pod.key, *owner_keys(pod)):
+def _may_move(write: Write, resident: Resource, node: str) -> bool:
+    """Whether the input has it, and does not ask for the node that it is on."""
+    for key in (resident.key, *owner_keys(resident)):
         match write.input.get(key):
             case Pod(spec=spec):
-                return spec.node_name != pod.node
+                return spec.node_name != node
+            case LogicalPort() as port:
+                return port.spec.node != node
             case Workload() as workload:
-                return workload.pods.template.spec.node_name != pod.node
+                return workload.pods.template.spec.node_name != node
     return False
 
 
@@ -78,5 +85,9 @@ def _evict(write: Write, name: str) -> None:
             spec, status = replace(pod.spec, node_name=""), PodStatus(phase=pod.status.phase)
             write.give_again([replace(pod, spec=spec, status=status)])
             write.notice("moved from nodes that are gone", pod.key)
+    for port in draft.find(PORTS_ON(name)):
+        device = "" if port.spec.parent else port.spec.port
+        write.give_again([replace(port, spec=replace(port.spec, node="", port=device))])
+        write.notice("moved from nodes that are gone", port.key)
     for half in filter(None, (draft.get(Node, name), draft.get(HostSubnet, name))):
         write.remove(half)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ryu_apps.model import fields
+from ryu_apps.model.logical import LogicalPort
 from ryu_apps.model.nodes import HOSTING, ExternalHost, Node
 from ryu_apps.model.pools import free_addresses, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS, Resource, every
@@ -37,8 +38,7 @@ def admit(write: Write) -> None:
     for host in sorted(hosts, key=lambda host: not host.spec.ip):
         if not (address := host.spec.ip or next(free, "")):
             raise write.conflict(host, f"spec.ip: {EXTERNAL_RANGE} is full; give an address")
-        if node := draft.get(Node, host.name):
-            raise write.conflict(host, f"metadata.name: already used by {node.key}")
+        claim_name(write, host)
         claim_outside(write, host, "spec.ip", address)
         draft.put(replace(host, spec=replace(host.spec, ip=address)))
 
@@ -48,6 +48,13 @@ def _keeping_address(write: Write, host: ExternalHost) -> ExternalHost:
     return (
         host if host.spec.ip or not old else replace(host, spec=replace(host.spec, ip=old.spec.ip))
     )
+
+
+def claim_name(write: Write, resource: Resource) -> None:
+    """Nodes, external hosts and logical ports are all endpoints that go by their bare names."""
+    for kind in (Node, ExternalHost, LogicalPort):
+        if not isinstance(resource, kind) and (other := write.draft.get(kind, resource.name)):
+            raise write.conflict(resource, f"metadata.name: already used by {other.key}")
 
 
 def claim_outside(write: Write, resource: Resource, field: str, address: str) -> None:

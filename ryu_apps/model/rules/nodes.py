@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from ryu_apps.model import fields
 from ryu_apps.model.implied import IMPLIED_ANNOTATION, adopt, implied, is_implied
-from ryu_apps.model.nodes import DECLARED_NODES, FIRST_NODES, ExternalHost, HostSubnet, Node
+from ryu_apps.model.logical import LogicalPort, LogicalRouter, LogicalSwitch
+from ryu_apps.model.nodes import DECLARED_NODES, FIRST_NODES, HostSubnet, Node
 from ryu_apps.model.pods import Pod, PodStatus
 from ryu_apps.model.resource import Key, every
 from ryu_apps.model.rules import departures, subnets
+from ryu_apps.model.rules.hosts import claim_name
 from ryu_apps.model.rules.network import range_holding
 from ryu_apps.model.rules.placement import in_order
 from ryu_apps.model.rules.write import Group, Rules, Write
@@ -56,14 +58,14 @@ def check_node(node: Node) -> None:
 
 
 def admit(write: Write) -> None:
-    draft, named = write.draft, _named_by_pods(write)
+    draft, named = write.draft, _named(write)
     names = dict.fromkeys(found.name for kind in (HostSubnet, Node) for found in write.given(kind))
     declared = bool(names) or bool(draft.count(DECLARED_NODES()))
     names |= dict.fromkeys(departures.see_off(write, named))
     missing = [name for name in named if name not in names and not draft.get(HostSubnet, name)]
     if declared:
         for name in missing:
-            write.notice("added nodes that pods name but nothing declares", name)
+            write.notice("added nodes that are named but not declared", name)
     elif not names and all(map(_NUMBERED.fullmatch, missing)):
         missing = sorted({*missing, *_first_nodes(write)}, key=in_order)
     names |= dict.fromkeys(missing)
@@ -85,8 +87,7 @@ def _settle(write: Write, names: Collection[str], named: Mapping[str, PodStatus]
     for name in names:
         old = write.old(Node, name)
         node = nodes.get(name) or draft.get(Node, name) or Node(metadata=implied(name))
-        if outsider := draft.get(ExternalHost, name):
-            raise write.conflict(node, f"metadata.name: already used by {outsider.key}")
+        claim_name(write, node)
         host = hosts.get(name) or _standing(write, name)
         if write.starting and write.network_changed:
             host = _as_node_says(write, host, node, None)
@@ -145,8 +146,8 @@ def _as_pods_say(
         yield host
 
 
-def _named_by_pods(write: Write) -> dict[str, PodStatus]:
-    """The nodes that the pods and workloads given ask for, each with a pod's view of it."""
+def _named(write: Write) -> dict[str, PodStatus]:
+    """The nodes that the resources given ask for, each with a pod's view of it."""
     named: dict[str, PodStatus] = {}
     for resource in write.all_given():
         if isinstance(resource, Pod):
@@ -154,6 +155,8 @@ def _named_by_pods(write: Write) -> dict[str, PodStatus]:
                 named[node] = resource.status
         elif isinstance(resource, Workload) and (node := resource.pods.template.spec.node_name):
             named.setdefault(node, PodStatus())
+        elif isinstance(resource, LogicalPort | LogicalRouter) and resource.spec.node:
+            named.setdefault(resource.spec.node, PodStatus())
     return named
 
 
@@ -161,7 +164,7 @@ def _first_nodes(write: Write) -> tuple[str, ...]:
     if write.draft.count(every(HostSubnet)):
         return ()
     wanted = (
-        isinstance(r, Pod)
+        isinstance(r, Pod | LogicalSwitch | LogicalPort)
         or (isinstance(r, Workload) and (r.replicas or not write.draft.at(r.key)))
         for r in write.all_given()
     )
@@ -169,7 +172,22 @@ def _first_nodes(write: Write) -> tuple[str, ...]:
 
 
 def _further_nodes(write: Write) -> list[str]:
-    """Names for as many more nodes as the pods to be placed need."""
+    """Names for as many more nodes as the pods and logical ports to be placed need."""
+    draft = write.draft
+    wanted = max(_nodes_for_pods(write), _nodes_for_ports(write))
+    needed = min(wanted, write.network.subnet_count, MAX_ADDED_NODES)
+    free = (name for n in count(1) if not draft.get(HostSubnet, name := f"node-{n}"))
+    return list(islice(free, max(0, needed - draft.count(every(HostSubnet)))))
+
+
+def _nodes_for_ports(write: Write) -> int:
+    new = [port.spec for port in write.given(LogicalPort) if not write.draft.at(port.key)]
+    if all(spec.node or spec.parent for spec in new):
+        return 0
+    return -(-(write.draft.count(every(LogicalPort)) + len(new)) // PODS_PER_NODE)
+
+
+def _nodes_for_pods(write: Write) -> int:
     draft, placed, unplaced, daemons = write.draft, 0, 0, 0
     for resource in write.all_given():
         if isinstance(resource, Pod) and not draft.at(resource.key):
@@ -180,13 +198,11 @@ def _further_nodes(write: Write) -> list[str]:
             unplaced += resource.replicas - (old.replicas if isinstance(old, Workload) else 0)
             daemons += isinstance(resource, DaemonSet) and not old
     if unplaced <= 0:
-        return []
+        return 0
     nodes, running = draft.count(every(HostSubnet)), draft.count(every(DaemonSet))
     pods = draft.count(every(Pod)) - nodes * running + placed + unplaced
     room = max(1, min(PODS_PER_NODE, write.network.smallest_room) - running - daemons)
-    needed = min(-(-pods // room), write.network.subnet_count, MAX_ADDED_NODES)
-    free = (name for n in count(1) if not draft.get(HostSubnet, name := f"node-{n}"))
-    return list(islice(free, max(0, needed - nodes)))
+    return -(-pods // room)
 
 
 _BOTH: dict[str, Any] = {"annotations": (IMPLIED_ANNOTATION,), "delete": departures.delete}

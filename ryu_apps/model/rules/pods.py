@@ -31,8 +31,8 @@ from ryu_apps.model.rules.placement import Placement, suits
 from ryu_apps.model.rules.write import Group, Rules, Write
 
 ANNOTATIONS = (MAC_ANNOTATION, PORT_ANNOTATION, ROUTES_ANNOTATION, COMMAND_ANNOTATION)
-NODE_DEVICES = ("br0", "br-int", "br-phy", "tun0", "vxlan0", "lo", "ovs-system", "ovs-netdev")
 
+_NODE_DEVICE = re.compile(r"br0|br-int|br-phy|tun0|vxlan0|genev0|ext-[0-9]+|lo|ovs-(system|netdev)")
 _DEVICE_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9_.]{0,14}")
 
 
@@ -50,7 +50,7 @@ def check(pod: Pod) -> None:
 
 def check_template(prefix: str, metadata: Metadata, spec: PodSpec) -> None:
     if metadata.annotations:
-        _check_annotations(f"{prefix}metadata.annotations", metadata.annotations)
+        check_annotations(f"{prefix}metadata.annotations", metadata.annotations)
     if spec.node_name:
         fields.dns_name(f"{prefix}spec.nodeName", spec.node_name)
     if spec.node_selector:
@@ -71,14 +71,18 @@ def check_template(prefix: str, metadata: Metadata, spec: PodSpec) -> None:
                     fields.port(f"{field}.name", port.name)
 
 
-def _check_annotations(field: str, annotations: dict[str, str]) -> None:
+def check_port_name(field: str, name: str) -> None:
+    wanted = "a letter, then at most 14 letters, digits, hyphens, underscores and dots"
+    fields.expect(_DEVICE_NAME.fullmatch(name), field, wanted, name)
+    if _NODE_DEVICE.fullmatch(name):
+        raise FieldError(field, f"{name} is one of the node's devices")
+
+
+def check_annotations(field: str, annotations: dict[str, str]) -> None:
     if (mac := annotations.get(MAC_ANNOTATION, LEARN)) != LEARN:
         fields.mac(f"{field}.{MAC_ANNOTATION}", mac)
     if (port := annotations.get(PORT_ANNOTATION)) is not None:
-        wanted = "a letter, then at most 14 letters, digits, hyphens, underscores and dots"
-        fields.expect(_DEVICE_NAME.fullmatch(port), f"{field}.{PORT_ANNOTATION}", wanted, port)
-        if port in NODE_DEVICES:
-            raise FieldError(f"{field}.{PORT_ANNOTATION}", f"{port} is one of the node's devices")
+        check_port_name(f"{field}.{PORT_ANNOTATION}", port)
     routes = annotations.get(ROUTES_ANNOTATION, "gateway")
     fields.expect(routes == "gateway", f"{field}.{ROUTES_ANNOTATION}", '"gateway"', routes)
     if "\0" in annotations.get(COMMAND_ANNOTATION, ""):

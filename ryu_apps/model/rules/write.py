@@ -11,13 +11,15 @@ from msgspec.structs import replace
 
 from ryu_apps.errors import ConflictError, InvalidError
 from ryu_apps.model import fields
-from ryu_apps.model.cluster import Draft
+from ryu_apps.model.cluster import Draft, View
 from ryu_apps.model.network import cluster_network
 from ryu_apps.model.owners import owner_keys
-from ryu_apps.model.resource import Key, Lookup, R, Resource
+from ryu_apps.model.resource import Key, Lookup, R, Resource, every
 
 EXAMPLES = 3
 """How many resources a notice or an error names, when it is about many."""
+MAX_SUGGESTIONS = 1000
+"""Among more names than this, looking for a near miss takes too long."""
 
 
 class Write:
@@ -98,6 +100,14 @@ class Write:
             if holder.key != resource.key:
                 raise self.conflict(resource, f"{field}: {value} is already used by {holder.key}")
 
+    def referent(self, resource: Resource, field: str, kind: type[R], name: str) -> R:
+        """The resource that a field names, which must exist."""
+        if found := self.draft.get(kind, name):
+            return found
+        if gone := self.removed.get(key := Key(kind.__name__, "", name)):
+            raise in_use(gone, [resource])
+        raise self.invalid(resource, f"{field}: {missing(self.draft, kind, key)}")
+
     def invalid(self, resource: Resource, problem: str) -> InvalidError:
         return InvalidError(f"{self._title(resource)}: {problem}")
 
@@ -130,6 +140,13 @@ def some(subjects: list[Any]) -> str:
     return f"{named} and {len(subjects) - EXAMPLES} more" if subjects[EXAMPLES:] else named
 
 
+def missing(view: View, kind: type[Resource], key: Key) -> str:
+    """Says that a resource does not exist, and suggests the near miss."""
+    peers = every(kind, key.namespace)
+    names = [p.name for p in view.find(peers)] if view.count(peers) < MAX_SUGGESTIONS else []
+    return f"{key} does not exist{fields.suggestion(key.name, names, 0.75)}"
+
+
 def in_use(resource: Resource, users: Iterable[Resource]) -> ConflictError:
     keys = sorted(user.key for user in users)
     return ConflictError(f"{resource.key} is still in use by {some(keys)}")
@@ -142,8 +159,9 @@ class Rules(Struct, Generic[R], frozen=True):
     short_names: tuple[str, ...] = ()
     tidy: Callable[[dict[str, Any], list[str]], None] | None = None
     """Rewrites older forms in a document's top level and metadata, and may add notices."""
-    check: Callable[[R], None] | None = None
-    """Raises a `FieldError` for what is wrong whatever the cluster holds."""
+    check: Callable[[R], R | None] | None = None
+    """Raises a `FieldError` for what is wrong whatever the cluster holds. Where a value has
+    several spellings, it returns the resource in the one that we keep."""
     check_name: Callable[[str, str], None] = fields.dns_name
     annotations: tuple[str, ...] = ()
     """The `ryushift.io/` annotations that it takes."""

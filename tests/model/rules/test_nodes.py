@@ -103,7 +103,7 @@ def test_with_no_nodes_there_are_two_and_more_as_pods_need_them():
 def test_a_node_that_only_a_pod_names_is_added_with_a_notice():
     state = State(of("Node", "a"), pod("red/a", "b"))
     assert state.names("HostSubnet") == ["a", "b"]
-    assert "added nodes that pods name but nothing declares: b" in state.notices
+    assert "added nodes that are named but not declared: b" in state.notices
 
 
 def test_host_network_pods_follow_their_nodes_address():
