@@ -19,17 +19,23 @@ class Access:
         self._token = os.fsencode(token.strip())
         self._local = listen_host.startswith("/") or _is_loopback(listen_host)
 
-    def check(self, request: Request) -> None:
-        """Raises RefusedError unless the request may go ahead."""
+    def check(self, request: Request, *, secret: bool = False, nova: bool = False) -> None:
+        """Raises RefusedError unless the request may go ahead.
+
+        A `secret` read needs the token even on loopback. `nova` takes it in Nova's header too.
+        """
         scheme, _, offered = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if nova and "HTTP_X_AUTH_TOKEN" in request.environ:
+            scheme, offered = "bearer", request.environ["HTTP_X_AUTH_TOKEN"]
         offered = offered.encode("latin-1").strip()
         if offered and scheme.lower() == "bearer" and compare_digest(offered, self._token):
             return
-        if request.method not in READS or not self._local:
+        if request.method not in READS or not self._local or secret:
+            header = "X-Auth-Token:" if nova else "Authorization: Bearer"
             raise RefusedError(
                 401,
                 f"{'the token is wrong' if offered else 'this call needs a token'}: send"
-                ' "Authorization: Bearer TOKEN", where TOKEN is the controller\'s RYUSHIFT_TOKEN'
+                f' "{header} TOKEN", where TOKEN is the controller\'s RYUSHIFT_TOKEN'
                 ' or else the file "token" in its RYUSHIFT_HOME',
                 {"WWW-Authenticate": 'Bearer realm="ryushift"'},
             )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from time import perf_counter
 from typing import Any
@@ -13,18 +13,22 @@ from webob import Request, Response
 from ryu_apps import __version__
 from ryu_apps.api import (
     agents,
+    compute_nodes,
     export,
     logical,
     monitoring,
     page,
     resources,
     switches,
+    tables,
     tracing,
     vnids,
     watch,
 )
 from ryu_apps.api.access import Access
 from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
+from ryu_apps.api.nova import calls as nova
+from ryu_apps.api.nova import discovery, flavors, groups, keypairs, lookups, servers, volumes
 from ryu_apps.api.openapi import openapi
 from ryu_apps.api.replies import RefusedError, document, problem
 from ryu_apps.api.routes import Document, Route, Routes
@@ -64,15 +68,24 @@ ROUTES: list[Route] = [
         vnids,
         switches,
         logical,
+        tables,
         watch,
         tracing,
         agents,
+        compute_nodes,
         monitoring,
         export,
         resources,
     )
     for route in module.routes
 ] + routes
+NOVA_ROUTES: list[Route] = [
+    route
+    for module in (discovery, servers, flavors, keypairs, groups, lookups, volumes)
+    for route in module.routes
+]
+_OPEN = {*page.routes, *discovery.routes}
+"""They tell nothing of the cluster, and are asked for before any token is sent."""
 
 
 class Application:
@@ -81,22 +94,25 @@ class Application:
 
     def serves(self, path: str) -> bool:
         """Whether a path is ours, rather than that of another Ryu app on the same server."""
-        return path.startswith("/v1/") or bool(_routes_at(path))
+        return path.startswith("/v1/") or nova.is_ours(path) or bool(_routes_at(ROUTES, path))
 
     def __call__(
         self, environ: dict[str, Any], start_response: Callable[..., Any]
     ) -> Iterable[bytes]:
         began, request, call = perf_counter(), Request(environ), "none"
+        is_nova = nova.is_ours(environ.get("PATH_INFO", ""))
+        refuse = nova.fault if is_nova else problem
         try:
-            self._access.check(request)
-            route, parts = _find(request)
+            route, parts = self._admit(request, is_nova=is_nova)
             call = str(route)
+            headers = nova.version_headers(request)
             response = self._answer(route, request, parts)
+            response.headerlist += headers
         except RyushiftError as error:
-            response = problem(error)
+            response = refuse(error)
         except Exception:
             log.exception("%s failed", call)
-            response = problem(RyushiftError("an internal error; the controller's log has more"))
+            response = refuse(RyushiftError("an internal error; the controller's log has more"))
         monitoring.REQUESTS.labels(call, response.status_code).inc()
         monitoring.REQUEST_SECONDS.labels(call).observe(perf_counter() - began)
         response.headerlist += [
@@ -104,6 +120,16 @@ class Application:
             ("X-Content-Type-Options", "nosniff"),
         ]
         return response(environ, start_response)
+
+    def _admit(self, request: Request, *, is_nova: bool) -> tuple[Route, dict[str, str]]:
+        try:
+            route, parts = _find(request, is_nova=is_nova)
+        except RyushiftError:
+            self._access.check(request, nova=is_nova)
+            raise
+        if route not in _OPEN:
+            self._access.check(request, secret=route.handler is compute_nodes.follow, nova=is_nova)
+        return route, parts
 
     def _answer(self, route: Route, request: Request, parts: dict[str, str]) -> Response:
         query = read_query(request, route.types["query"])
@@ -119,19 +145,21 @@ def create_app(plane: ControlPlane, token: str, listen_host: str) -> Application
     return Application(plane, Access(token, listen_host))
 
 
-def _routes_at(path: str) -> dict[str, Route]:
+def _routes_at(among: Sequence[Route], path: str) -> dict[str, Route]:
     """By method. A literal path, such as `/v1/vnids/join`, wins over a template."""
-    fitting = [route for route in ROUTES if route.pattern.fullmatch(path)]
+    fitting = [route for route in among if route.pattern.fullmatch(path)]
     literal = [route for route in fitting if not route.pattern.groups]
     return {route.method: route for route in literal or fitting}
 
 
-def _find(request: Request) -> tuple[Route, dict[str, str]]:
+def _find(request: Request, *, is_nova: bool) -> tuple[Route, dict[str, str]]:
     try:
         path = request.path_info.rstrip("/") or "/"
     except UnicodeDecodeError:
         raise NotFoundError("the path is not UTF-8") from None
-    if not (offered := _routes_at(path)):
+    if not (offered := _routes_at(NOVA_ROUTES if is_nova else ROUTES, path)):
+        if is_nova:
+            raise nova.unknown_call(request.method, path)
         hint = suggestion(path, {route.path for route in ROUTES})
         raise NotFoundError(f"there is no call {path}{hint or '; GET /v1 lists them'}")
     if "GET" in offered:

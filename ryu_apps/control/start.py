@@ -8,7 +8,7 @@ import os
 import socket
 from pathlib import Path
 
-from ryu_apps.control import egress
+from ryu_apps.control import conductor, egress
 from ryu_apps.control.follower import Followers
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
@@ -34,6 +34,7 @@ def start_plane(home: Path, rest_port: int) -> ControlPlane:
     for notice in plane.ledger.write(lambda draft: take_in(draft, files)).notices:
         log.warning("%s", notice)
     egress.start(plane)
+    conductor.start(plane)
     log.info("revision %d, kept in %s", plane.ledger.revision, url or home)
     return plane
 

@@ -72,7 +72,9 @@ class Image(Compute, frozen=True):
     spec: ImageSpec = ImageSpec()
 
 
-TINY_FLAVOR = Flavor(metadata=Metadata(name="m1.tiny"), spec=FlavorSpec(vcpus=1, ram=512, disk=1, id="1"))
+TINY_FLAVOR = Flavor(
+    metadata=Metadata(name="m1.tiny"), spec=FlavorSpec(vcpus=1, ram=512, disk=1, id="1")
+)
 NAMESPACE_IMAGE = Image(metadata=Metadata(name="namespace"))
 TINY_IMAGE = Image(
     metadata=Metadata(name="tiny-vm"), spec=ImageSpec(driver="qemu", built_in="tiny-vm", min_ram=96)

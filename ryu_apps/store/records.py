@@ -9,10 +9,11 @@ from msgspec.json import Decoder
 
 from ryu_apps.model.kinds import KINDS
 from ryu_apps.model.resource import Resource
+from ryu_apps.model.servers import ServerSecrets
 from ryu_apps.model.start_up import StartUp
 
 
 @cache
 def decoders() -> Mapping[str, Decoder[Resource]]:
     """By the name of each kind that revisions hold."""
-    return {name: Decoder(kind) for name, kind in {**KINDS, StartUp.__name__: StartUp}.items()}
+    return {kind.__name__: Decoder(kind) for kind in (*KINDS.values(), StartUp, ServerSecrets)}

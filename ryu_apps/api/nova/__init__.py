@@ -1,0 +1,1 @@
+"""OpenStack's compute API, and as much of its neighbours as the `openstack` client needs."""
