@@ -5,20 +5,60 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from ryu_apps.errors import SwitchError
+from ryu_apps.home import calling_user
 
-_PACKAGES = {"nft": "nftables", "conntrack": "conntrack", "ip": "iproute2"}
+_PACKAGES = {
+    "nft": "nftables",
+    "ip": "iproute2",
+    "apt-cache": "apt",
+    "apt-get": "apt",
+    "dpkg-deb": "dpkg",
+    "mke2fs": "e2fsprogs",
+    "mkswap": "util-linux",
+    "taskset": "util-linux",
+    "unshare": "util-linux",
+    "qemu-img": "qemu-utils",
+    "qemu-system-x86_64": "qemu-system-x86",
+}
+"""Where a package is not named as its program is."""
 _LONGEST_COMPLAINT = 500
 
 
-def run(program: str, *arguments: str, stdin: str = "") -> str:
+def search_path() -> str:
+    """PATH, with the folders that Debian leaves out of an ordinary user's."""
+    folders = [*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"]
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program, path=search_path())
+
+
+def as_calling_user() -> list[str]:
+    """What to put before a command that sudo is not to reach."""
+    if not (user := calling_user()):
+        return []
+    identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
+    return ["setpriv", *identity, "--reset-env"]
+
+
+def require(program: str) -> str:
+    if (path := find(program)) is None:
+        package = _PACKAGES.get(program, program)
+        raise SwitchError(f"{program} is missing; install the package {package}")
+    return path
+
+
+def run(program: str, *arguments: str, stdin: str = "", folder: Path | None = None) -> str:
     """What the program printed. Raises SwitchError, with its complaint, if it fails."""
-    places = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
-    if (path := shutil.which(program, path=places)) is None:
-        raise SwitchError(f"{program} is missing; install the package {_PACKAGES[program]}")
+    command = [require(program), *arguments]
     try:
-        done = subprocess.run([path, *arguments], input=stdin, capture_output=True, text=True)
+        done = subprocess.run(
+            command, input=stdin, cwd=folder, capture_output=True, text=True, errors="replace"
+        )
     except OSError as error:
         raise SwitchError(f"cannot run {program}: {error.strerror}") from error
     if done.returncode:

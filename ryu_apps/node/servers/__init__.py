@@ -1,0 +1,1 @@
+"""Servers on a node: their agent, the two drivers, and what those are built from."""
