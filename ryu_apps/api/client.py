@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import selectors
-import socket
+import time
 from base64 import b64encode
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
+from ryu_apps.api.endpoint import Endpoint, has_reply
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 
 FILES = "application/vnd.ryushift.files+json"
@@ -21,7 +21,8 @@ FILES = "application/vnd.ryushift.files+json"
 STALE = "Ryushift-Stale"
 """The header of a controller that is out of touch with etcd."""
 
-CONNECT_SECONDS = 5.0
+_GLANCE_SECONDS, _FROZEN_SECONDS, _SILENT_STREAM_SECONDS = 1.0, 4.0, 10.0
+"""With several controllers, how long one may take to stir before we try the next."""
 _ERRORS = {
     error.status: error
     for error in RyushiftError.__subclasses__()
@@ -30,7 +31,10 @@ _ERRORS = {
 
 
 class Client:
-    """Talks to `http://HOST:PORT` or `unix:PATH`, keeping connections open. Threads may share it.
+    """Talks to `http(s)://HOST:PORT` or `unix:PATH`, and keeps connections. Threads may share it.
+
+    Given several URLs, with commas between, it stays with one until that is down, frozen or cut off
+    from etcd. A write that may have arrived is never sent again.
 
     Keyword arguments become the query: `dry_run=True` is `?dry-run=true`, `from_="a"` is
     `?from=a`, a list repeats its parameter, and None leaves it out. Replies are plain JSON values,
@@ -42,7 +46,7 @@ class Client:
     ) -> None:
         """`advice` ends the error that says that nothing answers at `url`."""
         self.url, self.token, self.timeout, self._advice = url.rstrip("/"), token, timeout, advice
-        self._idle: list[HTTPConnection] = []
+        self._endpoints = [Endpoint(one) for one in url.split(",")]
 
     def get(self, path: str, **query: Any) -> Any:
         return self._decode(self.request("GET", path, query))
@@ -85,9 +89,12 @@ class Client:
 
     def stream(self, path: str, **query: Any) -> Generator[Any, None, None]:
         """The values of an endless reply of JSON lines, over a connection of its own."""
-        with self._reaching(), closing(self._connect()) as connection:
-            with self._send(connection, "GET", path, query) as response:
-                yield from (self._decode(line) for line in response if line.endswith(b"\n"))
+        endpoint, connection, response = self._open("GET", path, query)
+        with self._reaching(endpoint), closing(connection), response:
+            if self._endpoints[1:] and connection.sock:
+                connection.sock.settimeout(min(self.timeout, _SILENT_STREAM_SECONDS))
+            self._check(endpoint, response)
+            yield from (self._decode(line) for line in response if line.endswith(b"\n"))
             raise ConnectionError("it closed the connection")
 
     def request(
@@ -99,75 +106,95 @@ class Client:
         media_type: str = "application/json",
     ) -> bytes:
         """The body of the reply, as it came."""
-        with self._reaching():
-            connection = self._reuse() or self._connect()
-            try:
-                reply = self._send(connection, method, path, query or {}, body, media_type).read()
-            except BaseException:
-                connection.close()
-                raise
-        self._idle.append(connection)
+        endpoint, connection, response = self._open(method, path, query or {}, body, media_type)
+        with self._reaching(endpoint), _closed_on_failure(connection):
+            self._check(endpoint, response)
+            reply = response.read()
+        endpoint.idle.append(connection)
         return reply
 
     def close(self) -> None:
-        while connection := self._reuse():
-            connection.close()
+        for endpoint in self._endpoints:
+            endpoint.close()
 
     def __del__(self) -> None:
-        for connection in self._idle:
-            connection.close()
+        self.close()
 
-    def _reuse(self) -> HTTPConnection | None:
-        """An idle connection that the other end has not closed, as a restart would."""
-        while True:
+    def _open(
+        self, method: str, path: str, query: Mapping[str, Any], body: bytes | None = None,
+        media_type: str = "",
+    ) -> tuple[Endpoint, HTTPConnection, HTTPResponse]:  # fmt: skip
+        """The first reply that is not stale or, with none to be had, one that is."""
+        endpoints, headers = self._endpoints, self._headers(body, media_type)
+        several, failures, stale = len(endpoints) > 1, [], None
+        for endpoint in endpoints:
             try:
-                connection = self._idle.pop()
-            except IndexError:
-                return None
-            if connection.sock and _is_quiet(connection.sock):
-                return connection
-            connection.close()
+                connection = self._connect(endpoint, glance=several and method != "GET")
+            except UnavailableError as error:
+                failures.append(str(error))
+                continue
+            try:
+                with self._reaching(endpoint, method), _closed_on_failure(connection):
+                    connection.request(method, _target(path, query), body, headers)
+                    if several:
+                        self._await_reply(endpoint, connection)
+                    response = connection.getresponse()
+            except UnavailableError as error:
+                if method != "GET" or not several:
+                    raise
+                failures.append(str(error))
+                continue
+            if stale:
+                stale[1].close()
+            if not response.getheader(STALE):
+                return endpoint, connection, response
+            self._leave(endpoint)
+            stale = endpoint, connection, response
+        if stale:
+            return stale
+        raise UnavailableError("; ".join(failures) + self._advice)
 
-    def _connect(self) -> HTTPConnection:
+    def _connect(self, endpoint: Endpoint, *, glance: bool) -> HTTPConnection:
         try:
-            address = urlsplit(self.url)
-            kind = {"http": HTTPConnection, "https": HTTPSConnection, "unix": _UnixConnection}
-            place = self.url.removeprefix("unix:") if address.scheme == "unix" else address.netloc
-            if not place:
-                raise ValueError("no host")
-            connection: HTTPConnection = kind[address.scheme](place, timeout=CONNECT_SECONDS)
-            connection.connect()
-        except (KeyError, ValueError, OverflowError, HTTPException):
-            raise InvalidError(
-                f'"{self.url}" is not the URL of a controller, such as http://127.0.0.1:8080'
-            ) from None
+            connection = endpoint.connection()
+            if glance and not (endpoint.stirs(_GLANCE_SECONDS) or self._is_last_hope(endpoint)):
+                connection.close()
+                raise TimeoutError("it does not stir")
         except OSError as error:
-            raise UnavailableError(
-                f"no controller answers at {self.url}: {error.strerror or error}{self._advice}"
-            ) from error
+            self._leave(endpoint)
+            reason = error.strerror or error
+            raise UnavailableError(f"no controller answers at {endpoint.url}: {reason}") from error
         connection.sock.settimeout(self.timeout)
         return connection
 
-    def _send(
-        self,
-        connection: HTTPConnection,
-        method: str,
-        path: str,
-        query: Mapping[str, Any],
-        body: bytes | None = None,
-        media_type: str = "",
-    ) -> HTTPResponse:
+    def _is_last_hope(self, endpoint: Endpoint) -> bool:
+        """Whether it is only slow, and no other is quicker."""
+        others = (other for other in self._endpoints if other is not endpoint)
+        quicker = any(other.stirs(_GLANCE_SECONDS) for other in others)
+        return not quicker and endpoint.stirs(_FROZEN_SECONDS)
+
+    def _await_reply(self, endpoint: Endpoint, connection: HTTPConnection) -> None:
+        deadline = time.monotonic() + self.timeout
+        while not has_reply(connection.sock, _GLANCE_SECONDS):
+            if time.monotonic() > deadline or not endpoint.stirs(_FROZEN_SECONDS):
+                raise TimeoutError("timed out")
+
+    def _leave(self, endpoint: Endpoint) -> None:
+        self._endpoints = sorted(self._endpoints, key=lambda other: other is endpoint)
+
+    def _headers(self, body: bytes | None, media_type: str) -> dict[str, bytes]:
         headers = {"Content-Type": media_type.encode()} if body is not None else {}
         if token := (self.token or "").strip():
             if not token.isprintable():
                 raise InvalidError("the token holds a control character")
             headers["Authorization"] = f"Bearer {token}".encode()
-        connection.request(method, _target(path, query), body, headers)
-        response = connection.getresponse()
+        return headers
+
+    def _check(self, endpoint: Endpoint, response: HTTPResponse) -> None:
         if response.status == 200:
-            return response
+            return
         if response.getheader("Content-Type") != "application/problem+json":
-            raise self._stranger(f"{response.status} {response.reason}")
+            raise _stranger(endpoint.url, f"{response.status} {response.reason}")
         error = _ERRORS.get(response.status, RyushiftError)(self._decode(response.read())["detail"])
         error.status = response.status
         raise error
@@ -176,35 +203,32 @@ class Client:
         try:
             return json.loads(reply)
         except ValueError:
-            raise self._stranger("something other than JSON") from None
-
-    def _stranger(self, answer: str) -> RyushiftError:
-        return UnavailableError(f"{self.url} answered with {answer}; is it a ryushift controller?")
+            raise _stranger(self.url, "something other than JSON") from None
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reaching(self, endpoint: Endpoint, method: str = "GET") -> Iterator[None]:
         try:
             yield
         except (OSError, HTTPException) as error:
+            self._leave(endpoint)
             reason = getattr(error, "strerror", None) or error
-            raise UnavailableError(f"lost the controller at {self.url}: {reason}") from error
+            doubt = "" if method == "GET" else "; it may or may not have made the change"
+            raise UnavailableError(
+                f"lost the controller at {endpoint.url}: {reason}{doubt}"
+            ) from error
 
 
-class _UnixConnection(HTTPConnection):
-    def __init__(self, path: str, timeout: float) -> None:
-        super().__init__("localhost", timeout=timeout)
-        self._path = path
-
-    def connect(self) -> None:
-        with socket.socket(socket.AF_UNIX) as fresh:
-            fresh.connect(self._path)
-            self.sock = fresh.dup()
+def _stranger(url: str, answer: str) -> RyushiftError:
+    return UnavailableError(f"{url} answered with {answer}; is it a ryushift controller?")
 
 
-def _is_quiet(connection: socket.socket) -> bool:
-    with selectors.DefaultSelector() as selector:
-        selector.register(connection, selectors.EVENT_READ)
-        return not selector.select(0)
+@contextmanager
+def _closed_on_failure(connection: HTTPConnection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        connection.close()
+        raise
 
 
 def _target(path: str, query: Mapping[str, Any]) -> str:

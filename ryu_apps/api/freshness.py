@@ -20,7 +20,8 @@ def kept_fresh(application: Application, catch_up: Callable[[], bool]) -> Applic
     """While etcd cannot vouch for it, a controller marks its reads and refuses all else."""
 
     def answer(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        if catch_up():
+        # Clients ask OPTIONS only to see that we are alive.
+        if environ["REQUEST_METHOD"] == "OPTIONS" or catch_up():
             return application(environ, start_response)
         if environ["REQUEST_METHOD"] not in READS:
             return problem(RefusedError(503, _REFUSAL, {STALE: "true"}))(environ, start_response)

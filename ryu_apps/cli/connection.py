@@ -24,7 +24,7 @@ _ADVICE = (
 def connect() -> Client:
     """The controller at RYUSHIFT_URL, else the running lab's, else the one at the default URL."""
     if url := os.environ.get("RYUSHIFT_URL", "").rstrip("/"):
-        lab = next((lab for lab in all_running() if lab.url == url), None)
+        lab = next((lab for lab in all_running() if url in (lab.url, *lab.url.split(","))), None)
     else:
         lab = running()
         if not lab and (name := os.environ.get("RYUSHIFT_LAB")):

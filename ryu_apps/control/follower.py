@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import eventlet
@@ -37,6 +37,7 @@ class Standing(Struct, array_like=True):
     size: int = 0
     """Its flows, or an agent's elements."""
     failure: str = ""
+    drift: int = 0
 
 
 def unconfirmed(revision: int, behind: Iterable[str]) -> UnconfirmedError:
@@ -67,6 +68,8 @@ class Follower(ABC):
         self.served_ports: Mapping[str, Port] | None = None
         """The ports as they were at the last push."""
         self.gone = False
+        self.drift: Sized = ()
+        """What has been changed by hand, and not put right."""
         self.confirmed = -1
         """The last revision that the node is known to hold."""
         self.failure = ""
@@ -95,7 +98,9 @@ class Follower(ABC):
 
     def standing(self, controller: str) -> Standing:
         size = max(len(self.compiler.output) - len(self._meters), 0)
-        return Standing(controller, self.confirmed, self._tried, size, self.failure)
+        return Standing(
+            controller, self.confirmed, self._tried, size, self.failure, len(self.drift)
+        )
 
     def notice(self, changes: Sequence[Change], delta: Delta) -> None:
         if self._queued is not None:
@@ -150,6 +155,8 @@ class Follower(ABC):
             if updates or self.confirmed < 0:
                 with metrics.PUSH_SECONDS.labels(self.target).time():
                     self.push(updates)
+            if not self.gone:
+                self.finish(revision)
         except SwitchError as error:
             if self.gone:  # another controller has taken the switch
                 return False
@@ -159,7 +166,6 @@ class Follower(ABC):
             return False
         for slot in (slot for slot in updates if isinstance(slot, int)):
             (self._meters.add if updates[slot] else self._meters.discard)(slot)
-        self.finish(revision)
         self.confirmed, self.failure = revision, ""
         return True
 

@@ -13,7 +13,7 @@ from eventlet.semaphore import Semaphore
 from ryu_apps.control import metrics
 from ryu_apps.control.signal import Signal
 from ryu_apps.errors import RyushiftError
-from ryu_apps.model.cluster import Change, Cluster, Delta, Draft
+from ryu_apps.model.cluster import Change, Cluster, Delta, Draft, Filing
 from ryu_apps.store.log import Store
 
 T = TypeVar("T")
@@ -21,6 +21,7 @@ Edit = Callable[[Draft], object]
 
 HISTORY, HISTORY_CHANGES = 1024, 10_000
 """The revisions kept for watchers to catch up on; one that is further behind starts afresh."""
+_LARGE = 1000
 
 
 class Revision(NamedTuple):
@@ -69,9 +70,9 @@ class Ledger:
                 self._advance(outcome)
             return outcome
 
-    def remember(self, changes: Sequence[Change]) -> None:
+    def remember(self, changes: Sequence[Change], filing: Filing | None = None) -> None:
         """Change the cluster in memory alone, as befits soft state."""
-        delta = self.cluster.apply(changes)
+        delta = self.cluster.apply(changes, filing)
         for listener in self.listeners:
             listener(changes, delta)
 
@@ -100,9 +101,11 @@ class Ledger:
         return Revision(self.revision, draft.changes(), draft.notices)
 
     def _advance(self, revision: Revision) -> None:
+        is_large = len(revision.changes) > _LARGE
+        filing = off_the_hub(self.cluster.file, revision.changes) if is_large else None
         self._record(revision)
         self.revision = revision.number
-        self.remember(revision.changes)
+        self.remember(revision.changes, filing)
         self.advanced.notify()
 
     def _record(self, revision: Revision) -> None:

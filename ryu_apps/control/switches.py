@@ -48,6 +48,8 @@ class SwitchStatus(Struct):
     error: str | None = None
     controller: str | None = None
     """The name of the one that programs it."""
+    drift: int = 0
+    """The flows that were changed by hand, and have not been put right."""
 
 
 @dataclass
@@ -124,8 +126,10 @@ class Switches:
         if not (standing := self._team.standing(node, name)):
             return SwitchStatus(node, name)
         revision = standing.confirmed if standing.confirmed >= 0 else None
-        error, controller = standing.failure or None, standing.controller or None
-        return SwitchStatus(node, name, True, revision, standing.size, error, controller)
+        return SwitchStatus(
+            node, name, True, revision, standing.size, standing.failure or None,
+            standing.controller or None, standing.drift,
+        )  # fmt: skip
 
     def _identify(self, channel: DatapathChannel) -> None:
         try:

@@ -23,6 +23,12 @@ Delta = dict[Hashable, Collection[Key]]
 """Each key and look-up whose answer changed, with the resources that changed it."""
 
 
+class Filing(NamedTuple):
+    leaving: dict[Lookup[Any], list[Key]]
+    joining: dict[Lookup[Any], dict[Key, Any]]
+    delta: dict[Hashable, list[Key]]
+
+
 class View(ABC):
     """Read access to resources."""
 
@@ -69,14 +75,36 @@ class Cluster(View):
     def count(self, lookup: Lookup[Any]) -> int:
         return len(self.members(lookup))
 
-    def apply(self, changes: Iterable[Change]) -> Delta:
-        """Make the changes, and say which answers they alter."""
-        delta: defaultdict[Hashable, list[Key]] = defaultdict(list)
+    def file(self, changes: Iterable[Change]) -> Filing:
+        """Work out what some changes, to different keys, do to the index. This only reads."""
+        filing = Filing(defaultdict(list), defaultdict(dict), defaultdict(list))
         for key, _, new in changes:
-            before = self.remove(key)
-            after = self.add(key, new) if new else ()
+            before = set(old.lookups()) if (old := self.at(key)) else ()
+            after = set(new.lookups()) if new else ()
+            for lookup in before:
+                filing.leaving[lookup].append(key)
+            for lookup in after:
+                filing.joining[lookup][key] = new
             for question in {key, *before, *after}:
-                delta[question].append(key)
+                filing.delta[question].append(key)
+        return filing
+
+    def apply(self, changes: Collection[Change], filing: Filing | None = None) -> Delta:
+        """Make the changes, and say which answers they alter. Most of the work is their filing."""
+        leaving, joining, delta = filing or self.file(changes)
+        for key, _, new in changes:
+            self.resources.pop(key, None)
+            if new:
+                self.resources[key] = new
+        for lookup, keys in leaving.items():
+            if len(members := self._index[lookup]) == len(keys):
+                del self._index[lookup]
+            else:
+                for key in keys:
+                    del members[key]
+        for lookup, joined in joining.items():
+            if (members := self._index.setdefault(lookup, joined)) is not joined:
+                members.update(joined)
         return cast(Delta, delta)
 
     def add(self, key: Key, resource: Resource) -> Collection[Lookup[Any]]:

@@ -42,11 +42,21 @@ def test_a_name_is_resolved_again_when_its_ttl_ends(controller, server):
     assert server.asked.count("still.test") == 1
 
 
+def test_a_write_that_waits_returns_with_its_names_resolved(controller, server):
+    server.zone["new.test"] = ["198.51.100.8"]
+    reply = controller.api.apply(text(firewall("teal", "Deny new.test", "Deny none.test")))
+    assert addresses(controller, "teal") == {"new.test": ["198.51.100.8"]}
+    assert reply["revision"] == controller.api.get("/healthz")["revision"]
+    assert reply["notices"] == ["matches nothing until DNS gives it an address: none.test"]
+
+
 def test_a_silent_name_holds_up_no_other(controller, server):
     server.zone.update({"a-silent.test": None, "quick.test": ["198.51.100.4"]})
-    controller.api.apply(text(firewall("blue", "Deny a-silent.test")))
+    controller.api.apply(text(firewall("blue", "Deny a-silent.test")), wait=False)
     eventually(lambda: "a-silent.test" in server.asked)
-    controller.api.apply(text(firewall("blue", "Deny a-silent.test", "Deny quick.test")))
+    controller.api.apply(
+        text(firewall("blue", "Deny a-silent.test", "Deny quick.test")), wait=False
+    )
     eventually(lambda: addresses(controller, "blue") == {"quick.test": ["198.51.100.4"]})
     assert "cannot resolve a-silent.test" not in controller.log
 

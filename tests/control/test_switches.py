@@ -6,7 +6,6 @@ import select
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -16,7 +15,7 @@ import ryu_apps
 from ryu_apps.errors import SwitchError, UnconfirmedError
 from ryu_apps.trace.sandbox import Sandbox
 from tests.support.controller import RYU_MANAGER, Controller
-from tests.support.dumps import dump, ofctl
+from tests.support.dumps import dump, ofctl, vswitchd
 from tests.support.manifests import node, pod, text
 from tests.support.waiting import eventually
 
@@ -49,14 +48,6 @@ def status(controller, name="node-1"):
 
 def programmed(controller, name="node-1"):
     eventually(lambda: status(controller, name).get("revision") is not None)
-
-
-def vswitchd(ovs):
-    with socket.socket(socket.AF_UNIX) as control:
-        control.connect(str(ovs.folder / "control.sock"))
-        return int.from_bytes(
-            control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), sys.byteorder
-        )
 
 
 def test_flows_follow_a_port_by_name_as_it_comes_and_goes(ovs, controller):
