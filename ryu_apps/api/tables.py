@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from msgspec import Meta
 from ryu_apps.api.dumps import pipeline_on
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.openflow.flow import Flow, Owned, flow_line
+from ryu_apps.openflow.flow import Flow, Owned, Stage, flow_line
 
 routes = Routes()
 
@@ -25,7 +24,7 @@ class TableQuery(Query, frozen=True):
         str, Meta(max_length=512, description="Words that the flow or its owner must all contain.")
     ] = ""
     counted: Annotated[bool, Meta(description="Only flows that have counted packets.")] = False
-    table: Annotated[int | None, Meta(description="Take the page from this table alone.")] = None
+    table: Annotated[str, Meta(description="List only this table: a number or a name.")] = ""
     offset: Annotated[int, Meta(ge=0)] = 0
     limit: Annotated[int, Meta(ge=0, le=1000)] = 100
 
@@ -43,9 +42,10 @@ class TableSummary(Document, frozen=True):
 class CountedFlow(Document, frozen=True):
     """In `says`, a `{name}` stands for what a packet would bring: an address, or a register."""
 
-    table: int
+    table_name: str
     owner: str
     flow: str
+    logical: str
     says: str
     packets: int
 
@@ -65,20 +65,18 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
     pipeline = pipeline_on(plane.cluster, node, query.bridge)
     bridge = plane.switches.bridge(node, pipeline.bridge)
     counts = bridge.packet_counts() if bridge else {}
-    flows: Counter[int] = Counter()
-    packets: Counter[int] = Counter()
-    listed = []
+    # On br-int, a switch's stage and a router's share a number.
+    stages: dict[tuple[Stage, str], list[tuple[Owned[Flow], int]]] = {}
     for owned in _containing(plane.flows(node, pipeline.bridge), query.search):
-        table, count = owned.item.table, counts.get(owned.item.slot, 0)
-        if count or not query.counted:
-            flows[table] += 1
-            packets[table] += count
-            if query.table in (None, table):
-                listed.append((owned, count))
-    tables = [
-        TableSummary(int(table), table.title, table.purpose, flows[table], packets[table])
-        for table in sorted(pipeline.tables)
-    ]
+        stage, packets = owned.item.table, counts.get(owned.item.slot, 0)
+        if packets or not query.counted:
+            stages.setdefault((stage, stage.title), []).append((owned, packets))
+    tables, listed = [], []
+    for (stage, name), flows in sorted(stages.items()):
+        packets = sum(packets for _, packets in flows)
+        tables.append(TableSummary(int(stage), name, stage.purpose, len(flows), packets))
+        if query.table in ("", f"{stage:d}", name):
+            listed += flows
     page = listed[query.offset : query.offset + query.limit]
     return Tables(bridge is not None, tables, len(listed), [_counted(*one) for one in page])
 
@@ -86,7 +84,7 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
 def _containing(flows: list[Owned[Flow]], search: str) -> Iterator[Owned[Flow]]:
     words = search.lower().split()
     for index, owned in enumerate(flows, 1):
-        text = f"{owned.owner} {flow_line(owned)}".lower() if words else ""
+        text = f"{owned.owner} {flow_line(owned)} {owned.item.logical}".lower() if words else ""
         if all(word in text for word in words):
             yield owned
         if index % _FLOWS_BETWEEN_PAUSES == 0:
@@ -96,4 +94,4 @@ def _containing(flows: list[Owned[Flow]], search: str) -> Iterator[Owned[Flow]]:
 def _counted(owned: Owned[Flow], packets: int) -> CountedFlow:
     flow, owner = owned.item, str(owned.owner)
     says = flow.says.replace("{owner}", owner)
-    return CountedFlow(int(flow.table), owner, flow_line(owned), says, packets)
+    return CountedFlow(flow.table.title, owner, flow_line(owned), flow.logical, says, packets)

@@ -1,4 +1,4 @@
-// Choosing one address to stand for a range outside the cluster.
+// IPv4 addresses as numbers, and choosing one to stand for a range.
 
 /** An address in one of `cidrs` and in none of `excluded`; a block's second, if that will do. */
 export function addressIn(cidrs, excluded) {
@@ -9,6 +9,10 @@ export function addressIn(cidrs, excluded) {
   const address = edges
     .flatMap((edge) => [edge + 1, edge])
     .find((one) => within(inside, one) && !within(outside, one));
+  return addressText(address);
+}
+
+export function addressText(address) {
   return [24, 16, 8, 0].map((shift) => (address >>> shift) & 255).join(".");
 }
 

@@ -12,7 +12,11 @@ export function flowText(flow) {
   return h("code.flow", flow && [breakable(match), " ", verb]);
 }
 
-/** Lets a long line break after its commas. */
+export function logicalText(logical) {
+  return logical && h("code.flow.logical", logical);
+}
+
+/** Lets a long line break after its commas, rather than inside a "->". */
 function breakable(text) {
-  return text.split(/(?<=,)/).map((piece) => [piece, h("wbr")]);
+  return text.split(/(?<=,)/).map((piece) => h("span.term", piece));
 }

@@ -4,7 +4,7 @@ import { varied } from "./address.js";
 import { get } from "./api.js";
 import { pathsOf, untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
-import { flowText } from "./flow-text.js";
+import { flowText, logicalText } from "./flow-text.js";
 import { ownerLink } from "./links.js";
 import * as ui from "./widgets.js";
 import { counted, number } from "./words.js";
@@ -65,9 +65,9 @@ function whyUncounted({ connected, controller }) {
 }
 
 function listing({ counting, tables, total, items }, query, page) {
-  const sections = [...Map.groupBy(items, (flow) => flow.table)].map(([id, flows]) =>
+  const sections = [...Map.groupBy(items, (flow) => flow.tableName)].map(([name, flows]) =>
     section(
-      tables.find((one) => one.table === id),
+      tables.find((one) => one.name === name),
       flows,
       counting,
     ),
@@ -87,8 +87,8 @@ function index(tables, chosen) {
   const sum = (name) => tables.reduce((total, one) => total + one[name], 0);
   const all = { table: "", name: "All tables", flows: sum("flows"), packets: sum("packets") };
   const entry = ({ table, name, flows, packets }) => ({
-    href: varied({ table }),
-    current: String(table) === (chosen ?? ""),
+    href: varied({ table: table === "" ? "" : name }),
+    current: [String(table), name].includes(chosen ?? ""),
     label: [
       h("code.table-number", table),
       " ",
@@ -99,17 +99,16 @@ function index(tables, chosen) {
       h("small", { title: counted(flows, "flow") }, number(flows)),
     ],
   });
-  const inUse = tables.filter((one) => one.flows || String(one.table) === chosen);
-  return ui.sidebar("Tables", [all, ...inUse].map(entry));
+  return ui.sidebar("Tables", [all, ...tables].map(entry));
 }
 
 function section({ table, name, purpose }, flows, counting) {
-  const row = ({ flow, says, owner, packets }) =>
+  const row = ({ flow, logical, says, owner, packets }) =>
     h(
       "tr",
       { class: packets > 0 && "busy" },
       h("td.number.packets", counting ? number(packets) : "–"),
-      h("td", { title: flow }, flowText(flow), h("p.says", sentence(says))),
+      h("td", { title: flow }, flowText(flow), logicalText(logical), h("p.says", sentence(says))),
       h("td", ownerLink(owner)),
     );
   const head = h("tr", h("th.number", "Packets"), h("th", "Flow"), h("th", "Owner"));

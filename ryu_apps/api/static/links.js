@@ -4,6 +4,8 @@ import { href } from "./address.js";
 import { find, pathOf } from "./cluster.js";
 import { h } from "./dom.js";
 
+const MOST_OWNERS = 4;
+
 export function resourceHref(resource) {
   return href(`resources/${resource.kind}/${pathOf(resource)}`);
 }
@@ -13,6 +15,11 @@ export function resourceLink(kind, path, ...label) {
   const resource = find(kind, path);
   const words = label.length ? label : path;
   return resource ? h("a", { href: resourceHref(resource) }, words) : h("span", words);
+}
+
+export function ownerLinks(owners) {
+  const rest = owners.length - MOST_OWNERS;
+  return [owners.slice(0, MOST_OWNERS).map(ownerLink), rest > 0 && h("small", `and ${rest} more`)];
 }
 
 /** An owner is "KIND PATH". */

@@ -1,11 +1,11 @@
 // A trace as a drawing: a lane for each passage through a bridge, with a stop at each table.
 
 import { href } from "./address.js";
+import { addressText } from "./cidrs.js";
 import { h } from "./dom.js";
 import { endpointNamed } from "./endpoints.js";
-import { resourceHref } from "./links.js";
+import { ownerLink, resourceHref } from "./links.js";
 import { mark } from "./tenants.js";
-import { hex } from "./words.js";
 
 const DRAWN_REGISTERS = ["reg0", "reg1"];
 const MAX_VNID = 0xffffff;
@@ -17,19 +17,24 @@ export function path(trace, dropping) {
     "ol.card.path",
     { "aria-label": "The packet’s path" },
     end(trace.from, `sends ${packet}`),
-    trace.hops.map((hop) => [leg(hop.arrival), lane(hop, dropping)]),
+    trace.hops.map((hop) =>
+      passages(hop).map((passage, index) => [
+        leg(index ? "through a patch" : hop.arrival),
+        lane(hop, passage, dropping),
+      ]),
+    ),
     leg("", !arrives && "untaken"),
     end(trace.to, arrives ? "receives it" : "is not reached", !arrives && "untaken"),
   );
 }
 
-export function tableHref({ node, bridge }, { table }) {
-  return href("flows", { node, bridge, table });
+export function tableHref({ node, bridge }, { table, name, flow }) {
+  return href("flows", { node, bridge, table: flow ? name : table });
 }
 
-/** A VNID reads best in decimal; a wider value is an address, or bits. */
+/** VNIDs and keys read best in decimal. A wider value is an address, such as a next hop. */
 export function registerText(value) {
-  return value > MAX_VNID ? hex(value) : String(value);
+  return value > MAX_VNID ? addressText(value) : String(value);
 }
 
 function end(name, words, state) {
@@ -49,15 +54,31 @@ function leg(words, state) {
   return h("li.leg", { class: state, "aria-hidden": !words && "true" }, words);
 }
 
+/** A hop's steps, cut where the packet enters another logical datapath. */
+export function passages({ steps }) {
+  const runs = [];
+  for (const step of steps) {
+    const last = runs.at(-1);
+    if (!last || (last.datapath && step.datapath && last.datapath !== step.datapath)) {
+      runs.push({ datapath: step.datapath, steps: [step] });
+    } else {
+      last.datapath ||= step.datapath;
+      last.steps.push(step);
+    }
+  }
+  return runs;
+}
+
 /** Look-ups that follow each other in one table make one stop, which shows the last. */
-function lane(hop, dropping) {
-  const stops = hop.steps.filter((step, index) => step.table !== hop.steps[index + 1]?.table);
+function lane(hop, { datapath, steps }, dropping) {
+  const stops = steps.filter((step, index) => step.table !== steps[index + 1]?.table);
+  const entered = hop.steps[hop.steps.indexOf(steps[0]) - 1];
   return h(
     "li.lane",
-    h("header", h("b", hop.node), " ", h("small", hop.bridge)),
+    h("header", h("b", hop.node), " ", h("small", hop.bridge), datapath && ownerLink(datapath)),
     h(
       "ol",
-      stops.map((step, index) => stop(hop, step, stops[index - 1], step === dropping)),
+      stops.map((step, index) => stop(hop, step, stops[index - 1] ?? entered, step === dropping)),
     ),
   );
 }

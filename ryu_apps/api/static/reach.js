@@ -104,7 +104,7 @@ function key({ protocol, port }) {
   const open =
     port || protocol === "icmp"
       ? "✓ allowed"
-      : `✓ every ${protocol} port · 80 only the ports named`;
+      : `✓ every ${protocol} port · numbers: only those ports`;
   return h(
     "p.key",
     `${open} · ✕ blocked · empty: no such connection · arrow keys move between cells`,

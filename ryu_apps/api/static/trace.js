@@ -1,20 +1,19 @@
 // One packet's way: the question, the verdict, a drawing of the path, and every step.
 
-import { href } from "./address.js";
+import { href, varied } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { declaredPort, endpoints } from "./endpoints.js";
 import { flowText } from "./flow-text.js";
-import { ownerLink } from "./links.js";
-import { path, registerText, tableHref } from "./path.js";
+import { ownerLinks } from "./links.js";
+import { path } from "./path.js";
+import { steps } from "./steps.js";
 import { choice, empty, field, heading, notices, orProblem, table } from "./widgets.js";
 
 export const title = "Trace";
 
-const MOST_OWNERS = 4;
-
-export async function render({ query: { from, to, protocol, port } }) {
-  const ask = async () => answer(await get("trace", { from, to, protocol, port }));
+export async function render({ query: { from, to, protocol, port, steps: every } }) {
+  const ask = async () => answer(await get("trace", { from, to, protocol, port }), every);
   return [
     heading(title, "Follow a connection’s first packet through every table that it meets."),
     question(),
@@ -43,12 +42,20 @@ function example() {
   return empty("Pick two endpoints. With no port, the packet is a ping.", offer);
 }
 
-function answer(trace) {
-  const dropping = droppingStep(trace);
+function answer(whole, everyStep) {
+  const dropping = droppingStep(whole);
+  const matters = (step, index) => everyStep || step.says || step === dropping || !index;
+  const trace = {
+    ...whole,
+    hops: whole.hops.map((hop) => ({ ...hop, steps: hop.steps.filter(matters) })),
+  };
+  const hasIdleSteps = whole.hops.some((hop) => hop.steps.some((step) => !step.says));
+  const toggle = everyStep ? "Hide the steps that only continue" : "Show every step";
   return [
     notices(trace.notices),
     verdict(trace, dropping),
     path(trace, dropping),
+    hasIdleSteps && h("p", h("a", { href: varied({ steps: everyStep ? "" : "all" }) }, toggle)),
     trace.backends.length > 1 && backends(trace.backends),
     trace.hops.map((hop) => steps(hop, dropping)),
   ];
@@ -72,15 +79,10 @@ function verdict({ verdict, reason }, dropping) {
         h("dt", "Flow"),
         h("dd", flowText(dropping.flow)),
         h("dt", "Owner"),
-        h("dd", owners(dropping)),
+        h("dd", ownerLinks(dropping.owners)),
       ),
     ],
   );
-}
-
-function owners({ owners: all }) {
-  const rest = all.length - MOST_OWNERS;
-  return [all.slice(0, MOST_OWNERS).map(ownerLink), rest > 0 && h("small", `and ${rest} more`)];
 }
 
 function backends(branches) {
@@ -89,35 +91,4 @@ function backends(branches) {
     h("span.state", { class: verdict === "delivered" ? "good" : "bad" }, reason),
   ];
   return table(["Backend", "If the node chooses it"], branches.map(row));
-}
-
-function steps(hop, dropping) {
-  const registers = Object.keys(hop.steps[0].registers);
-  const row = (step) =>
-    h(
-      "tr",
-      { class: step === dropping && "dropping" },
-      h(
-        "th",
-        { scope: "row" },
-        h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name),
-      ),
-      h(
-        "td",
-        h("p", step === dropping && h("strong.bad", "✕ Dropped here: "), step.says),
-        flowText(step.flow),
-      ),
-      registers.map((name) => h("td.number", h("code", registerText(step.registers[name])))),
-      h("td", owners(step)),
-    );
-  const head = [
-    ["Table", "What the flow says"].map((words) => h("th", words)),
-    registers.map((name) => h("th.number", name)),
-    h("th", "Owner"),
-  ];
-  return h(
-    "section.card.scrolls.steps",
-    h("header", h("h2", `${hop.node} ${hop.bridge}`), h("span", hop.arrival)),
-    h("table.list", h("thead", h("tr", head)), h("tbody", hop.steps.map(row))),
-  );
 }

@@ -1,0 +1,41 @@
+// One passage through a bridge as a table, with the flow behind each step.
+
+import { h } from "./dom.js";
+import { flowText, logicalText } from "./flow-text.js";
+import { ownerLink, ownerLinks } from "./links.js";
+import { passages, registerText, tableHref } from "./path.js";
+
+export function steps(hop, dropping) {
+  const registers = Object.keys(hop.steps[0].registers);
+  const head = h(
+    "tr",
+    h("th", "Table"),
+    h("th", "What the flow says"),
+    registers.map((name) => h("th.number", name)),
+    h("th", "Owner"),
+  );
+  const body = ({ datapath, steps }) =>
+    h(
+      "tbody",
+      datapath && h("tr.datapath", h("th", { colspan: head.cells.length }, ownerLink(datapath))),
+      steps.map((step) => row(hop, step, step === dropping)),
+    );
+  return h(
+    "section.card.scrolls.steps",
+    h("header", h("h2", `${hop.node} ${hop.bridge}`), h("span", hop.arrival)),
+    h("table.list", h("thead", head), passages(hop).map(body)),
+  );
+}
+
+function row(hop, step, drops) {
+  const table = h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name);
+  const says = h("p", drops && h("strong.bad", "✕ Dropped here: "), step.says);
+  return h(
+    "tr",
+    { class: drops && "dropping" },
+    h("th", { scope: "row" }, table),
+    h("td", says, flowText(step.flow), logicalText(step.logical)),
+    Object.values(step.registers).map((value) => h("td.number", h("code", registerText(value)))),
+    h("td", ownerLinks(step.owners)),
+  );
+}

@@ -1,0 +1,24 @@
+"""Steps that a user of the page takes."""
+
+FOREIGN_HOST = "controller.test"
+"""The browser finds it on loopback, and the controller takes it for another machine's name."""
+
+
+def visit(page, controller, address):
+    """Returns once the view is drawn."""
+    page.goto("about:blank")
+    page.goto(f"{controller.url}/#/{address}")
+    page.locator("main[aria-busy=false]").wait_for()
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def tab_to(page, target):
+    """Press Tab until the target has the focus."""
+    for _ in range(200):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    raise AssertionError(f"Tab never reaches {target}")
