@@ -27,9 +27,13 @@ routes = Routes()
 _tracing, _reaching = Semaphore(), Semaphore()
 
 _Endpoint = Annotated[str, Meta(max_length=512, description=f"{FORMS}.")]
+_Ipv6 = Annotated[bool, Meta(description="Use the IPv6 addresses of logical ports.")]
 _Filter = Annotated[
     tuple[str, ...],
-    Meta(description='Only these namespaces, workloads or external hosts, or "outside".'),
+    Meta(
+        description="Only these namespaces, workloads, logical ports, switches, port groups or"
+        ' external hosts, or "outside".'
+    ),
 ]
 
 
@@ -38,6 +42,7 @@ class TraceQuery(Query, frozen=True, kw_only=True):
     to: _Endpoint
     protocol: Annotated[str | None, Meta(description="tcp, udp, sctp, icmp or arp.")] = None
     port: Annotated[int | None, Meta(description="With none, the packet is an ICMP echo.")] = None
+    ipv6: _Ipv6 = False
 
 
 class ReachQuery(Query, frozen=True, kw_only=True):
@@ -46,6 +51,7 @@ class ReachQuery(Query, frozen=True, kw_only=True):
     source: _Filter = field(name="from", default=())
     to: _Filter = ()
     by: Annotated[Ends, Meta(description="What the ends of an item are.")] = "pod"
+    ipv6: _Ipv6 = False
 
 
 @routes.get("/v1/trace")
@@ -55,17 +61,24 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
     While a bridge is not connected, its ports are taken to be plugged in.
     """
     with _tracing:
-        result = trace(_mirrors(plane), query.source, query.to, query.protocol, query.port)
+        result = trace(
+            _mirrors(plane), query.source, query.to, query.protocol, query.port, ipv6=query.ipv6
+        )
     for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if plane.ports(node, bridge) is None:
             result.notices.append(f"{bridge} of {node} is not connected, so its ports are assumed")
+        elif (connected := plane.switches.bridge(node, bridge)) and connected.drift:
+            result.notices.append(
+                f"{bridge} of {node} was changed by hand, and this is what its flows should do;"
+                f" see `ryushift flows {node} --bridge {bridge} --diff`"
+            )
     return result
 
 
 @routes.get("/v1/reach", produces={JSON: Report})
 def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
     """List who can connect to whom."""
-    question = Question(query.protocol, query.port, query.source, query.to)
+    question = Question(query.protocol, query.port, query.source, query.to, query.ipv6)
     with _reaching:
         report = reach(plane.cluster, question, eventlet.sleep)
     chunks = json_chunks(report, query.by)

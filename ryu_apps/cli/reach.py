@@ -25,7 +25,10 @@ from ryu_apps.trace.reach import reach as traced
 from ryu_apps.trace.report import Ends, Report
 from ryu_apps.trace.saved import read_report
 
-_FILTER = 'Only {} this namespace, workload or external host, or "outside". Repeatable.'
+_FILTER = (
+    "Only {} this namespace, workload, logical port, switch, port group or external host,"
+    ' or "outside". Repeatable.'
+)
 
 
 @click.command()
@@ -43,6 +46,7 @@ _FILTER = 'Only {} this namespace, workload or external host, or "outside". Repe
     multiple=True,
     help="Only this port. Repeatable. With none, the allowed ranges are shown.",
 )
+@click.option("-6", "--ipv6", is_flag=True, help="Between logical ports, over IPv6.")
 @click.option("--from", "clients", metavar="NAME", multiple=True, help=_FILTER.format("from"))
 @click.option("--to", "servers", metavar="NAME", multiple=True, help=_FILTER.format("to"))
 @click.option(
@@ -75,6 +79,7 @@ _FILTER = 'Only {} this namespace, workload or external host, or "outside". Repe
 def reach(
     protocol: str | None,
     ports: tuple[int, ...],
+    ipv6: bool,
     clients: tuple[str, ...],
     servers: tuple[str, ...],
     against: Sequence[str],
@@ -93,7 +98,7 @@ def reach(
         raise click.UsageError("--against goes with neither --live nor --expect")
     if "-" in files and (live or "-" in against):
         raise click.UsageError("standard input can be read only once; give -f a file")
-    question = Question(protocol, ports, clients, servers)
+    question = Question(protocol, ports, clients, servers, ipv6)
     cluster = load_files(files, skip_unsupported=skip_unsupported) if files else None
 
     if against:
@@ -127,6 +132,7 @@ def _asked(question: Question) -> Report:
         "port": question.ports,
         "from": question.sources,
         "to": question.destinations,
+        "ipv6": question.ipv6 or None,
         "by": "workload",
     }
     return msgspec.json.decode(connect().request("GET", "/v1/reach", query), type=Report)
@@ -157,7 +163,10 @@ def _live(
     from ryu_apps.lab.launch import NewLab
 
     def connect_all(attempts: Sequence[Attempt]) -> list[bool]:
-        probes = (Probe(one.source, one.to, one.port, one.protocol) for one in attempts)
+        probes = (
+            Probe(one.source, one.to, one.port, one.protocol, ipv6=question.ipv6)
+            for one in attempts
+        )
         return [answer.answered for answer in lab.probe_all(probes)]
 
     with ExitStack() as started:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from typing import Any
@@ -23,7 +23,8 @@ from ryu_apps.cli.output import print_json, print_notices, printable, progress
     help="By default tcp if there is a port, and otherwise icmp.",
 )
 @click.option("-p", "--port", type=click.IntRange(1, 65535), metavar="PORT", help="The port of TO.")
-@click.option("--flows", is_flag=True, help="Also print the flow behind each step.")
+@click.option("-6", "--ipv6", is_flag=True, help="Use the IPv6 addresses of logical ports.")
+@click.option("--flows", is_flag=True, help="Print every step, and the flow behind each.")
 @files_option()
 @skip_unsupported_option
 @output_option(default="text")
@@ -32,6 +33,7 @@ def trace(
     to: str,
     protocol: str | None,
     port: int | None,
+    ipv6: bool,
     flows: bool,
     files: Sequence[str],
     skip_unsupported: bool,
@@ -39,8 +41,9 @@ def trace(
 ) -> None:
     """Follow a connection's first packet, table by table, with Open vSwitch's own tracer.
 
-    FROM and TO are NAMESPACE/POD, a node, an external host, svc/NAMESPACE/NAME or an address.
-    A dropped packet is a result: the exit status is 0.
+    FROM and TO are NAMESPACE/POD, svc/NAMESPACE/NAME, an address, or the name of a node, external
+    host, logical port, server, router or load balancer. A dropped packet is a result: the exit
+    status is 0.
     """
     if files:
         from msgspec import to_builtins
@@ -50,10 +53,12 @@ def trace(
 
         cluster = load_files(files, skip_unsupported=skip_unsupported)
         with progress("Tracing"), closing(Mirrors(cluster)) as mirrors:
-            result = to_builtins(follow(mirrors, source, to, protocol, port))
+            result = to_builtins(follow(mirrors, source, to, protocol, port, ipv6=ipv6))
     else:
         with progress("Tracing"):
-            result = connect().get("/v1/trace", from_=source, to=to, protocol=protocol, port=port)
+            result = connect().get(
+                "/v1/trace", from_=source, to=to, protocol=protocol, port=port, ipv6=ipv6 or None
+            )
     if output == "json":
         print_json(result)
     else:
@@ -65,19 +70,28 @@ def trace_lines(result: dict[str, Any], *, flows: bool = False) -> Iterator[str]
     """What `/v1/trace` returns, for a person to read."""
     what = " ".join(str(part) for part in (result["protocol"], result["port"]) if part)
     yield click.style(printable(f"{result['from']} -> {result['to']}, {what}"), bold=True)
-    width = max((len(step["name"]) for hop in result["hops"] for step in hop["steps"]), default=0)
-    for hop in result["hops"]:
+    shown = [[step for step in hop["steps"] if flows or step["says"]] for hop in result["hops"]]
+    width = max((len(step["name"]) for steps in shown for step in steps), default=0)
+    for hop, steps in zip(result["hops"], shown, strict=True):
         yield ""
         yield click.style(f"{hop['node']} {hop['bridge']}", bold=True) + f": {hop['arrival']}"
-        for (table, name), run in groupby(hop["steps"], lambda step: (step["table"], step["name"])):
-            steps = list(run)
-            says = printable("; ".join(step["says"] for step in steps))
-            yield f"  {table:3} {name:{width}}  {says}"
-            for step in steps if flows else ():
-                yield click.style(f"{'':{width + 10}}{step['flow']}", dim=True)
+        for datapath, within in groupby(steps, lambda step: step.get("datapath")):
+            if datapath:
+                yield click.style(printable(f"  {datapath}"), bold=True)
+            yield from _step_lines(within, width, flows=flows)
     yield ""
     if len(branches := result["backends"]) > 1:
         yield from (printable(f"backend {one['backend']}: {one['reason']}") for one in branches)
         yield ""
     colour = "green" if result["verdict"] == "delivered" else "red"
     yield click.style(printable(result["reason"]), fg=colour, bold=True)
+
+
+def _step_lines(steps: Iterable[dict[str, Any]], width: int, *, flows: bool) -> Iterator[str]:
+    for (table, name), run in groupby(steps, lambda step: (step["table"], step["name"])):
+        alike = list(run)
+        says = printable("; ".join(filter(None, (step["says"] for step in alike))))
+        yield f"  {table:3} {name:{width}}  {says}".rstrip()
+        for step in alike if flows else ():
+            for text in filter(None, (step.get("logical"), step["flow"])):
+                yield click.style(f"{'':{width + 10}}{text}", dim=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.addresses import MULTICAST, contains, derived_mac, ip_number, ip_text, mac_text
+from ryu_apps.model.addresses import MULTICAST, contains, derived_mac, ip_text
 from ryu_apps.model.bindings import BINDINGS_OF
 from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.network import cluster_network
@@ -16,11 +16,10 @@ from ryu_apps.pipelines.openshift.pods import local_port
 from ryu_apps.pipelines.openshift.tables import NODE_PORT, TUNNEL_PORT
 from ryu_apps.trace.endpoints import at_address
 from ryu_apps.trace.mirrors import Ports
-from ryu_apps.trace.packets import Packet
+from ryu_apps.trace.packets import Packet, group_mac
 from ryu_apps.trace.steps import listed
 
 _ADDRESSES = ("source", "destination", "client", "server")
-_MULTICAST_MACS = 0x01005E << 24
 
 
 class Br0:
@@ -50,8 +49,8 @@ class Br0:
     def from_pod(self, pod: Pod, packet: Packet) -> str:
         """The headers that a pod's own routes and ARP would give the packet."""
         target = packet.destination
-        if contains(MULTICAST, target):
-            next_hop = mac_text(_MULTICAST_MACS | ip_number(target) & (1 << 23) - 1)
+        if contains(MULTICAST, target) and (group := group_mac(target)):
+            next_hop = group
         elif self.is_on_link(pod, target):
             next_hop = self._mac_at(target)
         else:

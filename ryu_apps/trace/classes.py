@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from ryu_apps.model.acls import ACL
 from ryu_apps.model.addresses import ip_number, ip_text
 from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.egress import EgressNetworkPolicy, destinations
+from ryu_apps.model.logical import LogicalPort
 from ryu_apps.model.pods import Pod
 from ryu_apps.model.policies import Direction, NetworkPolicy, Peer, PolicyPort, policies_selecting
 from ryu_apps.model.resource import every
 from ryu_apps.model.selectors import Selector
 from ryu_apps.model.tenants import GLOBAL_VNID, Namespace, vnid_of
 from ryu_apps.pipelines.openshift.peers import block_cidrs
-from ryu_apps.trace.spans import EVERY_ADDRESS, Span, address_span, pieces
+from ryu_apps.trace.spans import EVERY_ADDRESS, Coverage, Span, address_span
 
 DIRECTIONS: tuple[Direction, ...] = ("Ingress", "Egress")
 _PODS_BETWEEN_PAUSES = 500
@@ -31,7 +32,7 @@ class Rule(NamedTuple):
 
 @dataclass(eq=False)
 class Class:
-    """Pods or, with no namespace, addresses outside the pod network."""
+    """Pods, logical ports, or addresses outside."""
 
     peers: frozenset[int]
     """The peers of rules that match it."""
@@ -40,6 +41,9 @@ class Class:
     rules: dict[Direction, list[Rule]] = field(default_factory=dict)
     """For each direction in which it is isolated."""
     pods: list[Pod] = field(default_factory=list)
+    ports: list[LogicalPort] = field(default_factory=list)
+    acls: list[ACL] = field(default_factory=list)
+    """Those that guard its ports."""
     addresses: list[Span] = field(default_factory=list)
 
     @property
@@ -49,9 +53,9 @@ class Class:
 
 
 class Classifier:
-    """Goes by the policies and namespaces in `scene`."""
+    """Goes by the policies and namespaces in `scene`. Outside, it also tells `more` apart."""
 
-    def __init__(self, scene: Cluster, pause: Callable[[], object]) -> None:
+    def __init__(self, scene: Cluster, more: Iterable[Span], pause: Callable[[], object]) -> None:
         self._scene, self._pause = scene, pause
         self._numbers: dict[tuple[str, Peer], int] = {}
         self._label_keys: set[str] = set()
@@ -61,18 +65,18 @@ class Classifier:
             for policy in scene.find(every(NetworkPolicy))
             for direction in policy.directions
         }
-        self._pieces, self._blocks = self._cut_addresses()
+        self._coverage = self._cut_addresses(more)
 
     def outside(self) -> list[Class]:
         """Classes that between them hold every address."""
         classes: dict[frozenset[int], Class] = {}
-        for piece, blocks in zip(self._pieces, self._blocks, strict=True):
+        for piece, blocks in zip(self._coverage.pieces, self._coverage.holders, strict=True):
             classes.setdefault(blocks, Class(blocks)).addresses.append(piece)
         return list(classes.values())
 
     def at_address(self, address: str) -> frozenset[int]:
         """The blocks that hold an address."""
-        return self._blocks[bisect_right(self._pieces, (ip_number(address), 1 << 32)) - 1]
+        return self._coverage.at(ip_number(address))
 
     def classify(self, pods: Iterable[Pod]) -> list[Class]:
         twins: dict[Hashable, list[Pod]] = {}
@@ -126,7 +130,7 @@ class Classifier:
     def _named_ports(self, pod: Pod) -> Hashable:
         return tuple(port for port in pod.ports if port.name in self._port_names)
 
-    def _cut_addresses(self) -> tuple[list[Span], list[frozenset[int]]]:
+    def _cut_addresses(self, more: Iterable[Span]) -> Coverage:
         """Pieces of the address space, each with the `ipBlock`s and firewall rules that hold it."""
         blocks = [
             (number, address_span(cidr))
@@ -141,13 +145,8 @@ class Classifier:
             for cidr in destinations(self._scene, policy, rule)
             if ":" not in cidr
         }
-        blocks += zip(count(len(self._numbers)), firewalled)
-        cut = pieces(EVERY_ADDRESS, (span for _, span in blocks))
-        holders: list[set[int]] = [set() for _ in cut]
-        for number, (first, last) in blocks:
-            for holding in holders[bisect_left(cut, (first,)) : bisect_left(cut, (last + 1,))]:
-                holding.add(number)
-        return cut, list(map(frozenset, holders))
+        blocks += zip(count(len(self._numbers)), firewalled.union(more))
+        return Coverage(EVERY_ADDRESS, blocks)
 
     def _peers_selecting(self, pods: list[Pod]) -> dict[str, set[int]]:
         """By the pod's address."""

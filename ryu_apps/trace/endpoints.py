@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from ipaddress import ip_address
 from itertools import islice
 from typing import NamedTuple
 
 from ryu_apps.errors import InvalidError, NotFoundError
-from ryu_apps.model.addresses import ip_number
+from ryu_apps.model.addresses import contains
 from ryu_apps.model.cluster import View
 from ryu_apps.model.fields import near_miss
+from ryu_apps.model.load_balancers import LoadBalancer
+from ryu_apps.model.logical import LogicalPort, LogicalRouter
+from ryu_apps.model.network import cluster_network
 from ryu_apps.model.nodes import ExternalHost, HostSubnet
 from ryu_apps.model.pods import Pod
 from ryu_apps.model.resource import AT_ADDRESS, Resource, every
+from ryu_apps.model.servers import Server
 from ryu_apps.model.services import Service, selected_pods
 from ryu_apps.model.tenants import Namespace
 from ryu_apps.model.workloads import workload_of
 
-FORMS = "NAMESPACE/POD, a node, an external host, svc/NAMESPACE/NAME or an IPv4 address"
+FORMS = (
+    "NAMESPACE/POD, svc/NAMESPACE/NAME, an address, or the name of a node, external host,"
+    " logical port, server, router or load balancer"
+)
+_NAMED = (HostSubnet, ExternalHost, LogicalPort, LogicalRouter, LoadBalancer)
 _MOST_COMPARED = 2000
 
 
@@ -31,8 +40,15 @@ class Endpoint(NamedTuple):
 
 def at_address(view: View, address: str) -> Endpoint:
     holder = view.first(AT_ADDRESS(address))
-    name = holder.key.path if holder else address
+    is_translated = isinstance(holder, LogicalRouter) and address in holder.status.translating
+    name = holder.key.path if holder and not is_translated else address
     return Endpoint(f"svc/{name}" if isinstance(holder, Service) else name, address, holder)
+
+
+def is_internal(view: View, address: str) -> bool:
+    """Whether it lies in the pods' or the Services' ranges."""
+    network = cluster_network(view)
+    return network.holds(address) or contains(network.service_network, address)
 
 
 def endpoint(view: View, text: str) -> Endpoint:
@@ -40,23 +56,37 @@ def endpoint(view: View, text: str) -> Endpoint:
     match text.split("/"):
         case ["svc", namespace, name] if namespace:
             return _service(view, namespace, name)
-        case [namespace, name] if namespace and not _looks_numeric(namespace):
+        case [namespace, name] if namespace and not is_address(namespace):
             return _pod(view, namespace, name)
         case [name] if node := view.get(HostSubnet, name):
             return Endpoint(name, node.host_ip, node)
         case [name] if host := view.get(ExternalHost, name):
             return Endpoint(name, host.spec.ip, host)
-        case [name] if name and not _looks_numeric(name):
-            raise _unknown_name(view, name)
+        case [name] if name and not is_address(name):
+            return _logical(view, name)
     try:
-        ip_number(text)
+        address = ip_address(text.replace("%", " "))  # which would begin an IPv6 scope
     except ValueError:
         raise InvalidError(f'"{text}" is no endpoint; give {FORMS}') from None
-    return at_address(view, text)
+    return at_address(view, str(address))
 
 
-def _looks_numeric(text: str) -> bool:
+def is_address(text: str) -> bool:
+    """Or is meant as one."""
     return bool(re.fullmatch(r"\d+\.[\d.]*|.*:.*", text))
+
+
+def _logical(view: View, name: str) -> Endpoint:
+    """A server's first port has the server's name."""
+    if port := view.get(LogicalPort, name):
+        return Endpoint(name, port.spec.ip, port)
+    if (router := view.get(LogicalRouter, name)) and router.spec.ports:
+        return Endpoint(name, router.spec.ports[0].ip, router)
+    if balancer := view.get(LoadBalancer, name):
+        return Endpoint(name, balancer.spec.vip, balancer)
+    if portless := router or view.get(Server, name):
+        raise InvalidError(f"{portless.key} has no port, and so no address")
+    raise _unknown_name(view, name)
 
 
 def _pod(view: View, namespace: str, name: str) -> Endpoint:
@@ -105,12 +135,12 @@ def _hint(view: View, namespace: str, name: str, names: Iterable[str], prefix: s
 
 def _unknown_name(view: View, name: str) -> NotFoundError:
     """It may be a pod's name without its namespace."""
-    hosts = (host.name for host in (*view.find(every(HostSubnet)), *view.find(every(ExternalHost))))
+    hosts = (host.name for kind in _NAMED for host in view.find(every(kind)))
     pods = islice(view.find(every(Pod)), _MOST_COMPARED)
     namesakes = (pod.key.path for pod in pods if name in (pod.name, workload_of(view, pod).name))
     meant = min(namesakes, default="") or _near(name, hosts)
     hint = f'did you mean "{meant}"?' if meant else f"give {FORMS}"
-    return NotFoundError(f'there is no node or external host "{name}"; {hint}')
+    return NotFoundError(f'there is no node, external host or logical port "{name}"; {hint}')
 
 
 def _near(name: str, names: Iterable[str]) -> str:

@@ -58,12 +58,12 @@ def folded(workloads: dict[Key, list[Pod]]) -> dict[Key, list[Pod]]:
         for pod in workloads[key]:
             alike.setdefault((pod.namespace, *sorted(pod.metadata.labels.items())), []).append(pod)
     for pods in alike.values():
-        name = abridged(sorted((pod.name for pod in pods), key=_naturally))
+        name = abridged(sorted((pod.name for pod in pods), key=naturally))
         owned[Key("Pod", pods[0].namespace, name)] = pods
     return owned
 
 
-def _naturally(name: str) -> str:
+def naturally(name: str) -> str:
     """Sorts web-2 before web-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(10), name)
 
@@ -72,9 +72,9 @@ def pod_groups(workloads: dict[Key, list[Pod]], classes: Sequence[Class]) -> Ite
     """A workload is one group, unless policy tells its pods apart."""
     class_at = {pod.ip: one for one in classes for pod in one.pods}
     namesakes = Counter(workload.path for workload in workloads)
-    for workload in sorted(workloads, key=lambda key: (_naturally(key.path), key.kind)):
+    for workload in sorted(workloads, key=lambda key: (naturally(key.path), key.kind)):
         parts: dict[Class, list[Pod]] = {}
-        for pod in sorted(workloads[workload], key=lambda pod: _naturally(pod.name)):
+        for pod in sorted(workloads[workload], key=lambda pod: naturally(pod.name)):
             parts.setdefault(class_at[pod.ip], []).append(pod)
         whole = workload.path + f"[{workload.kind}]" * (namesakes[workload.path] > 1)
         for treated_as, pods in parts.items():
@@ -87,10 +87,10 @@ def abridged(names: Sequence[str]) -> str:
     return names[0] + f"+{len(names) - 1}" * (len(names) > 1)
 
 
-def never_outside(view: View, nodes: Iterable[HostSubnet]) -> list[Span]:
+def never_outside(view: View, nodes: Iterable[HostSubnet], more: Iterable[str]) -> list[Span]:
     """The nodes' addresses are among these, since a pod's own node is exempt from policy."""
     network = cluster_network(view)
-    taken = [address for node in nodes for address in (node.host_ip, *node.egress_ips)]
+    taken = [*more, *(address for node in nodes for address in (node.host_ip, *node.egress_ips))]
     return merged(map(address_span, (*_NO_HOSTS, *network.cidrs, network.service_network, *taken)))
 
 

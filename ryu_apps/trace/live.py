@@ -29,15 +29,23 @@ def tried(
     """Try each pair of groups on every port range that the destination allows or denies to anyone.
 
     Nothing in a lab has the addresses of the outside ranges, so those stay as they were traced.
+    So do connections through a gateway to a logical port, since a probe takes its own address.
     """
     groups = traced.groups
     edges: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for item in traced.items:
         edges[item.to, item.protocol].append(item.span)
+    networks = traced.networks
+    inward = {
+        (item.source, item.to)
+        for item in traced.items
+        if item.allowed and networks.get(item.to) not in (None, networks.get(item.source))
+    }
     plan = [
         (source, to, protocol, span)
         for source, to in traced.pairs()
         if not is_cidr(groups[source][0]) and not is_cidr(groups[to][0])
+        if (source, to) not in inward
         for protocol in question.protocols
         for span in question.spans(edges[to, protocol])
     ]
@@ -58,4 +66,5 @@ def tried(
     ]
     items += (item for item in traced.items if (item.source, item.to, item.protocol) not in found)
     notice = f"{len(plan):,} real connections were tried; outside ranges were only traced"
+    notice += ", as were connections in through a gateway" * bool(inward)
     return replace(traced, items=items, notices=[*traced.notices, notice])

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.model.cluster import Change, Cluster, Delta
+from ryu_apps.openflow.actions import resubmit
 from ryu_apps.openflow.channel import Channel, SocketChannel
-from ryu_apps.openflow.flow import Flow, Owned, cookie
+from ryu_apps.openflow.flow import Flow, Item, Owned, cookie
+from ryu_apps.openflow.match import match
 from ryu_apps.openflow.replies import Port
 from ryu_apps.openflow.sync import Sync, Updates
-from ryu_apps.pipelines.compiler import Compiler
+from ryu_apps.pipelines.compiler import Compiler, Each, Part, Site
+from ryu_apps.pipelines.ovn.tables import Switch, Table
 from ryu_apps.pipelines.pipeline import Pipeline
 from ryu_apps.trace.ofproto import Output, Visit, read_walk
 from ryu_apps.trace.sandbox import Sandbox
@@ -22,8 +26,12 @@ MAX_FLOWS = 400_000
 """In all the mirrors together, before one more is made."""
 MAX_BACKLOG = 20_000
 """A mirror that nobody has used for so many changes is given up, since its backlog is memory."""
+ENTRIES = (Switch.IN_STATEFUL, Table.REMOTE_OUTPUT)
+"""Where a trace can begin besides table 0: after a backend is chosen, or a next hop is found."""
 
 Ports = Mapping[str, Port] | None
+_Mark = tuple[int, int | None, int]
+"""What a trace tells of a flow: its table, priority and cookie."""
 
 
 class Passage(NamedTuple):
@@ -32,6 +40,7 @@ class Passage(NamedTuple):
     visits: list[tuple[Visit, list[Owned[Flow]]]]
     """Each with the flow that matched: once for every owner of a drop, else once."""
     outputs: list[Output]
+    failure: str
 
 
 class _Bridge(Channel):
@@ -56,44 +65,59 @@ class _Bridge(Channel):
 class _Mirror:
     """One node's flows, on one of the sandbox's bridges. It needs no ports: see `Walk.outputs`."""
 
-    def __init__(self, compiler: Compiler, bridge: _Bridge, *, assumes_ports: bool) -> None:
-        self.compiler, self.bridge, self.assumes_ports = compiler, bridge, assumes_ports
+    def __init__(
+        self, pipeline: Pipeline, compiler: Compiler, bridge: _Bridge, *, assumes_ports: bool
+    ) -> None:
+        self.pipeline, self.compiler, self.bridge = pipeline, compiler, bridge
+        self.assumes_ports = assumes_ports
         self.backlog = 0
-        self._cookies: dict[Hashable, int] = {}
-        self._slots: dict[int, set[Hashable]] = {}
+        self._marks: dict[Hashable, _Mark] = {}
+        self._slots: dict[_Mark, set[Hashable]] = {}
 
     def catch_up(self, pause: Callable[[], object]) -> None:
         self.backlog = 0
         if updates := self.compiler.settle(pause):
             with self.bridge.connected() as sync:
-                if self._cookies:
+                if self._marks:
                     sync.update(updates)
                 else:
-                    sync.replace(self.compiler.output, sync.begin())
+                    sync.replace(self.compiler.output, sync.begin(self.pipeline.options))
             self._index(updates)
 
     def _index(self, updates: Updates) -> None:
         for slot, owned in updates.items():
-            if (former := self._cookies.pop(slot, None)) is not None:
+            if (former := self._marks.pop(slot, None)) is not None:
                 self._slots[former].remove(slot)
                 if not self._slots[former]:
                     del self._slots[former]
-            if owned and isinstance(owned.item, Flow):
-                self._cookies[slot] = cookie(owned)
-                self._slots.setdefault(self._cookies[slot], set()).add(slot)
+            if owned and isinstance(flow := owned.item, Flow) and not _is_clause(flow):
+                mark = self._marks[slot] = flow.table, flow.priority, cookie(owned)
+                self._slots.setdefault(mark, set()).add(slot)
 
     def behind(self, visit: Visit) -> list[Owned[Flow]]:
         """Flows that share a cookie say the same. Only a drop's fellow owners can differ."""
         owned = None
-        for slot in self._slots.get(visit.cookie, ()):
+        for slot in self._slots.get((visit.table, visit.priority, visit.cookie), ()):
             flow = (owned := self.compiler.output[slot]).item
-            if flow.actions:
+            if flow.actions or flow.logical:
                 break
             if all(
                 visit.values.get(field, 0) & mask == value for _, field, value, mask in flow.match
             ):
                 return self.compiler.claims(slot)
         return [owned] if owned else []
+
+
+def _with_entries(pipeline: Pipeline, site: Site) -> Iterator[Item | Part | Each]:
+    """A packet's mark names the table to begin in: `trace-packet-out` cannot follow conntrack."""
+    yield from pipeline.root(site)
+    for table in ENTRIES:
+        yield Flow(pipeline.tables(0), 0xFFFF, match(pkt_mark=table), resubmit(table))
+
+
+def _is_clause(flow: Flow) -> bool:
+    """No packet visits one, and it may have the cookie of its conjunction's decision."""
+    return flow.shared and flow.actions[0].text.startswith("conjunction(")
 
 
 class Mirrors:
@@ -122,18 +146,26 @@ class Mirrors:
             if mirror.backlog > MAX_BACKLOG:
                 del self._mirrors[place]
 
-    def send(self, node: str, pipeline: Pipeline, packet: str) -> Passage:
-        """Trace a packet, written as for `ofproto/trace`, through a node's bridge."""
+    def send(
+        self, node: str, pipeline: Pipeline, packet: str, table: int = 0, states: Sequence[str] = ()
+    ) -> Passage:
+        """Trace a packet, written as for `ofproto/trace`, through a node's bridge from a table on.
+
+        `states` are conntrack's first answers. After them, it finds every connection new.
+        """
+        flow = f"pkt_mark={table:d},{packet}" if table else packet
+        options = [word for state in states for word in ("--ct-next", state)]
         try:
             sandbox = self._sandbox = self._sandbox or Sandbox()
             mirror = self._current(sandbox, node, pipeline)
-            walk = read_walk(sandbox.call("ofproto/trace", mirror.bridge.name, packet))
+            walk = read_walk(sandbox.call("ofproto/trace", mirror.bridge.name, flow, *options))
         except BaseException as error:
             self.close()  # what the sandbox holds is now unknown, so the next trace starts afresh
             if isinstance(error, OSError):
                 raise UnavailableError(f"the private Open vSwitch failed: {error}") from error
             raise
-        return Passage([(visit, mirror.behind(visit)) for visit in walk.visits], walk.outputs)
+        visits = [(visit, mirror.behind(visit)) for visit in walk.visits[bool(table) :]]
+        return Passage(visits, walk.outputs, walk.failure)
 
     def close(self) -> None:
         sandbox, self._sandbox, self._mirrors, self._bridges = self._sandbox, None, {}, []
@@ -145,8 +177,8 @@ class Mirrors:
         mirror = self._mirrors.pop((node, pipeline), None)
         if not mirror or mirror.assumes_ports != (ports is None):
             bridge = self._free_bridge(sandbox)
-            compiler = Compiler(pipeline.root, self.cluster, node, ports)
-            mirror = _Mirror(compiler, bridge, assumes_ports=ports is None)
+            compiler = Compiler(partial(_with_entries, pipeline), self.cluster, node, ports)
+            mirror = _Mirror(pipeline, compiler, bridge, assumes_ports=ports is None)
         elif ports is not None:
             mirror.compiler.set_ports(ports)
         self._mirrors[node, pipeline] = mirror

@@ -61,13 +61,13 @@ def obstacle(view: View, packet: Packet) -> str:
     return ""
 
 
-def disguise(view: View, node: HostSubnet, packet: Packet, *, dnated: bool) -> str:
-    """What becomes of the source address of a packet that leaves by a node's own network."""
+def disguise(view: View, node: HostSubnet, packet: Packet, *, dnated: bool) -> tuple[str, str]:
+    """The source address of a packet that leaves by a node's own network, and that in words."""
     pod, target = (at_address(view, end).holder for end in (packet.source, packet.destination))
     if isinstance(pod, Pod) and not dnated and not isinstance(target, HostSubnet):
         way = egress_exit(view, view.require(NetNamespace, pod.namespace))
         if way and way.node.name == node.name:
-            return f"from the egress IP {way.ip}"
+            return way.ip, f"from the egress IP {way.ip}"
     if isinstance(pod, Pod) or dnated:
-        return f"masqueraded as {node.host_ip}"
-    return f"from {node.host_ip}"
+        return node.host_ip, f"masqueraded as {node.host_ip}"
+    return node.host_ip, f"from {node.host_ip}"

@@ -5,24 +5,41 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from ipaddress import IPv6Address
 from typing import NamedTuple
 
 from ryu_apps.model.addresses import ip_number, mac_number
-from ryu_apps.openflow.fields import FIELDS, IN_PORT, TUN_ID, Field
+from ryu_apps.openflow.fields import FIELDS, IN_PORT, IP_TTL, REG, TUN_ID, XXREG, Field
 
 Values = dict[Field, int]
-"""A packet's headers and registers. What is absent is zero."""
+"""A packet's headers and registers. What is absent is zero; an xxreg is held as its four regs."""
 
 _BY_NAME = {name: one for one in FIELDS.values() for name in (one.name, one.nxm_name)}
 _BY_NAME |= {"eth_src": FIELDS["dl_src"], "eth_dst": FIELDS["dl_dst"]}
 _BY_NAME |= {"ip_src": FIELDS["nw_src"], "ip_dst": FIELDS["nw_dst"]}
+_BY_NAME |= {"tp_src": FIELDS["tcp_src"], "tp_dst": FIELDS["tcp_dst"]}
+_PARTS = {
+    wide: [(REG[4 * number + index], 96 - 32 * index) for index in range(4)]
+    for number, wide in enumerate(XXREG)
+}
 
 _BITS = r"(?P<field>\w+)\[(?:(?P<first>\d+)(?:\.\.(?P<last>\d+))?)?\]"
 _VISIT = re.compile(r"(\d+)\. (?:(?:(.*), )?priority (\d+)(?:, cookie (\w+))?$)?")
 _LOAD = re.compile(rf"load:(?P<value>\w+)->{_BITS}")
-_RESULT = re.compile(rf"-> {_BITS} is now (?P<value>\w+)")
+_RESULT = re.compile(rf"-> {_BITS} is now (?P<value>[\w.:]+)")
 _SET_FIELD = re.compile(r"set_field:([^/]+?)(?:/(.+))?->(\w+)")
 _OUTPUT = re.compile(r"(?:output:|-> output port is )(\d+)$")
+_MAC = re.compile(r"\w\w(?::\w\w){5}")
+_BRACKETS = re.compile(r"\([^()]*\)")
+
+# Traces repeat the same lines over and over.
+_once = lru_cache(maxsize=1 << 12)
+
+
+class Output(NamedTuple):
+    port: int
+    values: Values
 
 
 @dataclass(slots=True)
@@ -37,11 +54,9 @@ class Visit:
     values: Values
     """As the flow's own actions left them."""
     actions: list[str] = field(default_factory=list)
-
-
-class Output(NamedTuple):
-    port: int
-    values: Values
+    before: Values = field(default_factory=dict)
+    outputs: tuple[Output, ...] = ()
+    """Those that its own actions asked for."""
 
 
 @dataclass(slots=True)
@@ -51,79 +66,152 @@ class Walk:
     visits: list[Visit] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     """Read from the actions, so the ports need not exist."""
+    failure: str = ""
+    """Why OVS gave up on the packet, if it did, as in a loop."""
+
+
+@dataclass(slots=True)
+class _Clone:
+    """OVS lists a clone's actions after it, and does not mark their end."""
+
+    indent: int
+    actions_left: int
+    values: Values
+
+
+def value_of(values: Values, wanted: Field) -> int:
+    return sum(values.get(part, 0) << at for part, at in _PARTS.get(wanted, [(wanted, 0)]))
 
 
 def read_walk(text: str) -> Walk:
-    walk = Walk()
-    values: Values = {}
-    # The flows whose actions are still being listed, by the indentation of those actions.
-    running: dict[int, Visit] = {}
-    entered = None
+    reader = _Reader()
     for indented in text.splitlines():
         line = indented.lstrip()
-        indent = len(indented) - len(line)
-        if line.startswith("Flow: "):
-            # Once `tun_dst` is set, OVS no longer prints the tunnel's id, though it keeps it.
-            values = {TUN_ID: values.get(TUN_ID, 0)} | _flow_values(line.removeprefix("Flow: "))
-            running = {}
-        elif line[:1].isdigit() and (found := _VISIT.match(line)):
-            table, match, priority, cookie = found.groups("")
-            rank = int(priority) if priority else None
-            entered = Visit(int(table), rank, match, int(cookie or "0", 16), values)
-            walk.visits.append(entered)
-        elif indent:
-            is_remark = line.startswith(("->", ">>"))
-            if entered and not is_remark:
-                running[indent], entered = entered, None
-            values = _after(line, values)
-            if visit := running.get(indent - is_remark):
-                visit.values = values
-                if not is_remark and not _restates_ct(line, visit.actions):
-                    visit.actions.append(line)
-            _note_output(walk.outputs, line, values)
-    return walk
+        if line[:1].isdigit():
+            reader.enter(line)
+        elif indent := len(indented) - len(line):
+            (reader.remark if line[:1] in "->" else reader.act)(line, indent)
+        elif line.startswith("Flow: "):
+            reader.begin(line.removeprefix("Flow: "))
+    return reader.walk
 
 
-def _restates_ct(line: str, actions: list[str]) -> bool:
-    """After `ct`, OVS lists the actions of its `exec`, or "drop" if it has none."""
-    last = actions[-1] if actions else ""
-    return last.startswith("ct(") and (line == "drop" or line in last)
+class _Reader:
+    def __init__(self) -> None:
+        self.walk = Walk()
+        self._values: Values = {}
+        self._running: dict[int, Visit] = {}
+        """The flows whose actions are still being listed, by the indentation of those actions."""
+        self._entered: Visit | None = None
+        self._clones: list[_Clone] = []
+        self._last_action = ""
+
+    def begin(self, flow: str) -> None:
+        # Once `tun_dst` is set, OVS no longer prints the tunnel's id, though it keeps it.
+        self._values = {TUN_ID: self._values.get(TUN_ID, 0)}
+        self._values.update(filter(None, map(_term, flow.split(","))))
+        self._running, self._clones = {}, []
+
+    def enter(self, line: str) -> None:
+        if heading := _heading(line):
+            self._entered = Visit(*heading, self._values, [], self._values)
+            self.walk.visits.append(self._entered)
+            self._last_action = ""
+
+    def act(self, line: str, indent: int) -> None:
+        if self._entered:
+            self._running[indent], self._entered = self._entered, None
+            # A last action's table is not indented further, though it is still inside the clone.
+            for clone in self._clones:
+                clone.indent -= clone.indent == indent
+        # After `ct`, OVS lists what it holds, or "drop" if it holds nothing.
+        if self._last_action.startswith("ct(") and (line == "drop" or line in self._last_action):
+            return
+        self._last_action, visit = line, self._running.get(indent)
+        if self._clones and self._is_cloned(indent):
+            self._clones[-1].actions_left -= 1
+        elif visit:
+            visit.actions.append(line)
+        if line.startswith("clone("):
+            self._clones.append(_Clone(indent, _length(line), self._values))
+        elif line == "dec_ttl":
+            self._values = {**self._values, IP_TTL: self._values.get(IP_TTL, 0) - 1}
+        elif line == "IN_PORT":
+            line = f"output:{self._values.get(IN_PORT, 0)}"
+        self._take_effect(line, visit)
+
+    def remark(self, line: str, indent: int) -> None:
+        if line == ">> skipping output to input port":
+            self.walk.outputs.pop()
+        elif line.startswith(">>>> "):
+            self.walk.failure = line.strip("<> ")
+        else:
+            self._take_effect(line, self._running.get(indent - 1))
+
+    def _is_cloned(self, indent: int) -> bool:
+        """Whether the next action is one of a clone's. Those that have ended are undone."""
+        clones = self._clones
+        while clones and (clones[-1].indent, -clones[-1].actions_left) >= (indent, 0):
+            self._values = clones.pop().values
+        return bool(clones) and clones[-1].indent == indent
+
+    def _take_effect(self, line: str, visit: Visit | None) -> None:
+        if writes := _writes(line):
+            self._values = values = self._values.copy()  # since visits share them
+            for target, value, mask in writes:
+                values[target] = values.get(target, 0) & ~mask | value
+        elif "output" in line and (found := _OUTPUT.match(line)):
+            self.walk.outputs.append(output := Output(int(found[1]), self._values))
+            if visit:
+                visit.outputs += (output,)
+        if visit:
+            visit.values = self._values
 
 
-def _note_output(outputs: list[Output], line: str, values: Values) -> None:
-    if found := _OUTPUT.match(line):
-        outputs.append(Output(int(found[1]), values))
-    elif line == "IN_PORT":
-        outputs.append(Output(values.get(IN_PORT, 0), values))
-    elif line == ">> skipping output to input port":
-        outputs.pop()
+@_once
+def _heading(line: str) -> tuple[int, int | None, str, int] | None:
+    if not (found := _VISIT.match(line)):
+        return None
+    table, match, priority, cookie = found.groups("")
+    return int(table), int(priority) if priority else None, match, int(cookie or "0", 16)
+
+
+@_once
+def _length(clone: str) -> int:
+    actions = clone[len("clone(") : -1]
+    while (flatter := _BRACKETS.sub("", actions)) != actions:
+        actions = flatter
+    return actions.count(",") + 1
 
 
 def _number(text: str) -> int:
     if ":" in text:
-        return mac_number(text)
+        return mac_number(text) if _MAC.fullmatch(text) else int(IPv6Address(text))
     return ip_number(text) if "." in text else int(text, 0)
 
 
-def _flow_values(flow: str) -> Values:
-    values = {}
-    for name, _, text in (term.partition("=") for term in flow.split(",")):
-        if known := _BY_NAME.get(name):
-            with suppress(ValueError):  # flags and reserved ports are words
-                values[known] = _number(text)
-    return values
+@_once
+def _term(term: str) -> tuple[Field, int] | None:
+    name, _, text = term.partition("=")
+    with suppress(KeyError, ValueError):  # flags and reserved ports are words
+        return _BY_NAME[name], _number(text)
+    return None
 
 
-def _after(line: str, values: Values) -> Values:
-    """The values once OVS has reported a write. They are copied, since visits share them."""
+@_once
+def _writes(line: str) -> list[tuple[Field, int, int]]:
+    """Each field that a line reports a write to, with the value and the mask."""
     if found := _LOAD.match(line) or _RESULT.match(line):
         name, first = found["field"], int(found["first"] or 0)
         width = int(found["last"] or first) - first + 1
-        value, mask = found["value"], (1 << width) - 1 << first if found["first"] else -1
+        text, masked = found["value"], str((1 << width) - 1 << first if found["first"] else -1)
     elif found := _SET_FIELD.match(line):
-        name, first, value, mask = found[3], 0, found[1], _number(found[2] or "-1")
+        name, first, text, masked = found[3], 0, found[1], found[2] or "-1"
     else:
-        return values
-    if not (target := _BY_NAME.get(name)):
-        return values
-    return {**values, target: values.get(target, 0) & ~mask | _number(value) << first}
+        return []
+    try:
+        target, value, mask = _BY_NAME[name], _number(text) << first, _number(masked)
+    except (KeyError, ValueError):
+        return []
+    parts = _PARTS.get(target, [(target, 0)])
+    return [(part, value >> at & part.all_ones, mask >> at & part.all_ones) for part, at in parts]

@@ -17,12 +17,13 @@ Verdicts = list[tuple[Span, bool]]
 
 @dataclass(frozen=True)
 class Question:
-    """Sources and destinations are namespaces, workloads, pods, external hosts or "outside"."""
+    """Sources and destinations are names that groups answer to. IPv6 is for logical ports alone."""
 
     protocol: str | None = None
     ports: tuple[int, ...] = ()
     sources: tuple[str, ...] = ()
     destinations: tuple[str, ...] = ()
+    ipv6: bool = False
 
     def __post_init__(self) -> None:
         checked_protocol(self.protocol or "tcp", (*PORTED, "icmp"), self.ports)

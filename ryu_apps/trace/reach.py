@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
 
 from ryu_apps.model.cluster import Cluster
+from ryu_apps.model.network import cluster_network
 from ryu_apps.model.pods import HOST_PODS
 from ryu_apps.model.policies import Direction, PolicyPort
 from ryu_apps.model.tenants import GLOBAL_VNID
 from ryu_apps.pipelines.openshift.policy import port_range
 from ryu_apps.trace.classes import Class
-from ryu_apps.trace.endpoints import at_address
+from ryu_apps.trace.endpoints import Endpoint, at_address
 from ryu_apps.trace.groups import Group
 from ryu_apps.trace.journey import Journey
+from ryu_apps.trace.logical_ends import as_seen_by
 from ryu_apps.trace.mirrors import Mirrors
+from ryu_apps.trace.networks import network_of
 from ryu_apps.trace.question import Question, Verdicts
 from ryu_apps.trace.report import Connection, Report
 from ryu_apps.trace.scene import Pause, set_scene
@@ -33,16 +36,16 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     notices = unenforced(cluster)
     if hosted := cluster.count(HOST_PODS("")):
         notices.append(f"hostNetwork pods are left out, since no policy governs them: {hosted}")
-    scene, sources, destinations, excluded = set_scene(cluster, question, pause)
+    scene, sources, destinations, excluded, networks = set_scene(cluster, question, pause)
     for name in (*question.sources, *question.destinations):
         if not any(name in group.answers_to for group in (*sources, *destinations)):
-            notices.append(f'no namespace, workload or external host here is called "{name}"')
+            notices.append(f'nothing here is called "{name}"')
     groups = {group.name: group for group in (*sources, *destinations)}
     members = {name: group.members for name, group in groups.items()}
     rows, columns = ([group.name for group in end] for end in (sources, destinations))
-    report = Report([], members, rows, columns, cidrs(excluded), notices)
+    report = Report([], members, rows, columns, cidrs(excluded), notices, networks)
     with closing(Mirrors(scene, pause=pause)) as mirrors:
-        tracer = _Tracer(mirrors, question)
+        tracer = _Tracer(mirrors, question, networks)
         for index, (source, to) in enumerate(report.pairs()):
             report.items.extend(tracer.connections(groups[source], groups[to]))
             if index % _PAIRS_BETWEEN_PAUSES == 0:
@@ -53,37 +56,63 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
 class _Tracer:
     """Traces to each class once for every way in which its rules and its clients' rules meet."""
 
-    def __init__(self, mirrors: Mirrors, question: Question) -> None:
+    def __init__(self, mirrors: Mirrors, question: Question, networks: Mapping[str, str]) -> None:
         self._scene, self._journey, self._question = mirrors.cluster, Journey(mirrors), question
         self._known: dict[Hashable, Verdicts] = {}
+        self._networks = networks
+        self._closed = {
+            one for one in networks.values() if not network_of(self._scene, one).gateways
+        }
+        """The networks that have no way in or out."""
 
     def connections(self, source: Group, to: Group) -> Iterator[Connection]:
         client, server = source.treated_as, to.treated_as
-        sides = _rules_for(client, "Egress", server), _rules_for(server, "Ingress", client)
+        networks = {self._networks.get(source.name), self._networks.get(to.name)}
         for protocol in self._question.protocols:
-            opened = tuple(_spans(ports, protocol, server) for ports in sides)
-            verdicts = self._verdicts(client, server, protocol, opened)
+            if len(networks) > 1 and not networks.isdisjoint(self._closed):
+                verdicts = [(span, False) for span in self._question.spans(())]
+            elif client.ports or server.ports:
+                verdicts = self._by_acls(client, server, protocol, leaves=len(networks) > 1)
+            else:
+                verdicts = self._by_policies(client, server, protocol)
             yield from self._question.connections(source.name, to.name, protocol, verdicts)
 
-    def _verdicts(
-        self,
-        client: Class,
-        server: Class,
-        protocol: str,
-        opened: tuple[frozenset[Span] | None, ...],
-    ) -> Verdicts:
+    def _by_policies(self, client: Class, server: Class, protocol: str) -> Verdicts:
+        sides = _rules_for(client, "Egress", server), _rules_for(server, "Ingress", client)
+        opened = tuple(_spans(ports, protocol, server) for ports in sides)
         # Firewalls and egress IPs go by the client's namespace, and tenancy by the two VNIDs.
         tenancy = bool(client.pods), client.vnid == server.vnid, client.vnid == GLOBAL_VNID
         case = server, protocol, opened, tenancy if server.pods else client.namespace
-        if (verdicts := self._known.get(case)) is None:
+        if case not in self._known:
             edges = [span for spans in opened for span in spans or ()]
-            source = at_address(self._scene, client.samples[0])
-            target = at_address(self._scene, server.samples[-1])
-            verdicts = self._known[case] = [
-                (span, self._journey.follow(source, target, protocol, span[0] or None).delivered)
-                for span in self._question.spans(edges)
-            ]
-        return verdicts
+            self._known[case] = self._traced(client, server, protocol, edges)
+        return self._known[case]
+
+    def _by_acls(self, client: Class, server: Class, protocol: str, *, leaves: bool) -> Verdicts:
+        if (case := (client, server, protocol)) not in self._known:
+            matches = (acl.spec.match for acl in (*client.acls, *server.acls))
+            ports = (one for it in matches if it.protocol == protocol.upper() for one in it.ports)
+            edges = [(one.port, one.end_port or one.port) for one in ports]
+            if protocol == "udp" and leaves:
+                edges += ((one, one) for one in cluster_network(self._scene).tunnel_ports)
+            self._known[case] = self._traced(client, server, protocol, edges)
+        return self._known[case]
+
+    def _traced(
+        self, client: Class, server: Class, protocol: str, edges: Sequence[Span]
+    ) -> Verdicts:
+        source = self._sample(client, 0)
+        target = as_seen_by(self._scene, source, self._sample(server, -1))
+        return [
+            (span, self._journey.follow(source, target, protocol, span[0] or None).connects)
+            for span in self._question.spans(edges)
+        ]
+
+    def _sample(self, members: Class, index: int) -> Endpoint:
+        if not members.ports:
+            return at_address(self._scene, members.samples[index])
+        port = members.ports[index]
+        return Endpoint(port.name, port.spec.ip6 if self._question.ipv6 else port.spec.ip, port)
 
 
 def _rules_for(

@@ -47,14 +47,18 @@ class Report(Struct, frozen=True, omit_defaults=True):
     excluded: list[str] = []
     """The addresses that no outside CIDR stands for: the cluster's own, and those of no host."""
     notices: list[str] = []
+    networks: dict[str, str] = {}
+    """For each group of logical ports, a switch that names its network: all that routers join."""
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         return (pair for pair in product(self.sources, self.destinations) if self.covers(*pair))
 
     def covers(self, source: str, to: str) -> bool:
-        """Whether there can be a connection: between two endpoints, of which one is a pod."""
+        """Whether the pair is judged: two ends, with pods or logical ports at one, but not both."""
         clients, servers = self.groups[source], self.groups[to]
-        return (source != to or len(clients) > 1) and (_is_pod(clients[0]) or _is_pod(servers[0]))
+        pods = _is_pod(clients[0]) or _is_pod(servers[0])
+        logical = source in self.networks or to in self.networks
+        return (source != to or len(clients) > 1) and pods != logical
 
 
 def connection(

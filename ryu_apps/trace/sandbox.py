@@ -35,6 +35,22 @@ rm -rf "$OVS_RUNDIR"
 """
 
 
+def ask(daemon: socket.socket, method: str, *parameters: object) -> object:
+    """One JSON-RPC call. The protocol has no framing: a reply is whole when it parses."""
+    daemon.sendall(json.dumps({"id": 0, "method": method, "params": parameters}).encode())
+    data = b""
+    while chunk := daemon.recv(1 << 20):
+        data += chunk
+        try:
+            reply = json.loads(data)
+        except ValueError:
+            continue
+        if reply["error"]:
+            raise SwitchError(f"{method}: {str(reply['error']).strip()}")
+        return reply["result"]
+    raise ConnectionError("it closed its control socket")
+
+
 class Sandbox:
     """Serves one caller at a time. Use it in a `with`, or `close` it."""
 
@@ -104,27 +120,10 @@ class Sandbox:
 
     def call(self, command: str, *arguments: str) -> str:
         """What `ovs-appctl` would print, without the cost of a process."""
-        request = {"id": 0, "method": command, "params": arguments}
         try:
-            self._control.sendall(json.dumps(request).encode())
-            reply = self._reply()
+            return str(ask(self._control, command, *arguments))
         except OSError as error:
             raise UnavailableError(f"the private Open vSwitch has stopped: {error}") from error
-        if reply["error"]:
-            raise SwitchError(f"{command}: {reply['error'].strip()}")
-        return reply["result"]
-
-    def _reply(self) -> dict[str, str]:
-        """JSON-RPC has no framing: a reply is whole when it parses."""
-        data = b""
-        while chunk := self._control.recv(1 << 20):
-            data += chunk
-            try:
-                reply: dict[str, str] = json.loads(data)
-            except ValueError:
-                continue
-            return reply
-        raise ConnectionError("it closed its control socket")
 
     def close(self) -> None:
         self._control.close()

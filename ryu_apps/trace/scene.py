@@ -1,4 +1,4 @@
-"""The part of a cluster that a question concerns, cut down to two pods of each class."""
+"""The part of a cluster that a question concerns, cut down to two members of each class."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ryu_apps.errors import InvalidError
 from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.egress import EgressNetworkPolicy
+from ryu_apps.model.logical import LogicalPort, LogicalRouter
 from ryu_apps.model.network import ClusterNetwork, Mode, cluster_network
 from ryu_apps.model.nodes import ExternalHost, HostSubnet
 from ryu_apps.model.pods import Pod
@@ -25,6 +26,7 @@ from ryu_apps.trace.groups import (
     outside_groups,
     pod_groups,
 )
+from ryu_apps.trace.port_classes import PortClassifier
 from ryu_apps.trace.question import Question
 from ryu_apps.trace.spans import Span
 
@@ -41,10 +43,13 @@ class Scene(NamedTuple):
     destinations: list[Group]
     excluded: list[Span]
     """The addresses that no outside range stands for."""
+    networks: dict[str, str]
+    """For the groups that are logical ports."""
 
 
 def set_scene(cluster: Cluster, question: Question, pause: Pause) -> Scene:
-    pods, nodes = list(cluster.find(every(Pod))), list(cluster.find(every(HostSubnet)))
+    pods = [] if question.ipv6 else list(cluster.find(every(Pod)))
+    nodes, logical = list(cluster.find(every(HostSubnet))), PortClassifier(cluster, question)
     shared = _all_of(cluster, ClusterNetwork, Namespace, NetNamespace, ExternalHost)
     policies = _all_of(cluster, EgressNetworkPolicy)
     if cluster_network(cluster).mode is Mode.NETWORKPOLICY:
@@ -62,18 +67,20 @@ def set_scene(cluster: Cluster, question: Question, pause: Pause) -> Scene:
         scene.add(resource.key, resource)
         pause()
 
-    classifier, excluded = Classifier(scene, pause), never_outside(scene, nodes)
+    classifier = Classifier(scene, () if question.ipv6 else logical.blocks(), pause)
+    excluded, ports = never_outside(scene, nodes, logical.own_addresses()), logical.groups(pause)
     classes = classifier.classify(chain.from_iterable(workloads.values()))
-    groups = [*pod_groups(workloads, classes), *outside_groups(scene, classifier, excluded)]
+    outside = [] if question.ipv6 else outside_groups(scene, classifier, excluded)
+    groups = [*pod_groups(workloads, classes), *ports, *outside]
     sources, destinations = (
         [group for group in groups if not names or group.answers_to.intersection(names)]
         for names in (question.sources, question.destinations)
     )
     _limit(max(len(sources), len(destinations)), MAX_GROUPS, "workloads and ranges at one end")
     _limit(len(sources) * len(destinations) * len(question.ports), MAX_CONNECTIONS, "connections")
-    for resource in _cast(classes, nodes):
+    for resource in _cast(classes, logical.cast(), nodes):
         scene.add(resource.key, resource)
-    return Scene(scene, sources, destinations, excluded)
+    return Scene(scene, sources, destinations, excluded, logical.networks(ports))
 
 
 def _all_of(cluster: Cluster, *kinds: type[Resource]) -> list[Resource]:
@@ -88,9 +95,12 @@ def _limit(number: int, most: int, what: str) -> None:
         )
 
 
-def _cast(classes: Sequence[Class], nodes: Sequence[HostSubnet]) -> Iterator[Resource]:
+def _cast(
+    classes: Sequence[Class], logical: Sequence[Resource], nodes: Sequence[HostSubnet]
+) -> Iterator[Resource]:
     """Leave each class two pods, on as few nodes as may be, since every node must be mirrored."""
-    used: set[str] = set()
+    yield from logical
+    used = {one.spec.node for one in logical if isinstance(one, LogicalPort | LogicalRouter)}
     for one in classes:
         one.pods = sorted(one.pods, key=lambda pod: (pod.node not in used, pod.node, pod.name))[:2]
         used.update(pod.node for pod in one.pods)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Address, summarize_address_range
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from ipaddress import IPv4Address, IPv6Network, summarize_address_range
 from itertools import pairwise
 
 from ryu_apps.model.addresses import network
@@ -44,8 +45,23 @@ def pieces(whole: Span, spans: Iterable[Span]) -> list[Span]:
     return [(first, after - 1) for first, after in pairwise([start, *sorted(cuts), stop])]
 
 
+class Coverage:
+    """Which of some numbered blocks hold each piece of a whole."""
+
+    def __init__(self, whole: Span, blocks: Sequence[tuple[int, Span]]) -> None:
+        self.pieces = cut = pieces(whole, (span for _, span in blocks))
+        holders: list[set[int]] = [set() for _ in cut]
+        for number, (first, last) in blocks:
+            for holding in holders[bisect_left(cut, (first,)) : bisect_left(cut, (last + 1,))]:
+                holding.add(number)
+        self.holders = list(map(frozenset, holders))
+
+    def at(self, point: int) -> frozenset[int]:
+        return self.holders[bisect_left(self.pieces, (point + 1,)) - 1]
+
+
 def address_span(cidr: str) -> Span:
-    block = network(cidr)
+    block = IPv6Network(cidr, strict=False) if ":" in cidr else network(cidr)
     return int(block.network_address), int(block.broadcast_address)
 
 

@@ -8,19 +8,22 @@ from msgspec import Struct, field
 
 from ryu_apps.errors import InvalidError
 from ryu_apps.model.cluster import View
+from ryu_apps.model.load_balancers import LoadBalancer
+from ryu_apps.model.logical import LogicalPort
 from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.policies import NetworkPolicy
 from ryu_apps.model.resource import every
-from ryu_apps.trace.endpoints import endpoint
-from ryu_apps.trace.journey import Ending, Hop, Journey
+from ryu_apps.trace.endings import Ending, Hop
+from ryu_apps.trace.journey import Journey
+from ryu_apps.trace.logical_ends import ends
 from ryu_apps.trace.mirrors import Mirrors
-from ryu_apps.trace.packets import PORTED, checked_protocol
+from ryu_apps.trace.packets import first_protocol
 
 Verdict = Literal["delivered", "dropped"]
 
 
 class Branch(Struct, frozen=True):
-    """What becomes of the packet if the node chooses this backend."""
+    """What becomes of the packet if this backend is chosen."""
 
     backend: str
     verdict: Verdict
@@ -28,7 +31,7 @@ class Branch(Struct, frozen=True):
 
 
 class Trace(Struct, frozen=True):
-    """For a Service, `hops` lead to the first backend that is reached, if any is."""
+    """For a Service or a load balancer, `hops` lead to the first backend that is reached."""
 
     source: str = field(name="from")
     to: str
@@ -42,19 +45,25 @@ class Trace(Struct, frozen=True):
 
 
 def trace(
-    mirrors: Mirrors, source: str, to: str, protocol: str | None = None, port: int | None = None
-) -> Trace:
-    """Follow a connection's first packet: TCP if only a port is given, and with neither, a ping."""
-    protocol = protocol or ("icmp" if port is None else "tcp")
-    protocol = checked_protocol(protocol, (*PORTED, "icmp", "arp"), () if port is None else (port,))
-    if protocol in PORTED and port is None:
-        raise InvalidError(f"{protocol} needs a port")
-    sender, target = endpoint(mirrors.cluster, source), endpoint(mirrors.cluster, to)
+    mirrors: Mirrors, source: str, to: str, protocol: str | None = None, port: int | None = None,
+    *, ipv6: bool = False,
+) -> Trace:  # fmt: skip
+    """Follow a connection's first packet. One for a load balancer is, by default, for its port."""
+    sender, target = ends(mirrors.cluster, source, to, ipv6=ipv6)
+    if isinstance(target.holder, LoadBalancer) and protocol not in ("icmp", "arp"):
+        spec = target.holder.spec
+        protocol, port = protocol or spec.protocol, spec.port if port is None else port
+    protocol = first_protocol(protocol, port)
+    if protocol == "arp" and ":" in target.ip:
+        raise InvalidError("ARP is for IPv4 alone")
     ending = Journey(mirrors).follow(sender, target, protocol, port)
     branches = [Branch(name, _verdict(one), one.reason) for name, one in ending.branches]
+    notices = [] if isinstance(sender.holder, LogicalPort) else unenforced(mirrors.cluster)
+    if ending.lost_reply:
+        notices.append(f"no connection can be made, since the reply is {ending.lost_reply}")
     return Trace(
         sender.name, target.name, protocol, port, _verdict(ending), ending.reason,
-        list(ending.hops), branches, unenforced(mirrors.cluster),
+        list(ending.hops), branches, notices,
     )  # fmt: skip
 
 

@@ -252,7 +252,7 @@ def test_endpoints_go_by_address_and_by_workload_too(cluster):
         (("10.128.1.200", "red/db"), NotFoundError, "no pod or node has the address"),
         (("red/client", "10.0.0.256"), InvalidError, "is no endpoint"),
         (("red/client", "10.0.0.0/8"), InvalidError, "is no endpoint"),
-        (("red/client", "::1"), InvalidError, "IPv4 address"),
+        (("red/client", "::1"), InvalidError, "red/client has no IPv6 address"),
         (("", "red/db"), InvalidError, "is no endpoint"),
         (("red/client", "red/done"), InvalidError, "has finished"),
         (("red/client", "svc/red/headless"), InvalidError, "such as red/db"),

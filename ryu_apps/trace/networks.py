@@ -1,0 +1,105 @@
+"""Who has an address in the logical networks. Tenants may share one, so it depends on who asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from ipaddress import ip_address, ip_network
+from typing import NamedTuple
+
+from ryu_apps.model.addresses import mac_text
+from ryu_apps.model.bindings import BINDINGS_OF
+from ryu_apps.model.cluster import View
+from ryu_apps.model.logical import (
+    HOLDING,
+    ROUTERS_AT,
+    WITH_MORE_ADDRESSES,
+    LogicalPort,
+    LogicalRouter,
+    LogicalSwitch,
+)
+from ryu_apps.model.resource import AT_ADDRESS, every
+
+Holder = LogicalPort | LogicalRouter
+
+_ASSUMED_MACS = 0x0A58 << 32
+
+
+class Gateway(NamedTuple):
+    router: LogicalRouter
+    switch: LogicalSwitch
+    """The external one."""
+
+
+class Network(NamedTuple):
+    """Switches that routers join, short of the physical network. The nearest come first."""
+
+    switches: list[str]
+    gateways: list[Gateway]
+
+    def public_address(self, address: str) -> str:
+        """The address by which the outside calls one of this network's."""
+        rules = (rule for gateway in self.gateways for rule in gateway.router.spec.nat)
+        inward = (rule for rule in rules if rule.type != "snat" and rule.logical_ip == address)
+        return next((rule.external_ip for rule in inward), address)
+
+
+def network_of(view: View, first: str) -> Network:
+    found, seen, routers = Network([first], []), {first}, set()
+    for name in found.switches:
+        for router in sorted(view.find(ROUTERS_AT(name)), key=lambda router: router.name):
+            for port in () if router.name in routers else router.spec.ports:
+                if (switch := view.require(LogicalSwitch, port.switch)).spec.external:
+                    found.gateways.append(Gateway(router, switch))
+                elif switch.name not in seen:
+                    seen.add(switch.name)
+                    found.switches.append(switch.name)
+            routers.add(router.name)
+    return found
+
+
+def within(cidr: str, address: str) -> bool:
+    return bool(cidr) and ip_address(address) in ip_network(cidr)
+
+
+def holder_on(view: View, switch: str, address: str) -> Holder | None:
+    """Whoever would answer an ARP request. A port is taken to use its allowed addresses."""
+    routers, ports = view.find(ROUTERS_AT(switch)), view.find(WITH_MORE_ADDRESSES(switch))
+    translating = (one for one in routers for rule in one.spec.nat if rule.external_ip == address)
+    allowed = (p for p in ports if any(within(cidr, address) for cidr in p.spec.allowed_addresses))
+    return (
+        view.first(HOLDING(switch, address))
+        or next(translating, None)
+        or min(allowed, key=lambda port: port.name, default=None)
+    )
+
+
+def holders(view: View, switches: list[str], address: str) -> Iterator[Holder]:
+    return (holder for switch in switches for holder in view.find(HOLDING(switch, address)))
+
+
+def ports_at(view: View, address: str) -> list[LogicalPort]:
+    """In any tenant."""
+    found = holders(view, [switch.name for switch in view.find(every(LogicalSwitch))], address)
+    return sorted((one for one in found if isinstance(one, LogicalPort)), key=lambda one: one.name)
+
+
+def gateway_at(view: View, address: str) -> Gateway | None:
+    """The one that answers for an address on the physical network."""
+    if not isinstance(router := view.first(AT_ADDRESS(address)), LogicalRouter):
+        return None
+    switches = (view.require(LogicalSwitch, port.switch) for port in router.spec.ports)
+    return next(Gateway(router, one) for one in switches if within(one.spec.subnet, address))
+
+
+def mac_of(view: View, holder: Holder, switch: str) -> str:
+    if isinstance(holder, LogicalRouter):
+        return holder.port_on(switch).mac
+    if not holder.learns:
+        return holder.spec.mac
+    learned = view.first(BINDINGS_OF(holder.key))
+    return learned.mac if learned else assumed_mac(holder.spec.ip)
+
+
+def assumed_mac(address: str) -> str:
+    """For a host whose MAC only ARP could tell."""
+    return mac_text(_ASSUMED_MACS | int(ip_address(address)) & 0xFFFFFFFF)
