@@ -1,4 +1,4 @@
-"""Where state, logs and the API token live."""
+"""Where state, logs and the API token live, and where programs are found."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ def home() -> Path:
         return Path(state, "ryushift")
     user = calling_user()
     return Path(user.pw_dir if user else Path.home(), ".local/state/ryushift")
+
+
+def search_path() -> str:
+    """PATH, with the folders that Debian leaves out of an ordinary user's."""
+    folders = [*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"]
+    return os.pathsep.join(dict.fromkeys(folders))
 
 
 def hand_over(path: Path) -> None:

@@ -8,6 +8,8 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -51,24 +53,38 @@ def lab() -> None:
 @click.option(
     "--controller",
     metavar="tcp:HOST:PORT",
-    help="Use a running controller, whose API is at RYUSHIFT_URL or else on port 8080 of HOST.",
+    help="Use a running controller, whose API is at RYUSHIFT_URL or else on port 8080 of HOST. "
+    "Commas separate several.",
+)
+@click.option(
+    "--controllers",
+    type=click.IntRange(1, registry.MAX_CONTROLLERS),
+    metavar="COUNT",
+    help="Start this many controllers, and an etcd for them to share.",
 )
 @name_option
 @skip_unsupported_option
 def up(
-    files: tuple[str, ...], controller: str | None, name: str | None, skip_unsupported: bool
+    files: tuple[str, ...],
+    controller: str | None,
+    controllers: int | None,
+    name: str | None,
+    skip_unsupported: bool,
 ) -> None:
     """Start a lab, and return once traffic flows. It runs until `lab down`."""
     from ryu_apps.lab.launch import NewLab, Remote
 
     if not files and not controller:
         raise click.UsageError("give a FILE, or a --controller that has a cluster already")
+    if controller and controllers:
+        raise click.UsageError("--controller uses running ones, and --controllers starts them")
     started = time.monotonic()
     with progress("Starting the lab"):
         new = NewLab(
             files,
             name or registry.DEFAULT_NAME,
             controller=Remote.at(controller) if controller else None,
+            controllers=controllers or 1,
             usual_ports=True,
             skip_unsupported=skip_unsupported or None,
         )
@@ -111,6 +127,50 @@ def _in_foreground() -> bool:
 
 @lab.command()
 @name_option
+@click.argument("endpoint")
+@click.option(
+    "-w",
+    "--write",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="By default standard output (-), or on a terminal ENDPOINT.pcap.",
+)
+@click.option("--wireshark", is_flag=True, help="Show the frames in Wireshark as they pass.")
+@click.option("-i", "--interface", metavar="NAME", help="Another than eth0, such as a node's tun0.")
+@click.option(
+    "-c", "--count", type=click.IntRange(1, sys.maxsize), metavar="N", help="Stop after N frames."
+)
+@click.option("--seconds", type=click.FloatRange(0), metavar="N", help="Stop after N seconds.")
+def capture(
+    name: str | None,
+    endpoint: str,
+    write: str | None,
+    wireshark: bool,
+    interface: str | None,
+    count: int | None,
+    seconds: float | None,
+) -> None:
+    """Write a pcap of a host's interface or a node's underlay, until Ctrl-C.
+
+    The endpoint Underlay shows all that passes between the nodes and the external hosts.
+    """
+    from ryu_apps.cli.pcap import open_destination, record
+
+    if write and wireshark:
+        raise click.UsageError("give --write or --wireshark, not both")
+    with (
+        _attach(name).capture(endpoint, interface) as wire,
+        open_destination(endpoint, write, wireshark) as (destination, title),
+    ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        announcement = f"Capturing on {wire.device} of {endpoint}, to {title}."
+        written = record(islice(wire.frames(seconds), count), destination, announcement)
+        lost = wire.count_lost()
+        remark(f"{counted(written, 'frame')} captured" + (f", {lost} lost." if lost else "."))
+
+
+@lab.command()
+@name_option
 def cli(name: str | None) -> None:
     """Mininet's prompt: try `pingall`, or `NS/POD ping NS/POD`. Leaving it ends nothing."""
     running = _attach(name)
@@ -134,7 +194,7 @@ def status(name: str | None, output: str) -> None:
             "\n" * bool(index) + f"Lab       {one['name']}\n"
             f"API       {one['url']}{'' if one['controllerAnswers'] else ' (not answering)'}\n"
             f"OpenFlow  {one['openflow']}\n"
-            f"Logs      {one['logs']}\n"
+            f"Logs      {one['logs']}\n" + _process_line(one["processes"])
         )
         rows = [
             [row["name"], row["kind"], f"{row['ip']} {row['ip6']}".strip(), row["node"]]
@@ -143,6 +203,18 @@ def status(name: str | None, output: str) -> None:
         print_table(["name", "kind", "address", "node"], rows)
         if one["problem"]:
             remark(f"warning: {one['problem']}")
+
+
+def _process_line(processes: list[dict[str, Any]]) -> str:
+    told = [f"{one['name']} {one['pid'] if one['running'] else 'has ended'}" for one in processes]
+    return f"Processes {', '.join(told)}\n" if told else ""
+
+
+def _is_child(pid: int, parent: int) -> bool:
+    """An id that was reused is nobody's to kill."""
+    with suppress(OSError):
+        return f"PPid:\t{parent}\n" in Path(f"/proc/{pid}/status").read_text()
+    return False
 
 
 def _describe(running: Lab) -> dict[str, Any]:
@@ -158,6 +230,10 @@ def _describe(running: Lab) -> dict[str, Any]:
         "url": running.record.url,
         "openflow": running.record.openflow,
         "logs": str(running.record.folder),
+        "processes": [
+            {"name": name, "pid": pid, "running": _is_child(pid, running.record.pid)}
+            for name, pid in running.record.processes.items()
+        ],
         "controllerAnswers": answers,
         "problem": problem,
         "endpoints": [
@@ -171,7 +247,7 @@ def _describe(running: Lab) -> dict[str, Any]:
 @lab.command()
 @name_option
 def down(name: str | None) -> None:
-    """End a lab, and the controller that it started."""
+    """End a lab, and the controllers that it started."""
     name = name or registry.DEFAULT_NAME
     if registry.running(name):
         _attach(name).down()

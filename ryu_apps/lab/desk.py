@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import socketserver
 from contextlib import suppress
 from ipaddress import ip_address
@@ -9,12 +10,15 @@ from ipaddress import ip_address
 import msgspec
 
 from ryu_apps.errors import InvalidError, RyushiftError
-from ryu_apps.lab import probes
+from ryu_apps.lab import capture, probes
 from ryu_apps.lab.directory import Directory
+from ryu_apps.lab.hosts import DEVICE
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import (
     Answer,
+    Endpoint,
     Failure,
+    Listen,
     Locate,
     Power,
     Probe,
@@ -23,6 +27,8 @@ from ryu_apps.lab.protocol import (
     Sync,
 )
 from ryu_apps.lab.servers import Listener
+from ryu_apps.lab.switches import Underlay
+from ryu_apps.model.logical import LogicalPort
 from ryu_apps.model.services import Service
 
 _NODE_PORTS = range(30000, 32768)
@@ -44,7 +50,7 @@ class Desk(socketserver.ThreadingUnixStreamServer):
         # The lab is of use with its controller down, and with one pod that could not be made.
         with suppress(RyushiftError):
             self._keeper.catch_up()
-        inventory = self._keeper.inventory
+        inventory = self._keeper.inventory()
         directory = Directory(inventory.endpoints)
         if isinstance(request, Locate):
             return directory.find(request.name)
@@ -55,22 +61,35 @@ class Desk(socketserver.ThreadingUnixStreamServer):
                 raise InvalidError(f"{request.node} is not a node")
             self._keeper.power(node.name, request.on)
             return None
+        if isinstance(request, Listen):
+            return self._listen(directory.find(request.endpoint), request.device, directory)
         return inventory
+
+    def _listen(
+        self, endpoint: Endpoint, device: str | None, directory: Directory
+    ) -> socket.socket:
+        if not endpoint.pid and not device:  # a virtual machine's frames pass its port on the node
+            with self._keeper.mirror.lock:
+                device = self._keeper.mirror.cluster.require(LogicalPort, endpoint.name).spec.port
+            endpoint = directory.find(endpoint.node)
+        usual = Underlay.BRIDGE if endpoint.kind == "underlay" else DEVICE
+        return capture.listen(endpoint.enterable().pid, device or usual, endpoint.name)
 
     def _probe(self, request: Send, directory: Directory) -> list[Answer]:
         aimed, listeners = [], set()
         for probe in map(_checked, request.probes):
-            source = directory.find(probe.source)
+            source = directory.find(probe.source).enterable()
             if address := self._unnamed(probe.destination):
                 aimed.append(probes.Aimed(probe, source, address, directory.at(address)))
                 continue
             target = directory.find(probe.destination)
             if not (address := target.ip6 if probe.ipv6 else target.ip):
                 raise InvalidError(f"{probe}: {target.name} has no such address")
-            doubtful = source.is_logical or target.is_logical
+            doubtful = bool(target.pid) and (source.is_logical or target.is_logical)
             aimed.append(probes.Aimed(probe, source, address, target, doubtful))
             # A listener on a NodePort would answer for a Service that does not.
-            if probe.port and not (target.kind == "node" and probe.port in _NODE_PORTS):
+            is_node_port = target.kind == "node" and probe.port in _NODE_PORTS
+            if probe.port and target.pid and not is_node_port:
                 listeners.add(Listener(target, probe.protocol, probe.port, probe.ipv6))
         self._keeper.servers.hold(listeners)
         try:
@@ -117,4 +136,8 @@ class _Call(socketserver.StreamRequestHandler):
                 None,
             )
         with suppress(BrokenPipeError):
+            if isinstance(wire := reply[1], socket.socket):
+                with wire:
+                    socket.send_fds(self.connection, [b" "], [wire.fileno()])
+                reply = None, None
             self.wfile.write(msgspec.json.encode(reply))

@@ -15,7 +15,7 @@ class Directory:
         self._named: dict[str, Endpoint] = {}
         self._at: defaultdict[str, list[Endpoint]] = defaultdict(list)
         for endpoint in endpoints:
-            self._named[endpoint.name] = endpoint
+            self._named.update(dict.fromkeys(filter(None, (endpoint.name, endpoint.id)), endpoint))
             for address in filter(None, (endpoint.ip, endpoint.ip6)):
                 self._at[address].append(endpoint)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import select
 import signal
 import socket
@@ -10,15 +11,17 @@ import struct
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import InvalidError, UnavailableError
-from ryu_apps.home import known_token
-from ryu_apps.lab import machine, protocol, registry
+from ryu_apps.home import known_token, search_path
+from ryu_apps.lab import protocol, registry
+from ryu_apps.lab.capture import Capture
 from ryu_apps.lab.protocol import Answer, Endpoint, Failure, Inventory, Probe
 from ryu_apps.lab.registry import Record
 
@@ -41,6 +44,14 @@ class Process(subprocess.Popen[Any]):
                 if children:
                     return os.kill(int(children[0]), sig)
         return super().send_signal(sig)
+
+
+@dataclass
+class _Reply(Generic[T]):
+    value: T
+    keeper: int
+    """The id by which we know the process that gave it."""
+    descriptors: list[int]
 
 
 class Lab:
@@ -70,10 +81,10 @@ class Lab:
         self._ask(protocol.Sync(), type(None))
 
     def inventory(self) -> Inventory:
-        return self._ask(protocol.Survey(), Inventory)[0]
+        return self._ask(protocol.Survey(), Inventory).value
 
     def address(self, endpoint: str, *, ipv6: bool = False) -> str:
-        found = self._ask(protocol.Locate(endpoint), Endpoint)[0]
+        found = self._ask(protocol.Locate(endpoint), Endpoint).value
         return found.ip6 if ipv6 else found.ip
 
     def stop_switch(self, node: str) -> None:
@@ -85,7 +96,7 @@ class Lab:
 
     def probe_all(self, probes: Iterable[Probe], timeout: float = PROBE_SECONDS) -> list[Answer]:
         """Send probes side by side. A named destination listens for them, even on a closed port."""
-        return self._ask(protocol.Send(list(probes), timeout), list[Answer])[0]
+        return self._ask(protocol.Send(list(probes), timeout), list[Answer]).value
 
     def probe(
         self, source: str, destination: str, *, timeout: float = PROBE_SECONDS, **how: Any
@@ -99,20 +110,31 @@ class Lab:
     def pings(self, source: str, destination: str, **how: Any) -> bool:
         return self.probe(source, destination, **how).answered
 
+    def capture(self, endpoint: str, device: str | None = None) -> Capture:
+        """The frames on an endpoint's `eth0`, which for a node is the underlay, or on `device`."""
+        [wire] = self._ask(protocol.Listen(endpoint, device), type(None)).descriptors
+        os.set_inheritable(wire, False)
+        return Capture(socket.socket(fileno=wire), self.record.pid)
+
     def entrance(self, endpoint: str) -> list[str]:
         """The start of a command line that runs the rest inside an endpoint."""
-        found, keeper = self._ask(protocol.Locate(endpoint), Endpoint)
-        inside = f"/proc/{keeper}/root/proc/{found.pid}/ns"
+        reply = self._ask(protocol.Locate(endpoint), Endpoint)
+        process = Path(f"/proc/{reply.keeper}/root/proc/{reply.value.enterable().pid}")
+        inside, pinned = process / "ns", []
         spaces = [f"--net={inside}/net", f"--mount={inside}/mnt", f"--pid={inside}/pid"]
+        if reply.value.kind == "server":
+            spaces.append(f"--uts={inside}/uts")
+            cpus = re.findall(r"Cpus_allowed_list:\s*(\S+)", (process / "status").read_text())
+            pinned = ["taskset", "--cpu-list", *cpus]
         if self.record.uid:
             spaces += [f"--user={inside}/user", *["--preserve-credentials"] * bool(os.geteuid())]
         # No proxy can be reached from inside, and curl would try.
         unset = [f"--unset={name}" for name in os.environ if name.lower().endswith("_proxy")]
-        settings = {**protocol.OVS_ENVIRONMENT, "PATH": machine.search_path()}
+        settings = {**protocol.OVS_ENVIRONMENT, "PATH": search_path()}
         environment = ["env", *unset, *(f"{name}={value}" for name, value in settings.items())]
         # The directory may be one that the lab cannot see, under /run.
         start = ["sh", "-c", 'cd "$1" 2>/dev/null; shift; exec "$@"', "ryushift", str(Path.cwd())]
-        return ["nsenter", *spaces, "setpriv", "--pdeathsig", "HUP", *environment, *start]
+        return ["nsenter", *spaces, "setpriv", "--pdeathsig", "HUP", *pinned, *environment, *start]
 
     def popen(self, endpoint: str, *argv: object, **options: Any) -> Process:
         """Unless `options` say otherwise, the output comes by pipes, as text."""
@@ -152,8 +174,7 @@ class Lab:
         finally:
             os.close(supervisor)
 
-    def _ask(self, request: protocol.Request, kind: type[T]) -> tuple[T, int]:
-        """The reply, and the id by which we know the process that gave it."""
+    def _ask(self, request: protocol.Request, kind: type[T]) -> _Reply[T]:
         try:
             with socket.socket(socket.AF_UNIX) as line:
                 with registry.socket_path(self.record.folder, registry.CONTROL_SOCKET) as path:
@@ -161,8 +182,9 @@ class Lab:
                 peer = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
                 line.sendall(_encoded(request))
                 line.shutdown(socket.SHUT_WR)
+                reply, descriptors, *_ = socket.recv_fds(line, 1, 1)
                 with line.makefile("rb") as stream:
-                    reply = stream.read()
+                    reply += stream.read()
             failure, value = msgspec.json.decode(reply, type=tuple[Failure | None, msgspec.Raw])
         except PermissionError:
             raise self._not_ours() from None
@@ -170,7 +192,9 @@ class Lab:
             raise UnavailableError(f"lab {self.record.name!r} does not answer") from error
         if failure:
             raise failure.error()
-        return msgspec.json.decode(value, type=kind), struct.unpack("iII", peer)[0]
+        return _Reply(
+            msgspec.json.decode(value, type=kind), struct.unpack("iII", peer)[0], descriptors
+        )
 
     def _not_ours(self) -> UnavailableError:
         return UnavailableError(f"lab {self.record.name!r} belongs to another user; use sudo")

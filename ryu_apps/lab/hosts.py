@@ -10,8 +10,8 @@ from subprocess import DEVNULL
 from mininet.node import Host, Node
 
 from ryu_apps.errors import UnavailableError
-from ryu_apps.home import calling_user
 from ryu_apps.node import kernel
+from ryu_apps.node.programs import as_calling_user
 
 DEVICE = "eth0"
 UNDERLAY_MTU = 1500
@@ -19,6 +19,8 @@ RESOLV_CONF = "/etc/resolv.conf"
 NO_RESOLVER = "nameserver 127.0.0.1\n"
 SHARED = Path("/run/lab")
 """The lab's folder, as it appears inside."""
+NODE_FOLDERS = Path("/run/nodes")
+"""Its folder `nodes`, by a way that libvirt, which gives up root's powers, may take under sudo."""
 
 _SYSCTLS = {
     "ipv6/conf/default/disable_ipv6": 1,
@@ -99,10 +101,6 @@ class LabHost(Namespaced, Host):  # type: ignore[misc]
 
     def start_command(self, command: str, directory: str) -> None:
         """Run a host's own command. It may be a stranger's, so sudo does not reach it."""
-        demoted = []
-        if user := calling_user():
-            identity = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups"]
-            demoted = ["setpriv", *identity, "--reset-env"]
         # The first shell leaves at once, so that the lab's first process reaps the second.
         script = 'cd "$1" 2>/dev/null; sh -c "$2" &'
-        self.call(*demoted, "sh", "-c", script, "sh", directory, command)
+        self.call(*as_calling_user(), "sh", "-c", script, "sh", directory, command)

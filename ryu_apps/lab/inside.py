@@ -15,7 +15,7 @@ from pathlib import Path
 from ryu_apps.api.client import Client
 from ryu_apps.lab import dhcp, registry
 from ryu_apps.lab.desk import Desk
-from ryu_apps.lab.hosts import NO_RESOLVER, RESOLV_CONF, SHARED
+from ryu_apps.lab.hosts import NO_RESOLVER, NODE_FOLDERS, RESOLV_CONF, SHARED
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import OVS_ENVIRONMENT
 from ryu_apps.node import kernel
@@ -29,6 +29,9 @@ def _furnish(folder: str) -> None:
     kernel.mount("tmpfs", "/run")
     SHARED.mkdir()
     kernel.bind(".", str(SHARED))
+    NODE_FOLDERS.mkdir()
+    Path(NODE_FOLDERS.name).mkdir()
+    kernel.bind(NODE_FOLDERS.name, str(NODE_FOLDERS))
     os.chdir("/")
     _cover("/etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}\n")
     _cover(RESOLV_CONF, NO_RESOLVER)
@@ -64,7 +67,8 @@ def main(folder: str, directory: str) -> None:
         os.environ.pop("SUDO_UID", None)  # root here is only its user, who has nothing to drop
 
     token = os.environ.pop("RYUSHIFT_TOKEN")
-    keeper = Keeper(Client(f"unix:{SHARED / registry.API_SOCKET}", token, timeout=10), directory)
+    urls = ",".join(f"unix:{path}" for path in registry.relays(SHARED, registry.API_SOCKET))
+    keeper = Keeper(Client(urls, token, timeout=10), directory)
     desk = Desk(str(SHARED / registry.CONTROL_SOCKET), keeper)
     threading.Thread(target=_follow, args=[keeper], daemon=True).start()
     threading.Thread(target=desk.serve_forever, daemon=True).start()

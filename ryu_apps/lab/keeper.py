@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError, UnavailableError
 from ryu_apps.lab import dhcp
@@ -20,20 +22,26 @@ from ryu_apps.lab.protocol import Endpoint, Inventory
 from ryu_apps.lab.readiness import PATIENCE_SECONDS, await_flows
 from ryu_apps.lab.servers import Listener, Servers
 from ryu_apps.lab.switches import Underlay
+from ryu_apps.model.compute_nodes import ComputeNode
+from ryu_apps.model.logical import LogicalPort, LogicalSwitch
 from ryu_apps.model.pods import HOST_PODS
+from ryu_apps.model.resource import every
+from ryu_apps.model.servers import Server
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
 from ryu_apps.node.nameserver import NameServer
 
 log = logging.getLogger(__name__)
 
 _BUILDING_SECONDS = 600
+_CALLING_FOR_SERVERS = (LogicalSwitch, ComputeNode, Server)
+"""A cluster with none of these has no use for the nodes' server agents."""
 
 
 class Keeper:
     def __init__(self, api: Client, directory: str) -> None:
         self.mirror = Mirror(api)
         self.servers = Servers()
-        self.inventory = Inventory([], [])
+        self._built = Inventory([], [])
         self._api, self._directory = api, directory
         self._net = ClusterNet()
         self._names = NameServer(self.mirror.cluster, self.mirror.lock)
@@ -63,6 +71,23 @@ class Keeper:
                     return
             wanted = min(wanted, self._api.get("/healthz")["revision"])
         raise UnavailableError(f"the lab has not caught up with revision {wanted}")
+
+    def inventory(self) -> Inventory:
+        """Servers are made by the nodes' agents, and so are looked up afresh."""
+        built = self._built
+        taken = {endpoint.name for endpoint in built.endpoints}
+        servers = [one for node in self._daemons.copy().values() for one in node.servers()]
+        with self.mirror.lock:
+            ports = [self.mirror.cluster.get(LogicalPort, server.name) for server in servers]
+        known = [
+            replace(
+                one,
+                name=one.id if one.name in taken else one.name,
+                ip6=port.spec.ip6 if port else "",
+            )
+            for one, port in zip(servers, ports, strict=True)
+        ]
+        return Inventory([*built.endpoints, *known], built.wires)
 
     def power(self, name: str, on: bool) -> None:
         with self._building:
@@ -105,6 +130,8 @@ class Keeper:
         try:
             self._await_traffic(_awaited([*new, *uplinked, *unleased]), revision)
             in_parallel(self._lease, unleased)
+            if any(self.mirror.cluster.count(every(kind)) for kind in _CALLING_FOR_SERVERS):
+                in_parallel(NodeDaemons.take_servers, self._daemons.values())
         finally:
             for member in new:
                 if member.command:
@@ -141,7 +168,7 @@ class Keeper:
         self.servers.hold(dict.fromkeys(one for one in listeners if one not in self._listeners))
         self._listeners = set(listeners)
         underlay = Endpoint(Underlay.NAME, "underlay", "", self._net.underlay.pid)
-        self.inventory = Inventory([*served, underlay], list(self._net.wires))
+        self._built = Inventory([*served, underlay], list(self._net.wires))
 
     def _endpoints(self, wanted: dict[str, Member]) -> Iterator[tuple[Endpoint, Ports]]:
         for name, one in sorted(wanted.items()):

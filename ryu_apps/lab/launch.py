@@ -9,9 +9,11 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ryu_apps.api.client import Client
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 from ryu_apps.home import home, known_token
 from ryu_apps.lab import machine, registry
@@ -22,7 +24,7 @@ _STARTING_SECONDS = 60
 
 
 class Remote(NamedTuple):
-    """A controller that is already running."""
+    """A controller that is already running. Commas separate the addresses of several."""
 
     openflow: str
     """`tcp:HOST:PORT`"""
@@ -32,24 +34,40 @@ class Remote(NamedTuple):
     @staticmethod
     def at(openflow: str) -> Remote:
         """Its API is at `RYUSHIFT_URL`, or else on the usual port of the same host."""
-        address = re.fullmatch(r"tcp:([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", openflow, re.ASCII)
-        if not address or not 0 < int(address[2]) < 65536:
-            raise InvalidError(f'the controller "{openflow}" is not of the form tcp:HOST:PORT')
-        url = os.environ.get("RYUSHIFT_URL") or f"http://{address[1]}:8080"
-        if not re.fullmatch(r"https?://[^/\s]+/?", url):
+        addresses = [_address(target) for target in openflow.split(",")]
+        _check_count(len(addresses))
+        usual = dict.fromkeys(f"http://{host}:8080" for host, _ in addresses)
+        url = os.environ.get("RYUSHIFT_URL") or ",".join(usual)
+        if not all(re.fullmatch(r"https?://[^/\s]+/?", one) for one in url.split(",")):
             raise InvalidError(f'RYUSHIFT_URL "{url}" is not of the form http://HOST:PORT')
-        try:
-            socket.create_connection((address[1].strip("[]"), int(address[2])), 5).close()
-        except (OSError, UnicodeError) as error:
-            raise UnavailableError(f"no controller answers at {openflow}: {error}") from error
-        return Remote(openflow, url, known_token(home()))
+        for host, port in addresses:
+            try:
+                socket.create_connection((host.strip("[]"), port), 5).close()
+            except (OSError, UnicodeError) as error:
+                failure = error
+            else:
+                return Remote(openflow, url, known_token(home()))
+        raise UnavailableError(f"no controller answers at {openflow}: {failure}")
+
+
+def _address(target: str) -> tuple[str, int]:
+    address = re.fullmatch(r"tcp:([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", target, re.ASCII)
+    if not address or not 0 < int(address[2]) < 65536:
+        raise InvalidError(f'the controller "{target}" is not of the form tcp:HOST:PORT')
+    return address[1], int(address[2])
+
+
+def _check_count(controllers: int) -> None:
+    if not 1 <= controllers <= registry.MAX_CONTROLLERS:
+        raise InvalidError(f"a lab has 1 to {registry.MAX_CONTROLLERS} controllers")
 
 
 class NewLab(Lab):
     """A lab that carries traffic when this returns, and ends with this program unless `detach`ed.
 
     `manifests` is whatever `Client.apply` takes. With no `controller` the lab starts its own,
-    on free ports, or on 6653 and 8080 if `usual_ports` and they are free.
+    on free ports, or on 6653 and 8080 if `usual_ports` and they are free. Several `controllers`
+    share an etcd, which it starts too.
     """
 
     def __init__(
@@ -58,12 +76,14 @@ class NewLab(Lab):
         name: str | None = None,
         *,
         controller: Remote | None = None,
+        controllers: int = 1,
         usual_ports: bool = False,
         **query: Any,
     ) -> None:
         name = f"lab-{os.urandom(3).hex()}" if name is None else name
         registry.lab_folder(name)  # refuses a bad name
-        order = Order(name, str(Path.cwd()), usual_ports=usual_ports)
+        _check_count(controllers)
+        order = Order(name, str(Path.cwd()), usual_ports=usual_ports, controllers=controllers)
         if controller:
             order = order._replace(**controller._replace(token=controller.token or "")._asdict())
         machine.require()
@@ -119,17 +139,20 @@ class NewLab(Lab):
         folder, deadline = self.record.folder, time.monotonic() + _STARTING_SECONDS
         if not own_controller:
             self.api.get("/healthz")
-        while not ((folder / registry.CONTROL_SOCKET).exists() and self._controller_answers()):
+        urls = self.record.url.split(",") if own_controller else []
+        while not ((folder / registry.CONTROL_SOCKET).exists() and all(map(_answers, urls))):
             if (folder / registry.FAILED).exists() or time.monotonic() > deadline:
-                logs = (folder / name for name in (registry.CONTROLLER_LOG, registry.LOG))
+                logs = [*sorted(folder.glob("controller*.log")), folder / registry.LOG]
                 said = "".join(log.read_text(errors="replace") for log in logs if log.exists())
                 raise UnavailableError(
                     f"the lab did not start; `ryushift doctor` may say why\n{said[-3000:]}".strip()
                 )
             time.sleep(0.02)
 
-    def _controller_answers(self) -> bool:
-        try:
-            return bool(self.api.get("/healthz"))
-        except RyushiftError:
-            return False
+
+def _answers(url: str) -> bool:
+    try:
+        with closing(Client(url)) as api:
+            return bool(api.get("/healthz"))
+    except RyushiftError:
+        return False

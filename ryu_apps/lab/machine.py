@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ryu_apps.errors import UnavailableError
+from ryu_apps.home import search_path
 
 PACKAGES = {
     "openvswitch-switch": ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl"),
@@ -23,6 +24,21 @@ PACKAGES = {
     "util-linux": ("unshare", "nsenter", "setpriv"),
 }
 """Programs, by the Debian package that has them."""
+
+EXTRAS = {
+    "hosts that use DHCP": {"busybox": "busybox"},
+    "several controllers": {"etcd": "etcd-server"},
+    "QEMU servers": {
+        "qemu-system-x86_64": "qemu-system-x86",
+        "qemu-img": "qemu-utils",
+        "genisoimage": "genisoimage",
+        "cpio": "cpio",
+        "mke2fs": "e2fsprogs",
+    },
+    "the traceroute experiment": {"traceroute": "traceroute"},
+    "`lab capture --wireshark`": {"wireshark": "wireshark"},
+}
+"""By what needs them: programs that a lab can do without, and their Debian packages."""
 
 _USER_NAMESPACE_SWITCHES = {
     "kernel.apparmor_restrict_unprivileged_userns": "0",
@@ -42,12 +58,6 @@ class Check(NamedTuple):
     need: str
     remedy: str = ""
     """Empty when the need is met."""
-
-
-def search_path() -> str:
-    """PATH, with the folders that Debian leaves out of an ordinary user's."""
-    folders = [*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"]
-    return os.pathsep.join(dict.fromkeys(folders))
 
 
 def private(*command: str) -> list[str]:
@@ -96,6 +106,13 @@ def checks() -> list[Check]:
             failure = _failure(*command)
             found.append(Check(need, failure and f"{failure}; try: sudo modprobe {module}"))
     return found
+
+
+def extras() -> Iterator[Check]:
+    for purpose, packages in EXTRAS.items():
+        absent = [packages[one] for one in packages if not shutil.which(one, path=search_path())]
+        remedy = f"sudo apt install {' '.join(absent)}" if absent else ""
+        yield Check(f"{', '.join(packages)} (for {purpose})", remedy)
 
 
 def require() -> None:

@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import sys
-from itertools import permutations
 from typing import Any, TextIO
 
 from mininet.cli import CLI
@@ -104,18 +103,19 @@ class LabNet(WiredNet):
             if wire not in self.wires:
                 self.add_wire(wire, endpoints[wire.near].ip)
         for host in self.hosts:
-            if not host.intfs:  # it shares its node's
+            if not host.intfs:  # a server, or a pod that shares its node's
                 MadeIntf("eth0", host, moveIntfFn=lambda *_: None, address=host.endpoint.ip)
 
     def ping(self, hosts: list[Node] | None = None, timeout: str | None = None) -> float:
         """Mininet's pings one pair at a time, and would wait ten seconds on each closed one."""
         if not hosts:
             output("*** Ping: testing ping reachability\n")
-        names = [host.name for host in hosts or self.hosts]
-        pairs = [Probe(*pair) for pair in permutations(names, 2)]
+        names = [host.name for host in hosts or self.hosts if host.endpoint.ip]
+        sources = [name for name in names if self[name].endpoint.pid]  # not virtual machines
+        pairs = [Probe(source, name) for source in sources for name in names if name != source]
         answers = self.lab.probe_all(pairs, float(timeout or PROBE_SECONDS))
         passed = {pair for pair, answer in zip(pairs, answers, strict=True) if answer.answered}
-        for source in names:
+        for source in sources:
             row = (one if Probe(source, one) in passed else "X" for one in names if one != source)
             output(f"{source} -> {' '.join(row)} \n")
         lost = 100 * (len(pairs) - len(passed)) / max(len(pairs), 1)

@@ -23,11 +23,21 @@ class Endpoint(Struct, frozen=True):
     """A process inside its namespaces, by its number in the lab. A virtual machine has none."""
     node: str = ""
     ip6: str = ""
+    id: str = ""
+    """A server's, by which it is known too."""
 
     @property
     def is_logical(self) -> bool:
         """Whether its addresses are its network's own, and so may be another's too."""
         return self.kind in ("logical port", "server")
+
+    def enterable(self) -> Endpoint:
+        if not self.pid:
+            raise errors.InvalidError(
+                f"{self.name} is a virtual machine, in which the lab can run nothing; "
+                "ping it, or see `openstack console log show`"
+            )
+        return self
 
 
 class Wire(NamedTuple):
@@ -98,7 +108,14 @@ class Power(Struct, tag=True):
     on: bool
 
 
-Request = Sync | Locate | Survey | Send | Power
+class Listen(Struct, tag=True):
+    """Ask for a packet socket, which comes with the reply."""
+
+    endpoint: str
+    device: str | None
+
+
+Request = Sync | Locate | Survey | Send | Power | Listen
 
 
 class Failure(Struct):

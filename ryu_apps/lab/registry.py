@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +16,12 @@ from ryu_apps.errors import InvalidError
 from ryu_apps.home import home
 
 DEFAULT_NAME = "default"
-RECORD, LOCK, LOG, CONTROLLER_LOG = "lab.json", "lock", "lab.log", "controller.log"
+MAX_CONTROLLERS = 9
+RECORD, LOCK, LOG = "lab.json", "lock", "lab.log"
 FAILED = "failed"
-"""Appears when the keeper or the lab's own controller has ended."""
-CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api.sock", "openflow-{}.sock"
+"""Appears when the keeper or one of the lab's own controllers has ended."""
+CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api-{}.sock", "openflow-{}.sock"
+"""The last two take the number of a controller."""
 
 
 class Order(NamedTuple):
@@ -29,23 +31,27 @@ class Order(NamedTuple):
     directory: str
     """Where pods' commands start."""
     openflow: str = ""
-    """With `url` and `token`, a controller that is already running."""
+    """With `url` and `token`, controllers that are already running, separated by commas."""
     url: str = ""
     token: str = ""
     usual_ports: bool = False
+    controllers: int = 1
+    """How many to start otherwise."""
 
 
 class Record(NamedTuple):
     name: str
     url: str
     openflow: str
-    """The controller's address, as `tcp:HOST:PORT`."""
+    """The controller's address, as `tcp:HOST:PORT`. Here and in `url`, commas separate several."""
     home: Path
     """Where the controller's token is."""
     pid: int
     """The supervisor's."""
     uid: int
     """Whoever started the lab: for anyone but root, it lives in a user namespace."""
+    processes: Mapping[str, int] = {}
+    """The ids of the controllers that it started, and of their etcd, by name."""
 
     @property
     def folder(self) -> Path:
@@ -102,6 +108,11 @@ def sweep(name: str) -> None:
     """Remove the folder of a lab that was killed."""
     if not _is_locked(folder := lab_folder(name)):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def relays(folder: Path, name: str) -> list[Path]:
+    """The sockets of one kind, one for each controller."""
+    return sorted(folder.glob(name.format("*")))
 
 
 @contextmanager

@@ -71,16 +71,16 @@ def _switched_veth(name: str, peer: str, mtu: int) -> str:
 class Underlay(Namespaced, Switch):  # type: ignore[misc]
     """A Linux bridge. Its name has a capital, which no node's can have."""
 
-    NAME = "Underlay"
+    NAME, BRIDGE = "Underlay", "underlay"
     _uplinks = itertools.count(1)
 
     def start(self, controllers: Any = ()) -> None:
-        self.ip(["link add name underlay up type bridge mcast_snooping 0"])
+        self.ip([f"link add name {self.BRIDGE} up type bridge mcast_snooping 0"])
 
     def plug(self, members: Collection[tuple[Namespaced, str]]) -> None:
         """Give each node or host, which is to have that address, its `eth0`."""
         self.ip(
-            f"link add name {self.port_for(member)} master underlay up type veth "
+            f"link add name {self.port_for(member)} master {self.BRIDGE} up type veth "
             f"peer name {DEVICE} address {_underlay_mac(address)} netns {member.pid}"
             for member, address in members
         )
@@ -89,7 +89,7 @@ class Underlay(Namespaced, Switch):  # type: ignore[misc]
         """Give a node one more device on the underlay, for OVS alone. Returns the port here."""
         port = f"uplink+{next(self._uplinks)}"
         node.ip([f"{_switched_veth(device, port, UNDERLAY_MTU)} netns {self.pid}"])
-        self.ip([f"link set {port} master underlay up"])
+        self.ip([f"link set {port} master {self.BRIDGE} up"])
         return port
 
     def unplug(self, ports: Iterable[str]) -> None:
@@ -107,7 +107,7 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         super().__init__(name, privateDirs=[OVS_FOLDER], **params)
         self.subnet, self.vxlan_port = subnet, vxlan_port
         self._run_folder = Path(f"/proc/{self.pid}/root{OVS_FOLDER}")
-        self._sockets = sorted(SHARED.glob(registry.OPENFLOW_SOCKET.format("*")))
+        self._sockets = registry.relays(SHARED, registry.OPENFLOW_SOCKET)
         self._controllers = [f"unix:{OVS_FOLDER}/{socket.name}" for socket in self._sockets]
         self._pod_ports: set[str] = set()
         self.br_int = IntegrationBridge(

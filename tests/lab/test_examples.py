@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ryu_apps.home import search_path
 from ryu_apps.lab import machine
 from ryu_apps.lab.handle import Probe
 from ryu_apps.lab.launch import NewLab
@@ -50,7 +51,7 @@ EXPECTED = {
 
 
 def run(*command, input="", **env):
-    environment = {**os.environ, "PATH": machine.search_path(), **env}
+    environment = {**os.environ, "PATH": search_path(), **env}
     done = subprocess.run(
         command,
         input=input,

@@ -129,14 +129,16 @@ def test_a_child_sends_and_receives_on_its_parents_interface(lab):
         resource("LogicalPort", f"child-{vlan}", switch="blue", parent="holder", vlan=vlan)
         for vlan in (7, 4094)
     ]
-    lab.apply(together(port("holder"), *children))
+    lab.apply(together(port("holder", ip="10.0.0.50"), *children))
     with Tap(lab, "holder") as trunk:
         assert lab.probe("child-7", "blue-2", port=80, timeout=10).name == "blue-2"
         trunk.awaits(b"blue-2 answers")
     assert lab.pings("child-7", "child-4094", size=1414, timeout=10)
     assert lab.pings("blue-1", "child-4094", ipv6=True, timeout=10)
 
-    lab.apply(port("holder", mac="learn"))  # which makes it anew, and its children with it
+    lab.apply(
+        port("holder", ip="10.0.0.50", mac="learn")
+    )  # which makes it anew, and its children with it
     assert lab.pings("child-7", "blue-2", timeout=10)
 
 
@@ -198,7 +200,7 @@ def test_a_burst_of_a_thousand_frames_reaches_the_controller_whole(lab):
 def test_with_every_flow_deleted_a_host_reaches_nothing(lab):
     probes = [Probe("red-1", "red-2", ipv6=ipv6) for ipv6 in (False, True)]
     probes += [Probe("child-7", "child-4094"), Probe("red-1", "holder")]
-    assert all(answer.answered for answer in lab.probe_all(probes, timeout=10))
+    assert [answer.outcome for answer in lab.probe_all(probes, timeout=10)] == ["answered"] * 4
 
     def received_by_node():
         counters = says(lab, "node-1", "cat", "/proc/net/snmp", "/proc/net/snmp6").splitlines()
@@ -209,7 +211,8 @@ def test_with_every_flow_deleted_a_host_reaches_nothing(lab):
     says(lab, "node-1", "sh", "-c", "ovs-ofctl del-flows br-int; ovs-appctl revalidator/purge")
     before = received_by_node()
     for host in ("red-1", "child-7"):
-        probes += [Probe(host, address) for address in ("node-1", "224.0.0.1")]
+        probes.append(Probe(host, "node-1"))
         says(lab, host, "ip", "route", "replace", "default", "dev", "eth0")
+        assert lab.run(host, "ping", "-Lc1", "-W0.1", "224.0.0.1").returncode == 1
     assert not any(answer.answered for answer in lab.probe_all(probes))
     assert received_by_node() == before

@@ -50,7 +50,7 @@ def lab(start_lab):
 @contextmanager
 def agent(lab):
     """Ends with `kill -9`."""
-    command = sys.executable, "-c", PROGRAM, f"unix:{SHARED / API_SOCKET}"
+    command = sys.executable, "-c", PROGRAM, f"unix:{SHARED / API_SOCKET.format(1)}"
     with lab.popen("node-1", *command, stdin=-1) as process:
         print(lab.api.token, file=process.stdin, flush=True)
         assert process.stdout.readline() == "True\n"
