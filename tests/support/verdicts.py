@@ -12,4 +12,5 @@ def holds(lab, allowed=(), denied=()):
         return [str(p) for p, a in zip(expected, answers, strict=True) if a.answered != expected[p]]
 
     assert allowed, "a probe that should fail needs one beside it that should not"
-    assert not (wrong() and wrong())
+    if wrong() and (still := wrong()):
+        raise AssertionError(f"not as expected: {still}")

@@ -56,6 +56,8 @@ from ryu_apps.pipelines.ovn.tables import (
 ASSUMED_TUNNEL = 1
 _NO_TUNNEL = 65001
 """A number that OVS never assigns by itself, for a bridge that lacks the port."""
+_NO_PORT = 0xFFFF
+"""Not 0, as OVN once had it: a packet-out would then be lost when it recirculates."""
 
 _VNI = fields.TUN_ID.bits(0, 24)
 _KEY = DATAPATH.field.bits(0, 24)
@@ -128,7 +130,7 @@ def common_flows(site: Site) -> Output:
         0,
         match(),
         push(in_port),
-        load(in_port, 0),
+        load(in_port, _NO_PORT),
         resubmit(Table.DELIVERY),
         pop(in_port),
     )

@@ -69,6 +69,7 @@ def test_snat_and_floating_addresses_with_the_next_hop_found_by_arp(lab):
     assert {(one["mac"], one["source"]) for one in found} == {
         (Host.mac_of(lab, "outsider"), "learned")
     }
+    lab.run("outsider", "ip", "link", "set", "eth0", "mtu", "1442", check=True)
     holds(
         lab, [(name, OUTSIDER, *rest) for name in callers for rest in ((None,), (80, "udp", 4000))]
     )

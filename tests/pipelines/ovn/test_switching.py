@@ -68,7 +68,7 @@ def test_geneve_carries_the_datapath_and_both_ports(lab):
     [option] = header.options
     assert (frame[36:38], header.vni) == ((6081).to_bytes(2, "big"), key("logicalswitches", "blue"))
     assert (option.option_class, option.type) == (0x0102, 0x80)
-    assert int.from_bytes(option.data, "big") == key("logicalports", "blue-1") << 16 | key(
+    assert int.from_bytes(option.buf, "big") == key("logicalports", "blue-1") << 16 | key(
         "logicalports", "blue-2"
     )
 
