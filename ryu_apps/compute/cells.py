@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from ryu_apps.model.claims import huge_mib
-from ryu_apps.model.compute_nodes import Cell, CellUsage, ComputeNode
-from ryu_apps.model.cpusets import cpuset
+from ryu_apps.model.compute_nodes import ComputeNode
+from ryu_apps.model.cores import Core, free_slots, shared_pool
 from ryu_apps.model.guests import GuestCell, Shape
 from ryu_apps.model.servers import CellClaim
-
-Core = tuple[int, ...]
-
-_UNUSED = CellUsage()
 
 
 class Demand(NamedTuple):
@@ -29,14 +24,12 @@ class HostCell:
     """A cell as one shape of guest sees it."""
 
     def __init__(self, node: ComputeNode, number: int, shape: Shape, pinned: set[int]) -> None:
-        cell, usage = node.cells[number], node.status.used.cells
-        used = usage[number] if number < len(usage) else _UNUSED
+        cell, used = node.cells[number], node.status.used.in_cell(number)
         self.number, self.socket = number, cell.socket
         self._shape, self._ratios, self._used = shape, node.spec.ratios, used
         self._kept_apart = bool(node.spec.dedicated_cpus)
-        self._cores, pool = _layout(cell, node.spec.dedicated_cpus)
-        self._pool = len(pool - pinned)
-        self._slots = self._free_slots(pinned)
+        self._pool = len(shared_pool(cell, node.spec.dedicated_cpus, pinned))
+        self._slots = free_slots(cell, node.spec.dedicated_cpus, pinned, shape.threads)
         self._small = cell.memory - huge_mib(cell.huge_pages)
         self._huge = {pages.size: pages.count for pages in cell.huge_pages}
         for pages in used.huge_pages:
@@ -73,17 +66,6 @@ class HostCell:
         )
         return claim, slots
 
-    def _free_slots(self, pinned: set[int]) -> list[Core]:
-        """Best first: each is a CPU to pin a vCPU to, followed by those that then stay idle."""
-        policy = self._shape.threads
-        if policy == "isolate":
-            whole = (core for core, usable in self._cores if core == usable)
-            return sorted((core for core in whole if pinned.isdisjoint(core)), key=len)
-        free = [[cpu for cpu in usable if cpu not in pinned] for _, usable in self._cores]
-        free.sort(key=len, reverse=True)
-        least = 2 if policy == "require" else 1
-        return [(cpu,) for core in free if len(core) >= least for cpu in core]
-
     def _page_size(self, demand: Demand) -> int | None:
         """The KiB of the huge pages that would back it, 0 for small ones, or None."""
         pages, kib = self._shape.pages, demand.memory << 10
@@ -99,14 +81,3 @@ class HostCell:
             ratio = min(ratio, 1)
         room = min(self._small, self._small * ratio - self._used.memory)
         return 0 if demand.memory <= room else None
-
-
-@lru_cache(maxsize=1 << 10)
-def _layout(cell: Cell, dedicated: str) -> tuple[list[tuple[Core, Core]], set[int]]:
-    """Each core with those of its threads that may be pinned; and the CPUs that may be shared."""
-    cpus, kept = cpuset(cell.cpus), set(cpuset(dedicated))
-    cores = [core for core in map(cpuset, cell.siblings) if core]
-    rest = sorted(set(cpus).difference(*cores))
-    cores += (tuple(rest[n : n + cell.threads]) for n in range(0, len(rest), cell.threads))
-    usable = [(core, tuple(cpu for cpu in core if not kept or cpu in kept)) for core in cores]
-    return sorted(usable), set(cpus) - kept

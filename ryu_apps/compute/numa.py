@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from operator import ge
 
 from ryu_apps.compute.cells import Demand, HostCell
 from ryu_apps.compute.matching import Options, families, match
@@ -21,14 +22,7 @@ def fit(node: ComputeNode, shape: Shape) -> Claim | None:
         return Claim(devices=devices.nearest(()))
     pinned = set(node.status.used.pinned)
     cells = [HostCell(node, number, shape, pinned) for number in range(len(node.cells))]
-    demands = [
-        Demand(
-            len(guest.vcpus) - len(guest.dedicated),
-            len(guest.dedicated) + (shape.emulator == "isolate" and not number),
-            guest.memory,
-        )
-        for number, guest in enumerate(shape.cells)
-    ]
+    demands = _demands(shape)
     options = [_guests_held(cell, demands) for cell in cells]
     cells_first = sorted(cells, key=lambda cell: (devices.rank(cell.number), cell.load))
     order = [cell.number for cell in cells_first]
@@ -48,6 +42,36 @@ def fit(node: ComputeNode, shape: Shape) -> Claim | None:
         idle=tuple(cpu for _, slots in taken for slot in slots for cpu in slot[1:]),
         devices=devices.nearest(hosts),
     )
+
+
+def might_fit(shape: Shape) -> Callable[[ComputeNode], bool]:
+    """A test that is far cheaper than `fit`, and passes every node that it would."""
+    shared, pins, memory = (
+        sorted(sizes, reverse=True) for sizes in zip(*_demands(shape), strict=True)
+    )
+    floats, small = any(shared), shape.pages in ("", "small")
+
+    def passes(node: ComputeNode) -> bool:
+        free = node.status.free.cells
+        return (
+            len(free.ram) >= len(memory)
+            and all(map(ge, free.pins[shape.threads], pins))
+            and (not floats or all(map(ge, free.shared_cpus, shared)))
+            and (shape.pages == "any" or all(map(ge, free.ram if small else free.huge_ram, memory)))
+        )
+
+    return passes
+
+
+def _demands(shape: Shape) -> list[Demand]:
+    return [
+        Demand(
+            len(guest.vcpus) - len(guest.dedicated),
+            len(guest.dedicated) + (shape.emulator == "isolate" and not number),
+            guest.memory,
+        )
+        for number, guest in enumerate(shape.cells)
+    ]
 
 
 def _guests_held(cell: HostCell, demands: Sequence[Demand]) -> list[int]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
-from ryu_apps.compute.numa import fit
+from ryu_apps.compute.numa import fit, might_fit
 from ryu_apps.errors import ConflictError
 from ryu_apps.model.cluster import View
 from ryu_apps.model.compute_nodes import ComputeNode
@@ -17,6 +18,7 @@ Filter = Callable[[ComputeNode], object]
 Weigher = Callable[[ComputeNode], float]
 
 FAILURE_WEIGHT = -1_000_000
+_NUMA = "NUMATopologyFilter"
 
 
 class NoValidHostError(ConflictError):
@@ -38,6 +40,7 @@ def schedule(view: View, server: Server) -> tuple[str, Claim]:
         *_state_filters(view, server, shape),
         *_capacity_filters(server, shape),
         *_group_filters(policy, members),
+        *([(_NUMA, might_fit(shape))] if shape.cells else ()),
     ):
         before, nodes = len(nodes), list(filter(passes, nodes))
         removed[name] = before - len(nodes)
@@ -45,7 +48,7 @@ def schedule(view: View, server: Server) -> tuple[str, Claim]:
     for node in _best_first(nodes, _weighers(shape, policy, members)):
         if (claim := fit(node, shape)) and _within_totals(node, server, claim):
             return node.name, claim
-    raise NoValidHostError(total, removed | {"NUMATopologyFilter": len(nodes)})
+    raise NoValidHostError(total, removed | {_NUMA: removed.get(_NUMA, 0) + len(nodes)})
 
 
 def _state_filters(view: View, server: Server, shape: Shape) -> Iterator[tuple[str, Filter]]:
@@ -102,15 +105,12 @@ def _group_filters(policy: str, members: Counter[str]) -> Iterator[tuple[str, Fi
 
 def _weighers(shape: Shape, policy: str, members: Counter[str]) -> Iterator[tuple[int, Weigher]]:
     """Each with its multiplier."""
-    yield 1, lambda node: node.status.free.ram
-    yield 1, lambda node: node.status.free.disk
-    if shape.dedicated:
-        yield 1, lambda node: node.status.free.dedicated_cpus
-    else:
-        yield 1, lambda node: node.status.free.vcpus
-    yield -1, lambda node: node.status.used.building
+    yield 1, attrgetter("status.free.ram")
+    yield 1, attrgetter("status.free.disk")
+    yield 1, attrgetter(f"status.free.{'dedicated_cpus' if shape.dedicated else 'vcpus'}")
+    yield -1, attrgetter("status.used.building")
     yield -1, lambda node: max(0, len(node.spec.devices) - len(node.status.used.devices))
-    yield FAILURE_WEIGHT, lambda node: node.status.failures
+    yield FAILURE_WEIGHT, attrgetter("status.failures")
     if policy.startswith("soft-"):
         yield 1 if policy == "soft-affinity" else -1, lambda node: members.get(node.name, 0)
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timezone
 from typing import Any
 
 from msgspec.structs import replace
 
 from ryu_apps.model.cluster import Draft, View
-from ryu_apps.model.compute_nodes import CellUsage, ComputeNode, Free, HugePages, Usage
+from ryu_apps.model.compute_nodes import CellsFree, CellUsage, ComputeNode, Free, HugePages, Usage
+from ryu_apps.model.cores import THREAD_POLICIES, free_slots, shared_pool
 from ryu_apps.model.cpusets import cpuset
 from ryu_apps.model.implied import implied
 from ryu_apps.model.resource import Key
@@ -89,13 +90,13 @@ def update_node(draft: Draft, node: ComputeNode, **status: Any) -> None:
     """Put a compute node, with what is used and what is free there counted afresh."""
     used = _usage(list(draft.find(SERVERS_ON(node.name))))
     node = replace(node, status=replace(node.status, used=used, **status))
-    draft.put(replace(node, status=replace(node.status, free=_free(node))))
+    draft.put(replace(node, status=replace(node.status, free=free_on(node))))
 
 
 def shared_cpus(node: ComputeNode) -> list[tuple[int, ...]]:
     """For each cell, the CPUs over which shared vCPUs float."""
-    kept = {*cpuset(node.spec.dedicated_cpus), *node.status.used.pinned}
-    return [tuple(cpu for cpu in cpuset(cell.cpus) if cpu not in kept) for cell in node.cells]
+    pinned = set(node.status.used.pinned)
+    return [shared_pool(cell, node.spec.dedicated_cpus, pinned) for cell in node.cells]
 
 
 def huge_mib(pages: Collection[HugePages]) -> int:
@@ -133,7 +134,7 @@ def _cell_usage(cells: list[CellClaim]) -> CellUsage:
     )
 
 
-def _free(node: ComputeNode) -> Free:
+def free_on(node: ComputeNode) -> Free:
     spec, used, ratios = node.spec, node.status.used, node.spec.ratios
     shared = sum(map(len, shared_cpus(node)))
     if spec.dedicated_cpus:
@@ -149,4 +150,27 @@ def _free(node: ComputeNode) -> Free:
         ram=max(0, int(small * ratios.ram) - used.ram),
         huge_ram=max(0, huge - sum(huge_mib(cell.huge_pages) for cell in used.cells)),
         disk=max(0, int((spec.disk or node.status.machine.disk) * ratios.disk) - used.disk),
+        cells=_cells_free(node),
+    )
+
+
+def _cells_free(node: ComputeNode) -> CellsFree:
+    def ranked(amounts: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sorted(amounts, reverse=True))
+
+    kept, pinned = node.spec.dedicated_cpus, set(node.status.used.pinned)
+    cells = [(cell, node.status.used.in_cell(number)) for number, cell in enumerate(node.cells)]
+    return CellsFree(
+        pins={
+            policy: ranked(len(free_slots(cell, kept, pinned, policy)) for cell in node.cells)
+            for policy in THREAD_POLICIES
+        },
+        shared_cpus=ranked(map(len, shared_cpus(node))),
+        ram=ranked(
+            int((cell.memory - huge_mib(cell.huge_pages)) * node.spec.ratios.ram) - used.memory
+            for cell, used in cells
+        ),
+        huge_ram=ranked(
+            huge_mib(cell.huge_pages) - huge_mib(used.huge_pages) for cell, used in cells
+        ),
     )

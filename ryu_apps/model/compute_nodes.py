@@ -91,6 +91,19 @@ class Usage(Value, frozen=True):
     cells: tuple[CellUsage, ...] = ()
     devices: tuple[str, ...] = ()
 
+    def in_cell(self, number: int) -> CellUsage:
+        return self.cells[number] if number < len(self.cells) else CellUsage()
+
+
+class CellsFree(Value, frozen=True):
+    """The most that each cell could give, largest first. It spares most hopeless NUMA fits."""
+
+    pins: dict[str, tuple[int, ...]] = {}
+    """By thread policy."""
+    shared_cpus: tuple[int, ...] = ()
+    ram: tuple[int, ...] = ()
+    huge_ram: tuple[int, ...] = ()
+
 
 class Free(Value, frozen=True):
     """What can still be claimed, with the allocation ratios applied."""
@@ -102,6 +115,7 @@ class Free(Value, frozen=True):
     ram: int = 0
     huge_ram: int = 0
     disk: int = 0
+    cells: CellsFree = CellsFree()
 
 
 class ComputeNodeStatus(Value, frozen=True):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ryu_apps.model import fields
 from ryu_apps.model.compute_nodes import MAX_CELLS
+from ryu_apps.model.cores import THREAD_POLICIES
 from ryu_apps.model.cpusets import cpuset
 from ryu_apps.model.fields import FieldError, expect, suggestion
 from ryu_apps.model.flavors import FlavorSpec
@@ -16,7 +17,7 @@ MAX_DEVICES = 16
 
 _CHOICES = {
     "hw:cpu_policy": ("shared", "dedicated", "mixed"),
-    "hw:cpu_thread_policy": ("prefer", "require", "isolate"),
+    "hw:cpu_thread_policy": THREAD_POLICIES,
     "hw:emulator_threads_policy": ("share", "isolate"),
     "hw:pci_numa_affinity_policy": ("legacy", "required", "socket", "preferred"),
 }

@@ -3,8 +3,10 @@ from collections import Counter
 from itertools import permutations
 
 import pytest
+from msgspec.structs import replace
 
-from ryu_apps.compute.numa import fit
+from ryu_apps.compute.numa import fit, might_fit
+from ryu_apps.model.claims import free_on
 from ryu_apps.model.compute_nodes import (
     Cell,
     CellUsage,
@@ -172,11 +174,17 @@ def test_the_fit_equals_exhaustive_search(seed):
         if claim:
             hosts = tuple(cell.host for cell in claim.cells)
             assert hosts in right
+            assert might_fit(wanted)(counted(node))
             check_claim(node, wanted, claim, hosts)
             if any(has_devices(node, wanted, one, "required") for one in right):
                 nearest = "required" if wanted.affinity == "preferred" else wanted.affinity
                 assert has_devices(node, wanted, hosts, nearest, claim.devices)
-    assert len(outcomes) == 3 and min(outcomes.values()) > 100
+    assert len(outcomes) == 3
+    assert min(outcomes.values()) > 100
+
+
+def counted(node):
+    return replace(node, status=replace(node.status, free=free_on(node)))
 
 
 def check_claim(node, wanted, claim, hosts):

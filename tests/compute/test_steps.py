@@ -70,7 +70,8 @@ def test_alternates_are_tried_and_then_given_up(size, fault):
             break
     status = cloud["web"].status
     assert status.tried == ("node-1", "node-2", "node-3")[:size]
-    assert status.fault.startswith(fault) and status.fault.endswith(": boom")
+    assert status.fault.startswith(fault)
+    assert status.fault.endswith(": boom")
 
 
 def test_a_node_that_has_failed_comes_last():
@@ -101,7 +102,7 @@ def test_a_silent_agent_loses_the_server_and_takes_no_more():
 def test_a_port_of_the_same_name_is_never_taken_over():
     cloud, _ = built(1)
     cloud.apply(ours("LogicalPort", "web.eth1", switch="red"))
-    with pytest.raises(ConflictError, match="web.eth1 already exists"):
+    with pytest.raises(ConflictError, match=r"web\.eth1 already exists"):
         cloud.take(steps.connect, "web")
 
 

@@ -31,7 +31,8 @@ def test_a_prune_keeps_what_nova_made_and_every_volume(cloud):
     assert (cloud["made"], cloud.cluster.require(LogicalPort, "made")) == (made, port)
     assert cloud.names(Server) == cloud.names(LogicalPort) == ["made"]
     assert (cloud.names(Flavor), cloud.names(Volume)) == ([], ["disk"])
-    assert cloud.node("node-1").status.session and not cloud.node("node-2").status.used.servers
+    assert cloud.node("node-1").status.session
+    assert not cloud.node("node-2").status.used.servers
 
 
 def test_a_prune_keeps_the_ports_of_a_server_that_is_still_declared(cloud):
@@ -68,10 +69,9 @@ def test_what_a_server_rests_on_stays(cloud, change, problem):
         change(cloud)
 
 
-def test_a_group_or_a_child_does_not_hold_up_a_delete(cloud):
+def test_a_group_does_not_hold_up_a_delete(cloud):
     cloud.apply(
-        ours("LogicalPort", "child", switch="red", parent="made", vlan=7),
-        ours("PortGroup", "g", ports=["made", "child", "declared"]),
+        ours("PortGroup", "g", ports=["made", "declared"]),
     )
     cloud.delete("Server", "made")
     cloud.report("made", "gone")

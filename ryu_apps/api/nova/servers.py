@@ -85,7 +85,7 @@ def delete(plane: ControlPlane, id: str) -> Response:
 @routes.post(f"{SERVERS}/{{id}}/action")
 def act(plane: ControlPlane, body: Any, id: str) -> Json:
     server = calls.with_id(plane.cluster, Server, id)
-    wanted = calls.unwrap(body, Action, "an action; the only one is os-getConsoleOutput").console
+    wanted = calls.unwrap(body, Action, "a server's action").console
     lines = _console(plane, server).splitlines(keepends=True)
     if wanted and wanted.length is not None and wanted.length >= 0:
         lines = lines[max(0, len(lines) - wanted.length) :]

@@ -12,7 +12,7 @@ from ryu_apps.model.cpusets import MAX_CPUS
 from ryu_apps.model.fields import FieldError, shown, suggestion
 from ryu_apps.model.flavors import Flavor, FlavorSpec, ImageSpec, flavors
 from ryu_apps.model.guests import shape_of
-from ryu_apps.model.logical import CHILDREN_OF, HOLDING, LogicalPort, LogicalSwitch
+from ryu_apps.model.logical import HOLDING, LogicalPort, LogicalSwitch
 from ryu_apps.model.nodes import ExternalHost, HostSubnet, Node
 from ryu_apps.model.rules import catalogue, compute_nodes
 from ryu_apps.model.rules.write import Group, Rules, Write, in_use
@@ -100,18 +100,15 @@ def keep_ports(write: Write) -> None:
             write.draft.put(port)
             del write.removed[port.key]
         elif server_name(port):
-            _detach(write, port)
+            _ungroup(write, port)
     for port in write.given(LogicalPort):
         old = write.draft.get(LogicalPort, port.name)
         if old and (server := _owner(write, old)) and _rewires(old, port):
             raise write.conflict(port, f"it is a port of {server.key}, and cannot be rewired")
 
 
-def _detach(write: Write, port: LogicalPort) -> None:
-    """Nothing may hold up the end of a server, so what rests on its port gives way."""
-    for child in list(write.draft.find(CHILDREN_OF(port.name))):
-        write.remove(child)
-        _detach(write, child)
+def _ungroup(write: Write, port: LogicalPort) -> None:
+    """Nothing may hold up the end of a server, so its port leaves the groups that list it."""
     for group in list(write.draft.find(GROUPS_WITH(port.name))):
         rest = tuple(name for name in group.spec.ports if name != port.name)
         write.draft.put(replace(group, spec=replace(group.spec, ports=rest)))
