@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Sequence
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -74,6 +75,9 @@ def explain(
     from ryu_apps.cli.trace import trace_lines
     from ryu_apps.explain.report import explained, layout_of
 
+    # A large dump is millions of small objects, none of them garbage.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     is_trace = any(value not in (None, ()) for value in question.values())
     if is_trace and (tables or summary):
         raise click.UsageError("--table and --summary do not go with a trace")
@@ -142,11 +146,17 @@ def _passed_over(paste: Paste) -> list[str]:
     ]
     if rest := paste.unread[_MOST_REPORTED:]:
         notices.append(f"{counted(len(rest), 'more line')} could not be read; -o json lists them")
+    notices += [
+        f"line {lines[1]} has the table, priority and match of line {lines[0]}; if they are from"
+        " two bridges, put the dump-flows command of the second between them"
+        for dump in paste.dumps
+        if (lines := dump.first_repeat())
+    ]
     if paste.prose:
         from ryu_apps.trace.steps import listed
 
-        lines = listed([str(number) for number in paste.prose], 10)
-        notices.append(f"no flow is on line{'s' * (len(paste.prose) > 1)} {lines}")
+        numbers = listed([str(number) for number in paste.prose], 10)
+        notices.append(f"no flow is on line{'s' * (len(paste.prose) > 1)} {numbers}")
     return notices
 
 

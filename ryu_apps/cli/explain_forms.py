@@ -70,10 +70,12 @@ def _print_findings(found: Findings) -> None:
     _section("Services", ("ip", "vnid", "ports"), services)
     _section("Logical datapaths", ("key", "kind"), ((one.key, one.kind) for one in found.datapaths))
     ports = (
-        (one.datapath, one.key, one.mac, one.ips, one.port, one.tunnel, one.peer)
+        (one.datapath, one.key, one.mac, one.ips, one.port, one.tunnel, one.node, one.peer)
         for one in found.logical_ports
     )
-    _section("Logical ports", ("datapath", "key", "mac", "ip", "port", "tunnel", "peer"), ports)
+    _section(
+        "Logical ports", ("datapath", "key", "mac", "ip", "port", "tunnel", "node", "peer"), ports
+    )
     bindings = ((one.ip, one.mac, one.datapath, one.port) for one in found.bindings)
     _section("MAC bindings", ("ip", "mac", "datapath", "port"), bindings)
 

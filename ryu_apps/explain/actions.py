@@ -146,10 +146,9 @@ class ActionWords:
         data = given.get("userdata", "")
         if decoded := userdata.decode(data) if self._layout.is_ovn else None:
             (name, wish, _), arguments, nested = decoded
-            if nested:
-                said = f"have the controller {wish}: {name} {{ {self._nested(nested)} }}"
-            else:
-                said = f"have the controller {wish}: {name}{f'({arguments})' if arguments else ''}"
+            said = f"have the controller {wish}: {name}"
+            said += f"({arguments})" if arguments else ""
+            said += f" {{ {self._nested(nested)} }}" if nested else ""
         else:
             said = _RESERVED["CONTROLLER"] + (f" with the userdata {data}" if data else "")
         if meter := given.get("meter_id"):
@@ -218,4 +217,8 @@ def _pair(outer: Action, inner: Action, inner_pop: Action, outer_pop: Action) ->
     if inner_pop.target.field == outer.source.field:
         return []
     pairs = (inner, inner_pop), (outer, outer_pop)
-    return [Action("move", "", "", pop.target, push.source) for push, pop in pairs]
+    return [
+        Action("move", "", "", pop.target, push.source)
+        for push, pop in pairs
+        if pop.target != push.source
+    ]

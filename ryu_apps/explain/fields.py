@@ -82,6 +82,7 @@ def field_named(spelling: str) -> str:
     return name
 
 
+@lru_cache(maxsize=1 << 10)
 def width_of(field: str) -> int:
     """0 if it is not known."""
     if wide := _WIDE_REGISTER.fullmatch(field):
@@ -98,6 +99,7 @@ def bits_of(field: str, offset: int, width: int) -> Slice:
     return Slice(field) if (offset, width) == (0, whole) else Slice(field, offset, width)
 
 
+@lru_cache(maxsize=1 << 12)
 def read_slice(text: str) -> Slice:
     if not (found := _SLICE.fullmatch(text)):
         raise ValueError(f'"{text}" is not a field')
@@ -110,6 +112,7 @@ def runs(mask: int) -> list[tuple[int, int]]:
     return [(run.start(), len(run[0])) for run in re.finditer("1+", f"{mask:b}"[::-1])]
 
 
+@lru_cache(maxsize=1 << 12)
 def read_number(text: str) -> int:
     """A number, in decimal or hex, or an address."""
     try:

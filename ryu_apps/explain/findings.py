@@ -41,6 +41,8 @@ class LogicalPort(Struct):
     """The OVS port that it is plugged into."""
     tunnel: PortId | None = None
     """The OVS port that leads to its node."""
+    node: str | None = None
+    """The address of its node."""
     peer: str | None = None
     """The port of another datapath that it is patched to."""
 

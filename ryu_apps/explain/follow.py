@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from ryu_apps.errors import InvalidError
 from ryu_apps.explain import userdata
+from ryu_apps.explain.fields import read_port
 from ryu_apps.explain.layout import Layout, Start
 from ryu_apps.explain.replay import Replay
 from ryu_apps.explain.syntax import Entry, options, read_flow
@@ -17,7 +18,7 @@ from ryu_apps.openflow.fields import METADATA, REG, TUN_DST, TUN_ID
 from ryu_apps.pipelines.openshift.tables import ASIDE
 from ryu_apps.trace.endings import Hop
 from ryu_apps.trace.ofproto import Visit, Walk, read_walk
-from ryu_apps.trace.packets import PORTED, Packet, checked_protocol
+from ryu_apps.trace.packets import Packet, first_protocol
 from ryu_apps.trace.sandbox import Sandbox
 from ryu_apps.trace.steps import Step, listed
 
@@ -66,11 +67,10 @@ def start_between(
 ) -> Start:
     if vnid is not None and not 0 <= vnid < 1 << 24:
         raise InvalidError(f"the VNID {vnid} does not fit in 24 bits")
-    protocol = protocol or ("icmp" if port is None else "tcp")
-    protocol = checked_protocol(protocol, (*PORTED, "icmp", "arp"), () if port is None else (port,))
-    if protocol in PORTED and port is None:
-        raise InvalidError(f"{protocol} needs a port")
-    return layout.start(Packet(source, to, protocol, port), vnid)
+    start = layout.start(Packet(source, to, first_protocol(protocol, port), port), vnid)
+    if vnid is not None and f"tun_id={vnid}," not in start.flow:
+        raise InvalidError("--vnid is for a sender on another OpenShift node")
+    return start
 
 
 def _read(packet: str) -> Entry:
@@ -113,7 +113,7 @@ def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> _Look:
     name = table if isinstance(table, str) else " / ".join(role.name for role in roles)
     if not entry:
         says = "no flow matches" if table in layout.dump.tables else "the dump has no flow here"
-    elif kind and not entry.priority and entry.actions_text == f"resubmit(,{visit.table + 1})":
+    elif kind and entry.continues:
         says = ""
     else:
         says = f"{words.say(entry)} [line {entry.line}]"
@@ -125,15 +125,22 @@ def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> _Look:
 
 
 def _ending(walk: Walk, looks: list[_Look], replay: Replay, layout: Layout) -> tuple[Verdict, str]:
-    if walk.failure:
-        return "dropped", f"dropped by Open vSwitch, which gave up: {walk.failure}"
+    if walk.failure or not looks:
+        why = walk.failure or "the packet reached no table"
+        return "dropped", f"dropped by Open vSwitch, which gave up: {why}"
     done = [action for visit in walk.visits for action in visit.actions]
     entries = [look.entry for look in looks if look.entry]
     receivers = [
-        layout.receiver(replay.port(port), values.get(TUN_ID, 0), values.get(TUN_DST, 0))
-        for port, values, _ in walk.outputs
-        if port
+        layout.receiver(
+            replay.port(one.port), one.values.get(TUN_ID, 0), one.values.get(TUN_DST, 0)
+        )
+        for one in walk.outputs
+        if one.port
     ]
+    # Which member a bundle picks depends on which are up, and a dump does not say.
+    for members in (str(one).rpartition(":")[2] for e in entries for one in e.values("bundle")):
+        ports = [layout.port(read_port(member)) for member in members.split(",") if member]
+        receivers += [f"to one of {listed(ports)}"] if ports else []
     receivers += [_RESERVED[action] for action in done if action in _RESERVED]
     if receivers:
         return "delivered", f"delivered {listed(receivers)}"
@@ -147,9 +154,16 @@ def _ending(walk: Walk, looks: list[_Look], replay: Replay, layout: Layout) -> t
     deciding = [look for look in looks if not layout.is_look_up(look.step.table)] or looks
     _, entry, step = deciding[-1]
     where = f"table {step.table}" + (f" ({step.name})" if step.name else "")
-    sent_back = entry and not walk.outputs and (entry.values("output") or entry.values("output_to"))
-    why = "it would leave by the port that it came in by" if sent_back else step.says
-    return "dropped", f"dropped in {where}: {why}"
+    return "dropped", f"dropped in {where}: {_why(entry, walk) or step.says}"
+
+
+def _why(last: Entry | None, walk: Walk) -> str:
+    """What the last flow's own words would not say."""
+    if last and not walk.outputs and (last.values("output") or last.values("output_to")):
+        return "it would leave by the port that it came in by"
+    if last and last.drops and not last.match_text:
+        return f"no flow matches but the table's default, on line {last.line}"
+    return ""
 
 
 def _at_controller(done: list[str], layout: Layout) -> tuple[Verdict, str] | None:

@@ -59,6 +59,10 @@ class Layout:
         """Whether a logical datapath is a "switch" or a "router", where that shows."""
         return ""
 
+    def kind_of(self, entry: Entry) -> str:
+        """The kind of datapath that a flow is for."""
+        return self.kind(entry.exact("metadata"))
+
     def registers(self, table: TableId, kind: str) -> Sequence[Bits]:
         return ()
 

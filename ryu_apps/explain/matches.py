@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ryu_apps.explain.fields import Slice, bits_of, runs
 from ryu_apps.explain.syntax import PROTOCOLS, Condition, Entry
 from ryu_apps.explain.vocabulary import Vocabulary
+from ryu_apps.pipelines.ovn.tables import IN_ROUTER
 from ryu_apps.trace.steps import listed
 
 # A sentence has these parts, in this order.
@@ -24,6 +25,7 @@ _PLAIN = {
     "dl_dst": (_TO_MAC, "to MAC"),
     "tun_src": (_ARRIVAL, "tunnelled from"),
 }
+_HOLDS_BITS = re.compile("x*reg|ct_mark|ct_label|metadata|pkt_mark|tun_metadata")
 _GROUP_BIT, _VLAN_PRESENT = 1 << 40, 0x1000
 _IDIOMS = {
     Condition("arp_op", 1): (_KIND, "request"),
@@ -112,28 +114,25 @@ class MatchWords:
             field.endswith("_type") and "icmp" in field and number in _ICMP_TYPES.get(protocol, ())
         ):
             yield _KIND, _ICMP_TYPES[protocol][number or 0]
-        elif isinstance(value, int) and mask:
-            yield from ((_WITH, phrase) for phrase in self._masked(field, value, mask))
+        elif isinstance(value, int) and mask and _HOLDS_BITS.match(field):
+            yield from self._masked(field, value, mask)
         else:
             yield _WITH, self._holding(Slice(field), value, mask)
 
-    def _masked(self, field: str, value: int, mask: int) -> Iterator[str]:
+    def _masked(self, field: str, value: int, mask: int) -> Iterator[tuple[int, str]]:
         """A mask may cover several registers, part of one, or bits that have no name."""
         for register in self._words.within(field):
             if covered := register.read(mask):
                 partly = None if covered == register.read(-1) else covered
                 bits = bits_of(field, register.offset, register.width)
-                yield self._holding(bits, register.read(value), partly)
+                if register is IN_ROUTER:
+                    yield _DATAPATH, f"on any {self._words.kind}"
+                else:
+                    yield _WITH, self._holding(bits, register.read(value), partly)
                 mask &= ~(covered << register.offset)
-        if (
-            "reg" not in field
-            and field not in ("ct_mark", "ct_label", "metadata", "pkt_mark")
-            and mask
-        ):
-            yield self._holding(Slice(field), value, mask)
-            return
         for offset, width in runs(mask):
-            yield self._holding(bits_of(field, offset, width), value >> offset & (1 << width) - 1)
+            held = value >> offset & (1 << width) - 1
+            yield _WITH, self._holding(bits_of(field, offset, width), held)
 
     def _holding(self, bits: Slice, value: int | str, mask: int | None = None) -> str:
         name = self._words.name(bits, article="")

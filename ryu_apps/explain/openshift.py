@@ -68,6 +68,10 @@ class OpenShift(Layout):
         for entry in self.dump.within(Table.ENTRY):
             if entry.moves("tun_id", "reg0") and entry.in_port:
                 self._fixed[TUNNEL_PORT] = entry.in_port
+        for entry in self.dump.within(Table.OUTPUT):
+            for port in entry.values("output"):
+                if isinstance(port, str) and (number := entry.exact("reg2")):
+                    self.ports.setdefault(port, number)
         for number, (name, port) in enumerate(self._fixed.items(), 1):
             self.ports.setdefault(name, port if isinstance(port, int) else number)
 

@@ -12,7 +12,7 @@ from ryu_apps.explain.layout import Layout, Role, Start
 from ryu_apps.explain.ovn_network import Network
 from ryu_apps.explain.ovn_tables import EITHER, ROUTER, SWITCH, Release
 from ryu_apps.explain.paste import Dump
-from ryu_apps.explain.syntax import TableId
+from ryu_apps.explain.syntax import Entry, TableId
 from ryu_apps.model.addresses import ip_text
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC
@@ -60,6 +60,13 @@ class Ovn(Layout):
 
     def kind(self, datapath: int | None) -> str:
         return self._network.kinds.get(datapath, "datapath") if datapath else ""
+
+    def kind_of(self, entry: Entry) -> str:
+        """Ours has flows that serve every switch, or every router."""
+        _, flags, mask = entry.match.get("reg10") or ("", 0, 0)
+        if self._release is Release.OURS and tables.IN_ROUTER.read(mask or 0):
+            return ROUTER if tables.IN_ROUTER.read(int(flags)) else SWITCH
+        return super().kind_of(entry)
 
     def registers(self, table: TableId, kind: str) -> Sequence[Bits]:
         """reg0 and reg1 hold addresses only once a router has chosen a route."""

@@ -12,7 +12,7 @@ from ryu_apps.explain.ovn_tables import ROUTER, SWITCH, finds_port
 from ryu_apps.explain.paste import Dump
 from ryu_apps.explain.syntax import Entry
 from ryu_apps.model.addresses import contains, ip_text, mac_text
-from ryu_apps.pipelines.ovn.tables import Table
+from ryu_apps.pipelines.ovn.tables import REMOTE_NODE, Table
 
 _Key = tuple[int, int]
 _LAST_PORT_KEY = 0x7FFF
@@ -61,7 +61,8 @@ class Network:
         elif finds_port(entry):
             self.kinds.setdefault(datapath, SWITCH)
             if (key := entry.sets("reg15") or 0) <= _LAST_PORT_KEY:
-                self._port(datapath, key).mac = entry.address("dl_dst")
+                port, node = self._port(datapath, key), entry.sets(REMOTE_NODE.field.name)
+                port.mac, port.node = entry.address("dl_dst"), ip_text(node) if node else None
         elif entry.values("dec_ttl") and (key := entry.sets("reg15")):
             self._note_route(entry, datapath, key)
         elif entry.exact("arp_tpa") and (mac := entry.sets("arp_sha")):

@@ -49,24 +49,20 @@ class Release(Enum):
 
 
 def is_ovn(dump: Dump) -> bool:
-    """Most flows belong to a datapath, and some name a logical port or just run the next stage."""
-    in_datapath = [
-        entry for entry in dump.entries if entry.exact("metadata") or entry.sets("metadata")
-    ]
-    return (
-        len(in_datapath) * 3 > len(dump.entries)
-        and any(map(_is_typical, in_datapath))
-        and not any(
-            "goto_table" in entry.actions_text and entry.cookie >> 32 == 0 for entry in in_datapath
-        )
-    )
+    """OVN never uses `goto_table`, and keeps a packet's datapath in the whole of metadata."""
+    foreign = sum("goto_table" in entry.actions_text for entry in dump.entries)
+    return foreign <= len(dump.entries) // 20 and any(map(_is_typical, dump.entries))
 
 
 def _is_typical(entry: Entry) -> bool:
+    if entry.moves("tun_id", "metadata"):
+        return entry.moves("tun_metadata0", "reg14") or bool(entry.sets("reg14"))
+    if not (entry.exact("metadata") or entry.sets("metadata")):
+        return False
     has_port = any(entry.exact(name) or entry.sets(name) for name in ("reg14", "reg15"))
-    is_next = isinstance(entry.table, int) and entry.actions_text == f"resubmit(,{entry.table + 1})"
     asks = (options(str(one)).get("userdata", "") for one in entry.values("controller"))
-    return has_port or (is_next and entry.cookie != 0) or any(map(userdata.decode, asks))
+    is_stage = entry.continues and 0 < entry.cookie < 1 << 32
+    return has_port or is_stage or any(map(userdata.decode, asks))
 
 
 def release(dump: Dump) -> Release:

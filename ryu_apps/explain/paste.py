@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -14,15 +15,20 @@ from ryu_apps.explain.syntax import Entry, TableId, read_flow
 
 MAX_BYTES = 256 << 20
 MAX_BRIDGES = 5000
+MAX_WRAPPED = 5000
+"""The lines that one flow may be wrapped over."""
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_NEWLINE = re.compile(r"\r?\r?\n|\r")
 _COMMAND = re.compile(r"\b(?:dump-flows|dump-groups|ofctl\b.*\bshow)\b([^|>;#]*)")
 _BRIDGE = re.compile(r"(?<!\S)(?!OpenFlow\d)[\"']?(\w[\w.:/-]*)[\"']?(?!\S)", re.IGNORECASE)
 _HEADER = re.compile(r"\b(?:NXST|OFPST|OFPT)_\w+")
 _PORT = re.compile(r"\s*(\d{1,5})\((.+)\): addr:")
 _ASIDE = re.compile(r"\s*(?:$|#|//|```|~~~|\.\.\.|…|--|(?:\[[^]]*\]|[\w.@:~/-]*) ?[$#%](?:\s|$))")
 # Before a flow may stand quoting, a line number or, if the flow starts in full, a log's prefix.
-_START = re.compile(r"[^=]*?\b(?=cookie=\w+, |duration=)|[\W\d]*(?=[a-z_]+[0-9]*[=, ])")
+_START = re.compile(
+    r"[^=]*?(?<!,)(?<!, )\b(?=cookie=\w+, |duration=)|[\W\d]*(?=[a-z_]+[0-9]*[=, ])"
+)
 _OPENING = re.compile(r"[\W\d]*(cookie|duration|table|table_id|priority|group_id)=")
 _NEXT_FLOW = re.compile(r"\s*(?:cookie|table|table_id|duration)=[\w.]+, ")
 _TAIL = re.compile(r'(?!\.\.\.|--)[\w.,:=/()\[\]>"+|-]+')
@@ -65,6 +71,14 @@ class Dump:
         distinct = {entry.actions_text: entry for entry in self.entries}.values()
         return {*self.tables, *(table for entry in distinct for table in entry.next_tables)}
 
+    def first_repeat(self) -> tuple[int, int] | None:
+        """The lines of two flows that no one bridge could hold both of."""
+        lines: dict[object, int] = {}
+        for entry in self.entries:
+            if (first := lines.setdefault(entry.slot, entry.line)) != entry.line:
+                return first, entry.line
+        return None
+
     def within(self, *tables: int) -> list[Entry]:
         return [entry for table in tables for entry in self.tables.get(table, ())]
 
@@ -79,14 +93,14 @@ class Paste:
 
 def read_paste(text: str, name: str = "the dump") -> Paste:
     paste, pieces, continued = Paste(), [Dump()], False
-    for number, line in _unwrapped(_COLOUR.sub("", text).split("\n")):
+    for number, line in _unwrapped(_NEWLINE.split(_COLOUR.sub("", text))):
         dump = pieces[-1]
         if "actions=" not in line and (command := _COMMAND.search(line)):
             bridge = _BRIDGE.search(command[1])
             pieces.append(Dump(bridge[1] if bridge else ""))
         elif "actions=" not in line and _HEADER.search(line):
             # A long reply repeats its header, and says so in the one before.
-            if dump.entries and not continued:
+            if dump.entries and "ST_FLOW" in line and not continued:
                 pieces.append(Dump())
             continued = "[more]" in line
         elif _ASIDE.match(line):
@@ -104,7 +118,9 @@ def read_paste(text: str, name: str = "the dump") -> Paste:
             paste.prose.append(number)
     if len(pieces) > MAX_BRIDGES:
         raise InvalidError(f"{name} holds more than {MAX_BRIDGES:,} dumps; explain fewer at a time")
-    paste.dumps = [dump for dump in _by_bridge(pieces) if dump.entries]
+    paste.dumps = sorted(
+        (dump for dump in _by_bridge(pieces) if dump.entries), key=lambda dump: dump.entries[0].line
+    )
     if not paste.dumps:
         raise InvalidError(_why_empty(text, name, paste.unread))
     return paste
@@ -127,16 +143,23 @@ def _why_empty(text: str, name: str, unread: list[Unread]) -> str:
 
 def _unwrapped(lines: list[str]) -> Iterator[tuple[int, str]]:
     """Each line with its number, once what a terminal or an editor broke has been joined."""
-    lines = [line.rstrip("\r") for line in lines]
-    edge = max((len(line) for line in lines if "=" in line and line.isascii()), default=0)
+    edge = _terminal_width(lines)
     at = 0
     while at < len(lines):
         first, text = at, lines[at]
         at += 1
         if _OPENING.match(text) or "actions=" in text:
-            while at < len(lines) and (joined := _joined(text, lines[at - 1], lines[at], edge)):
+            end = min(len(lines), first + MAX_WRAPPED)
+            while at < end and (joined := _joined(text, lines[at - 1], lines[at], edge)):
                 text, at = joined, at + 1
         yield first + 1, text
+
+
+def _terminal_width(lines: list[str]) -> int:
+    """The length of the longest line, unless that is just one flow with a word of prose below."""
+    edge = max((len(line) for line in lines if "=" in line and line.isascii()), default=0)
+    below = [following for line, following in pairwise(lines) if len(line) == edge]
+    return 0 if len(below) == 1 and below[0].isalpha() else edge
 
 
 def _joined(text: str, last: str, line: str, edge: int) -> str:
@@ -170,10 +193,7 @@ def _by_bridge(pieces: list[Dump]) -> list[Dump]:
     dumps: list[Dump] = []
     latest: dict[str, tuple[Dump, set[object]]] = {}
     for piece in pieces:
-        slots: set[object] = {
-            (one.table, one.priority, one.match_text) if piece.bridge else one.table
-            for one in piece.entries
-        }
+        slots: set[object] = {one.slot if piece.bridge else one.table for one in piece.entries}
         dump, taken = latest.get(piece.bridge, (None, slots))
         if dump is None or not taken.isdisjoint(slots):
             dumps.append(piece)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ryu_apps.explain import fields
 from ryu_apps.explain.fields import PortId, Slice, read_number, read_port, read_slice
 from ryu_apps.openflow.fields import FIELDS
+from ryu_apps.openflow.match import ARP, ICMPV6, IP_PROTOCOLS, IPV4, IPV6
 
 MAX_NESTING = 32
 DEFAULT_PRIORITY = 32768
@@ -46,6 +47,14 @@ _UNUSED = re.compile(
     r"|reset_counts|no_(?:packet|byte)_counts"
 )
 _HEADINGS = frozenset(("cookie", "table", "table_id", "priority", "n_packets"))
+_SHORTHANDS: dict[tuple[str, int | str], str] = {
+    ("", IPV4): "ip",
+    ("", IPV6): "ipv6",
+    ("", ARP): "arp",
+    **{("ip", number): name.lower() for name, number in IP_PROTOCOLS.items()},
+    **{("ipv6", IP_PROTOCOLS[name]): f"{name.lower()}6" for name in ("TCP", "UDP", "SCTP")},
+    ("ipv6", ICMPV6): "icmp6",
+}
 _IN_ARP = {"nw_src": "arp_spa", "nw_dst": "arp_tpa", "nw_proto": "arp_op"}
 _FLAGS = re.compile(r"(?:[+-](?:new|est|rel|rpl|inv|trk|snat|dnat))+|[a-z|]+")
 _TERM = re.compile(r'(?:"[^"]*"|\([^()]*\)|[^\s,])+')
@@ -99,6 +108,10 @@ class Entry(NamedTuple):
         match = f",{self.match_text}" if self.match_text else ""
         return f"priority={self.priority}{match} actions={self.actions_text}"
 
+    @property
+    def slot(self) -> tuple[TableId, int, str]:
+        return self.table, self.priority, self.match_text
+
     def exact(self, field: str) -> int | None:
         """The one number that a field must hold."""
         _, value, mask = self.match.get(field) or ("", "", None)
@@ -134,6 +147,12 @@ class Entry(NamedTuple):
         return [
             a.value for a in flattened(self.actions) if a.verb in ("table", "ct") and a.value != ""
         ]
+
+    @property
+    def continues(self) -> bool:
+        """Whether all it does is pass what no other flow wants to the next table, as OVN does."""
+        following = self.table + 1 if isinstance(self.table, int) else None
+        return not self.priority and self.actions_text == f"resubmit(,{following})"
 
     @property
     def drops(self) -> bool:
@@ -196,6 +215,9 @@ def _read_match(terms: list[str]) -> tuple[str, dict[str, Condition]]:
         else:
             condition = _read_condition(term)
             match[condition.field] = condition
+    for field in ("dl_type", "nw_proto"):
+        if field in match and (protocol, match[field].value) in _SHORTHANDS:
+            protocol = _SHORTHANDS[protocol, match.pop(field).value]
     if protocol == "arp":
         renamed = (one._replace(field=_IN_ARP.get(one.field, one.field)) for one in match.values())
         match = {one.field: one for one in renamed}

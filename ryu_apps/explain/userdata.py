@@ -100,6 +100,10 @@ def decode(dotted: str) -> Userdata | None:
     try:
         if request.follows == "actions":
             return Userdata(request, actions=_actions(body, 0))
+        # Ours gives the lease's length where OVN has a register's class: 1, or 0x8001.
+        if request.follows == "lease" and 1 < (size := int.from_bytes(body[:2], "big")) < 0x8000:
+            lease, rest = body[2 : 2 + size], body[2 + size :]
+            return Userdata(request, ", ".join(_lease(lease)), _actions(rest, 0))
         return Userdata(request, _arguments(request.follows, body))
     except (struct.error, LookupError, ValueError):
         return Userdata(request, f"not decoded: {body.hex('.')}")
@@ -111,9 +115,6 @@ def _arguments(kind: str, body: bytes) -> str:
         return f'verdict={_VERDICTS[body[0]]}, severity={body[1]}, name="{name}"'
     if kind == "mtu":
         return str(int.from_bytes(body, "big"))
-    if kind == "lease" and int.from_bytes(body[:2], "big") > 4 and body[0] != 0x80:
-        # Ours gives the lease's length where OVN names the bit that takes the result.
-        return ", ".join(_lease(body[2 : 2 + int.from_bytes(body[:2], "big")]))
     if kind in ("lease", "result"):
         header, offset = struct.unpack_from("!II", body)
         rest = _lease(body[8:]) if kind == "lease" else filter(None, [body[8:].hex(".")])
@@ -163,9 +164,15 @@ def _action(kind: int, body: bytes, depth: int) -> str:
         return _nicira(int.from_bytes(body[4:6], "big"), body[6:], depth)
     if kind == 25:
         return _set_field(body)
+    if kind == 28:
+        return _move(*struct.unpack_from("!HHH2xII", body))
     if kind == 0:
         return "IN_PORT" if word == 0xFFFFFFF8 else f"output:{word}"
     return f"group:{word}" if kind == 22 else _BARE[kind]
+
+
+def _move(width: int, source_at: int, target_at: int, source: int, target: int) -> str:
+    return f"move:{_slice(source, source_at, width)}->{_slice(target, target_at, width)}"
 
 
 def _set_field(entry: bytes) -> str:
@@ -178,8 +185,7 @@ def _set_field(entry: bytes) -> str:
 
 def _nicira(subtype: int, body: bytes, depth: int) -> str:
     if subtype == 6:
-        width, source_at, target_at, source, target = struct.unpack_from("!HHHII", body)
-        return f"move:{_slice(source, source_at, width)}->{_slice(target, target_at, width)}"
+        return _move(*struct.unpack_from("!HHHII", body))
     if subtype == 7:
         span, header, value = struct.unpack_from("!HIQ", body)
         return f"load:{value:#x}->{_slice(header, span >> 6, span % 64 + 1)}"
@@ -194,6 +200,8 @@ def _nicira(subtype: int, body: bytes, depth: int) -> str:
         return f"{'push' if subtype == 27 else 'pop'}:{_slice(header, offset, width)}"
     if subtype == 33:
         return _set_field(body)
+    if subtype == 35:
+        return _conntrack(body, depth)
     if subtype == 8:
         return f"note:{body.hex('.')}"
     if subtype == 42:
@@ -201,6 +209,15 @@ def _nicira(subtype: int, body: bytes, depth: int) -> str:
     if subtype == 37:
         return f"controller({','.join(_controller_options(body[6:]))})"
     return _BARE_NICIRA[subtype]
+
+
+def _conntrack(body: bytes, depth: int) -> str:
+    flags, source, zone, table = struct.unpack_from("!HIHB", body)
+    words = ["commit"] * (flags & 1) + [f"table={table}"] * (table != NO_TABLE)
+    words.append(f"zone={_slice(source, zone >> 6, zone % 64 + 1) if source else zone}")
+    if nested := _actions(body[14:], depth + 1):
+        words.append(f"exec({nested})")
+    return f"ct({','.join(words)})"
 
 
 def _controller_options(data: bytes) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from ryu_apps.explain.fields import Slice, shown, width_of
 from ryu_apps.explain.layout import Layout
@@ -59,6 +60,7 @@ class Vocabulary:
         self.layout, self.table, self.kind = layout, table, kind
         self.used: set[Bits] = set()
         """The registers that have been named."""
+        self.name = cache(self._name)
         self._registers: dict[str, list[Bits]] = {}
         for register in layout.registers(table, kind):
             self._registers.setdefault(register.field.name, []).append(register)
@@ -69,7 +71,7 @@ class Vocabulary:
     def register(self, bits: Slice) -> Bits | None:
         """A register that has a field to itself keeps its name when only its low bits are used."""
         field, offset, width = bits
-        candidates, width = self.within(field), width or width_of(field)
+        candidates, width = self._registers.get(field, ()), width or width_of(field)
         for one in candidates:
             is_alone = len(candidates) == 1 and min(width, one.width) > 8
             if one.offset == offset and (one.width == width or is_alone):
@@ -77,7 +79,7 @@ class Vocabulary:
                 return one
         return None
 
-    def name(self, bits: Slice, article: str = "the ") -> str:
+    def _name(self, bits: Slice, article: str = "the ") -> str:
         if register := self.register(bits):
             return register.name
         # A tunnel's id is written 24 or 32 bits at a time.

@@ -18,7 +18,7 @@ class Words:
         self._places: dict[tuple[TableId, str], tuple[Vocabulary, MatchWords, ActionWords]] = {}
 
     def say(self, entry: Entry) -> str:
-        place = entry.table, self._layout.kind(entry.exact("metadata"))
+        place = entry.table, self._layout.kind_of(entry)
         if place not in self._places:
             vocabulary = Vocabulary(self._layout, *place)
             self._places[place] = vocabulary, MatchWords(vocabulary), ActionWords(vocabulary)

@@ -11,12 +11,16 @@ REMARK = re.compile(r"^(?:notice|error): .*\n", re.MULTILINE)
 
 
 @pytest.mark.usefixtures("lab_machine")
-@pytest.mark.parametrize("page", ["trace.md", "test-a-policy.md"])
+@pytest.mark.parametrize(
+    "page", ["trace.md", "test-a-policy.md", "explain.md", "follow-a-packet.md"]
+)
 def test_a_page_shows_what_its_commands_print(page, ryushift, tmp_path, monkeypatch):
     text = (ROOT / "docs" / page).read_text()
     monkeypatch.chdir(tmp_path)
     Path("topologies").symlink_to(ROOT / "topologies")
-    for name, manifest in re.findall(r"`(\w+\.yaml)`:\n\n```yaml\n(.*?)```", text, re.DOTALL):
+    for name, manifest in re.findall(
+        r"`(\w+\.\w+)`:\n\n```(?:yaml|text)\n(.*?)```", text, re.DOTALL
+    ):
         Path(name).write_text(manifest)
     sessions = "".join(re.findall(r"```console\n(.*?)```", text, re.DOTALL))
     _, *runs = re.split(r"^\$ ryushift ", sessions, flags=re.MULTILINE)
