@@ -63,7 +63,9 @@ def load(
     """The cluster that some files describe, and the notices about them."""
     draft = Draft(Cluster())
     apply(draft, read(sources(paths), skip_unsupported=skip_unsupported))
-    return Cluster(change.new for change in draft.changes() if change.new), draft.notices
+    changes = draft.changes()
+    draft.base.apply(changes, draft.file(changes))
+    return draft.base, draft.notices
 
 
 def _begin(draft: Draft, manifests: Manifests) -> Write:

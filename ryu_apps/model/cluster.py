@@ -42,6 +42,10 @@ class View(ABC):
     @abstractmethod
     def count(self, lookup: Lookup[Any]) -> int: ...
 
+    def size(self, lookup: Lookup[Any]) -> int:
+        """A count on which no result depends: only the choice of the cheapest way to one."""
+        return 0
+
     def get(self, kind: type[R], name: str, namespace: str = "") -> R | None:
         return cast("R | None", self.at(Key(kind.__name__, namespace, name)))
 
@@ -74,6 +78,8 @@ class Cluster(View):
 
     def count(self, lookup: Lookup[Any]) -> int:
         return len(self.members(lookup))
+
+    size = count
 
     def file(self, changes: Iterable[Change]) -> Filing:
         """Work out what some changes, to different keys, do to the index. This only reads."""
@@ -149,6 +155,8 @@ class Draft(View):
     def count(self, lookup: Lookup[Any]) -> int:
         return self.base.count(lookup) - self._hidden[lookup] + self._written.count(lookup)
 
+    size = count
+
     def put(self, resource: Resource) -> None:
         key = resource.key
         self.delete(key)
@@ -166,3 +174,16 @@ class Draft(View):
         """What differs from the cluster, in the order in which it was first touched."""
         every = (Change(key, self.base.at(key), self._written.at(key)) for key in self._touched)
         return [change for change in every if change.old != change.new]
+
+    def file(self, changes: Collection[Change]) -> Filing:
+        """As the cluster's `file` for its `changes()`, but by handing over the draft's own index.
+
+        The draft is of no use afterwards.
+        """
+        for key in self._touched.keys() - {change.key for change in changes}:
+            self._written.remove(key)
+        leaving, _, delta = self.base.file(Change(key, old, None) for key, old, _ in changes)
+        joining = self._written._index
+        for lookup, members in joining.items():
+            delta[lookup] = list({*delta[lookup], *members} if lookup in delta else members)
+        return Filing(leaving, joining, delta)

@@ -12,10 +12,12 @@ from ryu_apps.model.resource import Resource
 from ryu_apps.model.rules import (
     firewalls,
     hosts,
+    logical,
     network,
     nodes,
     pods,
     policies,
+    servers,
     services,
     tenants,
     workloads,
@@ -23,6 +25,7 @@ from ryu_apps.model.rules import (
 from ryu_apps.model.rules.write import Group, Rules
 
 GROUPS: tuple[Group, ...] = (
+    servers.KEEP_PORTS,
     network.GROUP,
     hosts.GROUP,
     tenants.GROUP,
@@ -32,6 +35,8 @@ GROUPS: tuple[Group, ...] = (
     services.GROUP,
     policies.GROUP,
     firewalls.GROUP,
+    logical.GROUP,
+    *servers.GROUPS,
 )
 """In the order of admission: each may rely on those before it."""
 
@@ -58,6 +63,12 @@ def kind_named(text: str) -> type[Resource]:
 
 def api_group(api_version: str) -> str:
     return api_version.rpartition("/")[0]
+
+
+def from_manifest(document: dict[str, Any]) -> Resource:
+    """The reverse of `manifest`, for what a controller sent. Users' files go through `read`."""
+    body = {name: value for name, value in document.items() if name != "apiVersion"}
+    return msgspec.convert(body, KINDS[document["kind"]])
 
 
 def manifest(resource: Resource) -> dict[str, Any]:

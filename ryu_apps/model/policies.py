@@ -70,6 +70,8 @@ class NetworkPolicyStatus(Value, frozen=True):
     id: int = 0
     """Allocated from 1 and unique, so that conjunction ids never collide and never move."""
     enforced: bool | None = None
+    found_by: str = ""
+    """Of several labels that it asks of its pods, the one that fewest other policies went by."""
 
 
 class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
@@ -93,7 +95,7 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield WITH_POLICY_ID(self.status.id)
-        labels = self.spec.pod_selector.needed_labels()
+        labels = self.spec.pod_selector.needed_labels(lambda one: one[0] != self.status.found_by)
         yield from (POLICIES_NEEDING(self.namespace, *label) for label in labels)
         if not labels:
             yield POLICIES_NEEDING(self.namespace)

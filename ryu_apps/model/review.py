@@ -106,5 +106,5 @@ def _flows_for(view: View, namespace: str, selector: Selector | None) -> int:
     """3.11 has a flow for each pod that a selector picks, or one for the whole namespace."""
     if not selector or selector.selects_all:
         return 1
-    pods = (pod for lookup in selector.pod_lookups(namespace) for pod in view.find(lookup))
+    pods = (pod for lookup in selector.pod_lookups(namespace, view) for pod in view.find(lookup))
     return sum(selector.matches(pod.metadata.labels) for pod in pods)

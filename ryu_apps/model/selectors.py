@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
+from ryu_apps.model.cluster import View
 from ryu_apps.model.pods import PODS_IN, PODS_LABELLED, Pod
 from ryu_apps.model.resource import Lookup, StrictValue, every
 from ryu_apps.model.tenants import NAMESPACES_LABELLED, Namespace
+
+Label = tuple[str, str]
 
 
 class Requirement(StrictValue, frozen=True):
@@ -37,18 +40,24 @@ class Selector(StrictValue, frozen=True):
             requirement.matches(labels) for requirement in self.match_expressions
         )
 
-    def needed_labels(self) -> list[tuple[str, str]]:
+    def needed_labels(self, cost: Callable[[Label], int] = lambda _: 0) -> list[Label]:
         """Labels of which whatever is selected carries one. Empty if there are none such."""
         if self.match_labels:
-            return [min(self.match_labels.items())]
+            return [min(sorted(self.match_labels.items()), key=cost)]
         for requirement in self.match_expressions:
             if requirement.operator == "In":
                 return [(requirement.key, value) for value in sorted(set(requirement.values))]
         return []
 
-    def pod_lookups(self, namespace: str) -> list[Lookup[Pod]]:
-        """Look-ups that find, once each, at least the pods selected in a namespace."""
-        narrow = [PODS_LABELLED(namespace, *label) for label in self.needed_labels()]
+    def pod_lookups(self, namespace: str, view: View | None = None) -> list[Lookup[Pod]]:
+        """Look-ups that find, once each, at least the pods selected in a namespace.
+
+        With a view they go by the rarest label, so that fewest other pods concern the asker.
+        """
+        labels = self.needed_labels(
+            lambda one: view.size(PODS_LABELLED(namespace, *one)) if view else 0
+        )
+        narrow = [PODS_LABELLED(namespace, *label) for label in labels]
         return narrow or [PODS_IN("", namespace)]
 
     def namespace_lookups(self) -> list[Lookup[Namespace]]:

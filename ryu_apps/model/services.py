@@ -103,7 +103,7 @@ def selected_pods(view: View, service: Service) -> list[Pod]:
     if not service.spec.selector:
         return []
     selector = Selector(match_labels=service.spec.selector)
-    lookups = [*selector.pod_lookups(service.namespace), HOST_PODS(service.namespace)]
+    lookups = [*selector.pod_lookups(service.namespace, view), HOST_PODS(service.namespace)]
     pods = (pod for lookup in lookups for pod in view.find(lookup))
     return [pod for pod in pods if selector.matches(pod.metadata.labels)]
 

@@ -49,7 +49,8 @@ def _fit(value: Any, shape: inspect.Type, path: str, notices: list[str]) -> Any:
             named = isinstance(value, str) and any(isinstance(t, inspect.StrType) for t in types)
             return value if named else _fit(value, types[0], path, notices)
         case inspect.LiteralType(values=choices):
-            return _choice(value, [str(choice) for choice in choices], path)
+            spelt = {str(choice): choice for choice in choices}
+            return spelt[_choice(str(value) if type(value) is int else value, list(spelt), path)]
         case inspect.EnumType(cls=choices):
             return _choice(value, [choice.value for choice in choices], path)
         case inspect.StrType():

@@ -69,6 +69,7 @@ class Holdings:
     def __init__(self, write: Write) -> None:
         self._write = write
         self._held: dict[Lookup[Any], Resource] = {}
+        self._granted: dict[Hashable, list[int]] = {}
         self._pools: dict[Hashable, Iterator[int]] = {}
 
     def taken(self, lookup: Lookup[Any]) -> bool:
@@ -100,10 +101,20 @@ class Holdings:
             )
         self._write.claim(resource, field, value, lookup)
 
+    def wish(
+        self, resource: Resource, number: int, limit: int, index: Index[Any], *scope: str
+    ) -> None:
+        """Set a number aside for when the resource asks for one, if it is valid and free."""
+        if 1 <= number <= limit and not self.taken(lookup := index(*scope, number)):
+            self._held[lookup] = resource
+            self._granted.setdefault((resource.key, index, *scope), []).append(number)
+
     def number(
         self, resource: Resource, what: str, limit: int, index: Index[Any], *scope: str
     ) -> int:
         """A number from 1 to `limit`, which `index` is to find after `scope`."""
+        if granted := self._granted.get((resource.key, index, *scope)):
+            return granted.pop(0)
         numbers = range(1, limit + 1)
         found = self._next((index, *scope), numbers, lambda n: self.taken(index(*scope, n)))
         if found is None:

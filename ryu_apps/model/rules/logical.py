@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
-from ryu_apps.model.acls import ACL, GROUPS_WITH, GUARDING_GROUP, NAMING_GROUP, PortGroup
+from ryu_apps.model.acls import (
+    ACL,
+    GROUPS_WITH,
+    GUARDING_GROUP,
+    MAX_ACL_ID,
+    NAMING_GROUP,
+    WITH_ACL_ID,
+    PortGroup,
+)
 from ryu_apps.model.cluster import View
 from ryu_apps.model.load_balancers import LoadBalancer
 from ryu_apps.model.logical import (
     CHILDREN_OF,
     MAX_DATAPATH_KEY,
     WITH_DATAPATH_KEY,
+    Logical,
     LogicalPort,
     LogicalRouter,
     LogicalSwitch,
@@ -27,6 +36,7 @@ from ryu_apps.model.rules.write import Group, Rules, Write, in_use
 
 def admit(write: Write) -> None:
     holdings = Holdings(write)
+    _set_aside(write, holdings)
     keys = _datapath_keys(write, holdings)
     switches.admit(write, keys)
     changed_routers = [
@@ -48,11 +58,28 @@ def admit(write: Write) -> None:
             raise in_use(gone, users)
 
 
-def _datapath_keys(write: Write, holdings: Holdings) -> dict[Key, int]:
-    # A node that has yet to hear of this write must not take a new network for one that is gone.
+def _set_aside(write: Write, holdings: Holdings) -> None:
+    """Keep one network from being taken for another by a node that has yet to hear of a write.
+
+    So a key that this write frees is not used again in it, and an export's keys are honoured.
+    """
     for gone in write.removed.values():
         if isinstance(gone, LogicalRouter | LogicalSwitch):
             holdings.keep(gone, WITH_DATAPATH_KEY(gone.status.key))
+    for new in write.all_given():
+        if not isinstance(new, Logical) or write.draft.at(new.key):
+            continue
+        if isinstance(new, LogicalRouter | LogicalSwitch):
+            holdings.wish(new, new.status.key, MAX_DATAPATH_KEY, WITH_DATAPATH_KEY)
+        if isinstance(new, LogicalRouter):
+            routers.wish(holdings, new)
+        elif isinstance(new, LogicalPort):
+            ports.wish(holdings, new)
+        elif isinstance(new, ACL):
+            holdings.wish(new, new.status.id, MAX_ACL_ID, WITH_ACL_ID)
+
+
+def _datapath_keys(write: Write, holdings: Holdings) -> dict[Key, int]:
     keys = {}
     for kind in (LogicalRouter, LogicalSwitch):
         for datapath in write.given(kind):
@@ -79,11 +106,17 @@ def _users(view: View, resource: Resource) -> Iterator[Resource]:
 GROUP = Group(
     admit,
     (
-        Rules(LogicalSwitch, ("ls",), check=switches.check),
-        Rules(LogicalRouter, ("lr",), check=routers.check),
-        Rules(LogicalPort, ("lsp", "lp"), check=ports.check, annotations=ports.ANNOTATIONS),
+        Rules(LogicalSwitch, ("ls",), check=switches.check, reads_status=True),
+        Rules(LogicalRouter, ("lr",), check=routers.check, reads_status=True),
+        Rules(
+            LogicalPort,
+            ("lsp", "lp"),
+            check=ports.check,
+            annotations=ports.ANNOTATIONS,
+            reads_status=True,
+        ),
         Rules(PortGroup, ("pg",), check=acls.check_group),
-        Rules(ACL, check=acls.check),
+        Rules(ACL, check=acls.check, reads_status=True),
         Rules(LoadBalancer, ("lb",), check=load_balancers.check),
     ),
 )

@@ -35,6 +35,7 @@ from ryu_apps.model.rules.holdings import Holdings, check_on, kept
 from ryu_apps.model.rules.hosts import claim_name
 from ryu_apps.model.rules.placement import in_order
 from ryu_apps.model.rules.write import Write
+from ryu_apps.model.servers import server_name
 
 ANNOTATIONS = (COMMAND_ANNOTATION, ADDRESS_ANNOTATION)
 MAX_ALLOWED_ADDRESSES = 1024
@@ -78,6 +79,11 @@ def _check_child(spec: LogicalPortSpec) -> None:
         raise FieldError("spec.vlan", "only a port that has a parent is on a VLAN")
 
 
+def wish(holdings: Holdings, port: LogicalPort) -> None:
+    holdings.wish(port, port.status.key, MAX_PORT_KEY, WITH_PORT_KEY, port.spec.switch)
+    holdings.wish(port, port.status.zone, MAX_ZONE, WITH_ZONE, port.spec.node)
+
+
 def make_way(write: Write) -> list[LogicalPort]:
     """The ports that change, with what they declare or keep, and out of the draft."""
     parents = {
@@ -101,6 +107,8 @@ def _parent(write: Write, child: LogicalPort, given: LogicalPort | None) -> Logi
     parent = given or write.referent(child, "spec.parent", LogicalPort, child.spec.parent)
     if parent.spec.parent:
         raise write.conflict(child, f"spec.parent: {parent.key} is itself a child")
+    if server := server_name(parent):
+        raise write.conflict(child, f"spec.parent: {parent.key} belongs to Server {server}")
     return parent
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ipaddress import ip_network
 from itertools import pairwise
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,7 +22,7 @@ from ryu_apps.model.logical import (
     Route,
     RouterPort,
 )
-from ryu_apps.model.pools import free_numbers
+from ryu_apps.model.resource import Index
 from ryu_apps.model.rules import nat
 from ryu_apps.model.rules.holdings import Holdings, check_on, is_on, kept
 from ryu_apps.model.rules.network import check_outside
@@ -29,6 +30,9 @@ from ryu_apps.model.rules.write import Write
 
 MAX_PORTS = 4096
 MAX_ROUTES = 4096
+
+_OWN_KEY: Index[LogicalRouter] = Index()
+"""(router, tunnel key of its end of a patch). Only `Holdings` knows these."""
 
 
 def check(router: LogicalRouter) -> LogicalRouter:
@@ -61,6 +65,15 @@ def _check_route(field: str, route: Route) -> Route:
     else:
         fields.address(f"{field}.nextHop", hop)
     return Route(prefix=prefix, next_hop=hop)
+
+
+def wish(holdings: Holdings, router: LogicalRouter) -> None:
+    for port in router.spec.ports:
+        if keys := router.status.ports.get(port.switch):
+            holdings.wish(router, keys.router, MAX_PORT_KEY, _OWN_KEY, router.name)
+            holdings.wish(router, keys.switch, MAX_PORT_KEY, WITH_PORT_KEY, port.switch)
+    for zone in router.status.zones[:2]:
+        holdings.wish(router, zone, MAX_ZONE, WITH_ZONE, router.spec.node)
 
 
 def make_way(write: Write, router: LogicalRouter, key: int) -> LogicalRouter:
@@ -119,6 +132,7 @@ def hold(write: Write, holdings: Holdings, router: LogicalRouter) -> None:
         holdings.hold_on(router, "spec.nat", write.draft.require(LogicalSwitch, name), address)
     for name, keys in router.status.ports.items():
         holdings.keep(router, WITH_PORT_KEY(name, keys.switch))
+        holdings.keep(router, _OWN_KEY(router.name, keys.router))
     for zone in router.status.zones:
         holdings.keep(router, WITH_ZONE(router.spec.node, zone))
 
@@ -187,14 +201,11 @@ def _check_own_addresses(write: Write, router: LogicalRouter, ports: list[Router
 
 
 def _keys(holdings: Holdings, router: LogicalRouter) -> dict[str, PortKeys]:
-    had = router.status.ports
-    used = {keys.router for keys in had.values()}
-    free = free_numbers(range(1, MAX_PORT_KEY + 1), used.__contains__)
+    def key(index: Index[Any], datapath: str) -> int:
+        return holdings.number(router, "port keys", MAX_PORT_KEY, index, datapath)
+
     return {
-        port.switch: had.get(port.switch)
-        or PortKeys(
-            router=next(free),
-            switch=holdings.number(router, "port keys", MAX_PORT_KEY, WITH_PORT_KEY, port.switch),
-        )
+        port.switch: router.status.ports.get(port.switch)
+        or PortKeys(router=key(_OWN_KEY, router.name), switch=key(WITH_PORT_KEY, port.switch))
         for port in router.spec.ports
     }

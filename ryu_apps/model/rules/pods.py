@@ -32,7 +32,9 @@ from ryu_apps.model.rules.write import Group, Rules, Write
 
 ANNOTATIONS = (MAC_ANNOTATION, PORT_ANNOTATION, ROUTES_ANNOTATION, COMMAND_ANNOTATION)
 
-_NODE_DEVICE = re.compile(r"br0|br-int|br-phy|tun0|vxlan0|genev0|ext-[0-9]+|lo|ovs-(system|netdev)")
+_NODE_DEVICE = re.compile(
+    r"br0|br-(int|phy)|tun0k?|vxlan0|genev0|ext-[0-9]+|eth0|lo|ovs-(system|netdev)"
+)
 _DEVICE_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9_.]{0,14}")
 
 

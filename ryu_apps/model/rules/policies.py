@@ -8,11 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ryu_apps.model import fields
+from ryu_apps.model.cluster import View
 from ryu_apps.model.fields import FieldError
 from ryu_apps.model.network import Mode
 from ryu_apps.model.policies import (
     MAX_POLICY_ID,
     MAX_RULES,
+    POLICIES_NEEDING,
     WITH_POLICY_ID,
     Direction,
     IPBlock,
@@ -96,7 +98,8 @@ def admit(write: Write) -> None:
         old = draft.get(NetworkPolicy, policy.name, policy.namespace)
         if not (id_ := old.status.id if old else next(free, 0)):
             raise write.conflict(policy, f"a cluster may have {MAX_POLICY_ID:,} policies")
-        status = NetworkPolicyStatus(id=id_, enforced=mode is Mode.NETWORKPOLICY)
+        enforced = mode is Mode.NETWORKPOLICY
+        status = NetworkPolicyStatus(id=id_, enforced=enforced, found_by=_label(draft, policy, old))
         draft.put(replace(policy, status=status))
         if not status.enforced:
             write.notice(f"not enforced in {mode.short} mode", policy.key)
@@ -104,6 +107,19 @@ def admit(write: Write) -> None:
             if policy.rules(direction) and direction not in policy.directions:
                 what = f"{direction.lower()} rules have no effect, as policyTypes lacks {direction}"
                 write.notice(what, policy.key)
+
+
+def _label(view: View, policy: NetworkPolicy, old: NetworkPolicy | None) -> str:
+    """Every pod that has the label is tried against the policy, so policies should not share it."""
+    selector = policy.spec.pod_selector
+    if old and old.spec.pod_selector == selector:
+        return old.status.found_by
+    if len(selector.match_labels) < 2:
+        return ""
+    [(key, _)] = selector.needed_labels(
+        lambda one: view.count(POLICIES_NEEDING(policy.namespace, *one))
+    )
+    return key
 
 
 GROUP = Group(
