@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+
+from msgspec import UNSET, UnsetType
 
 from ryu_apps.api.routes import Document
 from ryu_apps.errors import NotFoundError
@@ -23,6 +25,7 @@ class FlowEntry(Document, frozen=True):
     priority: int
     owner: str
     flow: str
+    packets: int | UnsetType = UNSET
 
 
 def pipeline_on(view: View, node: str, bridge: str) -> Pipeline:
@@ -34,9 +37,15 @@ def pipeline_on(view: View, node: str, bridge: str) -> Pipeline:
     return PIPELINES[bridge]
 
 
-def entries(flows: Iterable[Owned[Flow]], tables: Collection[int]) -> Iterator[FlowEntry]:
-    """Those in the tables given, or with none given, all."""
+def entries(
+    flows: Iterable[Owned[Flow]],
+    tables: Collection[int],
+    counts: Mapping[Hashable, int] | None = None,
+) -> Iterator[FlowEntry]:
+    """Those in the tables given, or with none given, all. `counts` has packets by slot."""
     for owned in flows:
         table, priority, _ = owned.item.slot
         if not tables or table in tables:
-            yield FlowEntry(int(table), table.title, priority, str(owned.owner), flow_line(owned))
+            packets = UNSET if counts is None else counts.get(owned.item.slot, 0)
+            owner, line = str(owned.owner), flow_line(owned)
+            yield FlowEntry(int(table), table.title, priority, owner, line, packets)

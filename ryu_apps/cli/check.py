@@ -40,8 +40,14 @@ def check(
     for notice in notices:
         click.echo(f"notice: {printable(notice)}")
     held = (
-        counted(count, name, name[:-1] + KINDS[name].plural[len(name) - 1 :])
+        counted(count, name, _plural(name, KINDS[name].plural))
         for name, count in counts.items()
         if name not in ("ClusterNetwork", "HostSubnet", "NetNamespace")
     )
     click.echo(f"Valid, in {mode} mode: {', '.join(held)}.")
+
+
+def _plural(kind: str, plural: str) -> str:
+    """The plural with the kind's capitals: ACLs, NetworkPolicies."""
+    stem = kind if plural.startswith(kind.lower()) else kind[:-1]
+    return stem + plural[len(stem) :]

@@ -70,6 +70,29 @@ def _rules(direction: str) -> Cell:
     return cell
 
 
+def _either(*cells: Cell) -> Cell:
+    return lambda item: next(filter(None, (cell(item) for cell in cells)), None)
+
+
+def _acl_match(match: dict[str, Any]) -> list[str]:
+    words = [f"IPv{match['ipVersion']}"] if "ipVersion" in match else []
+    for word, field in (("from", "source"), ("to", "destination")):
+        if end := match.get(field):
+            groups = (f"@{group}" for group in end.get("portGroups", ()))
+            words.append(f"{word}={'|'.join([*end.get('cidrs', ()), *groups])}")
+    ports = "|".join("-".join(map(str, ports.values())) for ports in match.get("ports", ()))
+    protocol = match.get("protocol", "") + (ports and f":{ports}")
+    return words + [protocol] * bool(protocol) or ["all"]
+
+
+def _balanced(spec: dict[str, Any]) -> list[str]:
+    return [f"{one['ip']}:{one.get('port', spec['port'])}" for one in spec.get("backends", ())]
+
+
+def _counts(**paths: str) -> Columns:
+    return {name.replace("_", "-"): _at(path, default=0) for name, path in paths.items()}
+
+
 _NAME = {"name": _at("metadata.name")}
 _NAMESPACED = {"namespace": _at("metadata.namespace"), **_NAME}
 _LABELS = {"labels": _at("metadata.labels", _labels)}
@@ -132,14 +155,84 @@ _COLUMNS: dict[str, Columns] = {
         "ports": _at("spec.ports", default=80),
         "dns-names": _at("spec.dnsNames"),
     },
+    "logicalswitches": {
+        **_NAME,
+        "key": _at("status.key"),
+        "subnet": _at("spec.subnet"),
+        "subnet6": _at("spec.subnet6"),
+        "external": _at("spec.external", default=False),
+    },
+    "logicalports": {
+        **_NAME,
+        **{name: _at(f"spec.{name}") for name in ("switch", "node", "ip", "ip6", "mac", "port")},
+        "parent": _at("spec.parent"),
+        "vlan": _at("spec.vlan"),
+        "key": _at("status.key"),
+    },
+    "logicalrouters": {
+        **_NAME,
+        "key": _at("status.key"),
+        "gateway-on": _at("spec.node"),
+        "ports": _at("spec.ports", _each("{switch}={ip}".format_map)),
+        "routes": _at("spec.routes", _each("{prefix}>{nextHop}".format_map)),
+        "nat": _at("spec.nat", _each("{type}:{externalIP}={logicalIP}".format_map)),
+    },
+    "portgroups": {**_NAME, "size": _at("spec.ports", len, 0), "ports": _at("spec.ports")},
+    "acls": {
+        **_NAME,
+        "guards": _either(_at("spec.portGroup", "@{}".format), _at("spec.switch")),
+        "direction": _at("spec.direction"),
+        "priority": _at("spec.priority", default=1000),
+        "action": _at("spec.action"),
+        "stateful": _at("spec.stateful", default=True),
+        "match": _at("spec.match", _acl_match, default="all"),
+    },
+    "loadbalancers": {
+        **_NAME,
+        "vip": _at("spec.vip"),
+        "port": _at("spec", _service_port),
+        "switches": _at("spec.switches"),
+        "backends": _at("spec", _balanced),
+    },
+    "servers": {
+        **_NAME,
+        "step": _at("status.step", default="scheduling"),
+        "node": _at("status.node"),
+        "flavor": _at("spec.flavor", default="m1.tiny"),
+        "image": _at("spec.image"),
+        "id": _at("spec.id"),
+    },
+    "computenodes": {
+        **_NAME,
+        "up": _at("status.session", bool, default=False),
+        **_counts(
+            servers="status.used.servers",
+            free_vcpus="status.free.vcpus",
+            free_dedicated="status.free.dedicatedCpus",
+            free_mib="status.free.ram",
+            free_gib="status.free.disk",
+        ),
+    },
+    "flavors": {**_NAME, **_counts(vcpus="spec.vcpus", ram_mib="spec.ram", disk_gib="spec.disk")},
+    "images": {**_NAME, "driver": _at("spec.driver", default="namespace")},
+    "volumes": {**_NAME, "gib": _at("spec.size"), "node": _at("status.node"), "id": _at("spec.id")},
+    "servergroups": {**_NAME, "policy": _at("spec.policy")},
+    "keypairs": {**_NAME, "type": _at("spec.publicKey", lambda key: key.split()[0])},
     "deployments": _REPLICATED,
     "deploymentconfigs": _REPLICATED,
     "statefulsets": _REPLICATED,
     "replicasets": _REPLICATED,
     "replicationcontrollers": _REPLICATED,
     "switches": _fields("node", "bridge", "connected", "revision", "flows", "error"),
+    "controllers": _fields("name", "leads", "switches"),
     "agents": _fields("node", "connected", "revision", "elements", "error"),
-    "mac-bindings": _fields("ip", "mac", "node", "source", "owner"),
+    "mac-bindings": _fields("ip", "mac", "node", "source", "bridge", "datapath", "owner"),
+    "datapath-bindings": _fields("name", "type", "key", "node", "ports"),
+    "port-bindings": {
+        **_fields("name", "type", "datapath"),
+        "datapath-key": _at("datapathKey"),
+        **_fields("key", "node", "mac", "addresses"),
+    },
 }
 
 

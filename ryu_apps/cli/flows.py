@@ -13,10 +13,12 @@ from ryu_apps.cli.connection import connect, load_files
 from ryu_apps.cli.options import files_option, output_option, skip_unsupported_option
 from ryu_apps.cli.output import print_json, printable, progress
 
+_MAP_OPTION = "# First: ovs-ofctl add-tlv-map br-int '{class=0x102,type=0x80,len=4}->tun_metadata0'"
+
 
 @click.command()
 @click.argument("node")
-@click.option("--bridge", default="br0", show_default=True, help="Which of the node's bridges.")
+@click.option("--bridge", default="br0", show_default=True, help="Which bridge: br0 or br-int.")
 @click.option("--table", "tables", type=int, multiple=True, help="Only this table. Repeatable.")
 @click.option("--comments", is_flag=True, help="Name each table and each flow's owner.")
 @files_option()
@@ -34,11 +36,13 @@ def flows(
     """Print a node's flows, as text that `ovs-ofctl -O OpenFlow13 add-flows` accepts.
 
     With -f, or while the node's switch is not connected, port numbers are assumed: vxlan0 is 1,
-    tun0 is 2, and a pod's follows from its address.
+    tun0 is 2, and a pod's follows from its address. On br-int, genev0 is 1, and a logical port's is
+    one more than its conntrack zone.
 
     \b
     ryushift flows node-1 --table 80 --comments
     ryushift flows node-1 -f topologies/multitenant.yaml
+    ryushift flows node-1 --bridge br-int -f topologies/ovn.yaml
     """
     if files:
         reply = _compiled(files, skip_unsupported, node, bridge, tables)
@@ -48,6 +52,8 @@ def flows(
     if output == "json":
         print_json(reply)
     elif items := reply["items"]:
+        if bridge == "br-int":
+            click.echo(_MAP_OPTION)
         click.echo("\n".join(_commented(items) if comments else map(itemgetter("flow"), items)))
 
 
@@ -67,6 +73,8 @@ def _compiled(
 
 
 def _commented(items: list[dict[str, Any]]) -> Iterator[str]:
-    for (number, name), run in groupby(items, itemgetter("table", "tableName")):
+    # On br-int, a switch's stage and a router's share a table.
+    table = itemgetter("table", "tableName")
+    for (number, name), run in groupby(sorted(items, key=table), table):
         yield f"# Table {number}: {name}"
         yield from (f"{item['flow']}  # {printable(item['owner'])}" for item in run)

@@ -17,6 +17,9 @@ from ryu_apps.errors import InvalidError
 _LISTS = {
     **dict.fromkeys(("switches", "switch"), ("switches", "node")),
     **dict.fromkeys(("mac-bindings", "mac-binding", "bindings"), ("mac-bindings", "ip")),
+    **dict.fromkeys(("datapath-bindings", "datapaths", "datapath"), ("datapath-bindings", "name")),
+    **dict.fromkeys(("port-bindings", "port-binding"), ("port-bindings", "name")),
+    **dict.fromkeys(("controllers", "controller"), ("controllers", "name")),
     **dict.fromkeys(("agents", "agent"), ("agents", "node")),
 }
 
@@ -31,7 +34,8 @@ def get(kind: str, name: str | None, namespace: str | None, output: str) -> None
     """List resources of one KIND, or show the one called NAME.
 
     KIND is a kind, its plural or its short name (pods, nodes, namespaces, svc, netpol,
-    hostsubnets, netnamespaces and so on), or else switches, agents or mac-bindings.
+    hostsubnets, logicalports, acls, servers and so on), or else switches, agents, controllers,
+    mac-bindings, datapath-bindings or port-bindings.
 
     \b
     ryushift get pods
@@ -57,7 +61,7 @@ def _ask(word: str, name: str | None, namespace: str | None) -> tuple[str, Any]:
             raise InvalidError(f"{plural} belong to no namespace")
         items = connect().get(f"/v1/{plural}")["items"]
         return plural, {"items": [item for item in items if name in (None, item[field])]}
-    if word.lower() in ("vnid", "vnids", "flow", "flows"):
+    if word.lower() in ("vnid", "vnids", "flow", "flows", "lflow", "lflows"):
         raise InvalidError(f"that is a command of its own: ryushift {word.lower().rstrip('s')}s")
 
     from ryu_apps.model.fields import suggestion
