@@ -170,7 +170,7 @@ class LogicalJourney:
                 return self._to_backends(leg._replace(steps=tuple(steps)), visit, owner.name)
             elif stage is Router.IN_ARP_REQUEST:
                 return self._after_asking(leg._replace(steps=tuple(steps)), visit.values)
-            elif _answers(visit):
+            elif (stage is Router.IN_IP_INPUT or stage is Switch.IN_ARP_RSP) and _answers(visit):
                 leg = leg._replace(steps=tuple(steps))
                 where = f"{owner.name}, for which {leg.bridge.name} answers"
                 return leg.then(leg.delivered(where, owner.name))
@@ -303,5 +303,4 @@ def _tells_controller(visit: Visit) -> bool:
 
 def _answers(visit: Visit) -> bool:
     """Whether the flow turns a request round. The answer's own way is not followed."""
-    (source, destination), after = addresses(visit.before), addresses(visit.values)
-    return visit.table in (Router.IN_IP_INPUT, Switch.IN_ARP_RSP) and after == (destination, source)
+    return addresses(visit.before) != addresses(visit.values)

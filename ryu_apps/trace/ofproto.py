@@ -141,12 +141,15 @@ class _Reader:
         self._take_effect(line, visit)
 
     def remark(self, line: str, indent: int) -> None:
+        visit = self._running.get(indent - 1)
         if line == ">> skipping output to input port":
             self.walk.outputs.pop()
+            if visit:
+                visit.outputs = visit.outputs[:-1]
         elif line.startswith(">>>> "):
             self.walk.failure = line.strip("<> ")
         else:
-            self._take_effect(line, self._running.get(indent - 1))
+            self._take_effect(line, visit)
 
     def _is_cloned(self, indent: int) -> bool:
         """Whether the next action is one of a clone's. Those that have ended are undone."""

@@ -1,0 +1,83 @@
+"""One side's turn at the whole workload."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from enum import Enum
+from itertools import cycle
+
+from benchmarks.neighbours import Neighbours
+from benchmarks.sides import Side
+from benchmarks.workload import Workload
+
+REPLIES = 1000
+
+
+class Row(Enum):
+    """A title and a unit. Less is better, except where the unit is a count of successes."""
+
+    PORT = "add a port", "ms"
+    ACL = "add an ACL, 100 ports from 100 ports", "ms"
+    LOAD = "load everything", "s"
+    RESTART = "kill -9, until converged", "s"
+    FLOWS = "flows on the node", "flows"
+    MEMORY = "resident memory", "MiB"
+    TRACE = "trace a packet", "ms"
+    FIRST_PING = "first ping through an unresolved hop, one way", "ms"
+    HELD_10 = "of 10 held packets", "arrive"
+    HELD_64 = "of 64 held packets", "arrive"
+    LEARNED = f"of {REPLIES:,} unpaced ARP replies", "learned"
+    LEARNING = "bindings", "a second"
+
+    def __init__(self, title: str, unit: str) -> None:
+        self.title, self.unit = title, unit
+
+
+Samples = dict[Row, list[float]]
+
+
+def _sampled(measure: Callable[[], float], runs: int, budget: float) -> list[float]:
+    """After one to warm up: `runs` samples, or as many from five on as fit in `budget` seconds."""
+    measure()
+    samples, deadline = [], time.monotonic() + budget
+    while len(samples) < runs and (len(samples) < 5 or time.monotonic() < deadline):
+        samples.append(measure())
+    return samples
+
+
+def play(
+    kind: type[Side], workload: Workload, runs: int, loads: int, budget: float = 30
+) -> Samples:
+    """Each load begins with new processes. All else is measured on the last."""
+    samples: Samples = {Row.LOAD: []}
+    for _ in range(loads - 1):
+        with kind(workload) as side:
+            samples[Row.LOAD].append(side.load())
+    with kind(workload) as side:
+        samples[Row.LOAD].append(side.load())
+        samples[Row.PORT] = _sampled(side.add_port, runs, budget)
+        samples[Row.ACL] = _sampled(side.add_acl, runs, budget)
+        samples[Row.FLOWS], samples[Row.MEMORY] = [side.flow_count()], [side.memory()]
+        samples[Row.RESTART] = [side.restart() for _ in range(loads)]
+        half = min(50, len(workload.hosts) // 2)
+        pairs = cycle(zip(workload.hosts[:half], workload.hosts[-half:], strict=True))
+        samples[Row.TRACE] = _sampled(lambda: side.trace(*next(pairs)), runs, budget)
+        if side.bridge == "br-int":
+            samples |= _neighbours(side, min(runs, 100))
+    return samples
+
+
+def _neighbours(side: Side, pings: int) -> Samples:
+    with closing(Neighbours(side.switch)) as neighbours:
+        times = [neighbours.first_ping() for _ in range(pings)]
+        held = {Row.HELD_10: [neighbours.held(10)], Row.HELD_64: [neighbours.held(64)]}
+        learned, took = neighbours.learned(REPLIES)
+    lost_is_never = [float("inf") if one is None else one for one in times]
+    return {
+        Row.FIRST_PING: lost_is_never,
+        **held,
+        Row.LEARNED: [learned],
+        Row.LEARNING: [learned / took],
+    }

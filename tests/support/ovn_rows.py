@@ -1,0 +1,108 @@
+"""A cluster's switches, ports, routers and ACLs as rows of OVN's northbound database.
+
+Nothing here comes from our pipeline, so that OVN can stand as an independent judge of it.
+"""
+
+from __future__ import annotations
+
+from ryu_apps.model.acls import ACL, AclSpec, Addresses, PortGroup
+from ryu_apps.model.cluster import View
+from ryu_apps.model.logical import PORTS_OF, ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch
+from ryu_apps.model.resource import every
+
+
+class _Rows(list):
+    def add(self, table: str, **row: object) -> list[str]:
+        """Returns a reference to the row."""
+        columns = {name: ["set", v] if isinstance(v, list) else v for name, v in row.items()}
+        columns |= {name: ["map", [*v.items()]] for name, v in row.items() if isinstance(v, dict)}
+        self.append({"op": "insert", "table": table, "row": columns, "uuid-name": f"r{len(self)}"})
+        return ["named-uuid", self[-1]["uuid-name"]]
+
+
+def northbound_rows(cluster: View) -> list[dict]:
+    rows = _Rows()
+    ports = {port.name: _port(rows, port) for port in cluster.find(every(LogicalPort))}
+    groups = {group.name: group.spec.ports for group in cluster.find(every(PortGroup))}
+    for switch in cluster.find(every(LogicalSwitch)):
+        own = [port.name for port in cluster.find(PORTS_OF(switch.name))]
+        patches = [
+            rows.add(
+                "Logical_Switch_Port", name=f"{switch.name}-to-{router.name}", type="router",
+                addresses="router", options={"router-port": f"{router.name}-on-{switch.name}"},
+            )
+            for router in cluster.find(ROUTERS_AT(switch.name))
+        ]  # fmt: skip
+        rows.add("Logical_Switch", name=switch.name, ports=[*map(ports.get, own), *patches])
+    for router in cluster.find(every(LogicalRouter)):
+        _router(rows, cluster, router)
+
+    # A switch's ACL guards its LogicalPorts and not its routers' ports, so it becomes a group's.
+    acls: dict[str, list] = {}
+    for acl in cluster.find(every(ACL)):
+        spec = acl.spec
+        if spec.switch:
+            groups[_guarded(spec)] = [port.name for port in cluster.find(PORTS_OF(spec.switch))]
+        rule = {"direction": spec.direction, "priority": spec.priority, "action": acl_action(spec)}
+        acls.setdefault(_guarded(spec), []).append(rows.add("ACL", match=acl_match(spec), **rule))
+    for name, members in groups.items():
+        rows.add("Port_Group", name=name, ports=[*map(ports.get, members)], acls=acls.get(name, []))
+    return rows
+
+
+def _port(rows: _Rows, port: LogicalPort) -> list[str]:
+    addresses = " ".join([port.spec.mac, *port.addresses])
+    secured = [" ".join([addresses, *port.spec.allowed_addresses])] * port.spec.port_security
+    known = [addresses] if port.spec.port_security else [addresses, "unknown"]
+    return rows.add("Logical_Switch_Port", name=port.name, addresses=known, port_security=secured)
+
+
+def _router(rows: _Rows, cluster: View, router: LogicalRouter) -> None:
+    ports = []
+    for port in router.spec.ports:
+        switch = cluster.require(LogicalSwitch, port.switch).spec
+        subnets = zip(port.addresses, (switch.subnet, switch.subnet6), strict=False)
+        networks = [f"{address}/{subnet.partition('/')[2]}" for address, subnet in subnets]
+        name = f"{router.name}-on-{port.switch}"
+        ports.append(rows.add("Logical_Router_Port", name=name, mac=port.mac, networks=networks))
+    routes = [
+        rows.add("Logical_Router_Static_Route", ip_prefix=route.prefix, nexthop=route.next_hop)
+        for route in router.spec.routes
+    ]
+    rows.add("Logical_Router", name=router.name, ports=ports, static_routes=routes)
+
+
+def _guarded(spec: AclSpec) -> str:
+    return spec.port_group or f"all_of_{spec.switch}"
+
+
+def acl_action(spec: AclSpec) -> str:
+    if spec.action != "allow":
+        return spec.action
+    return "allow-related" if spec.stateful else "allow-stateless"
+
+
+def acl_match(spec: AclSpec) -> str:
+    wanted, port = spec.match, "inport" if spec.direction == "from-lport" else "outport"
+    clauses = [f"{port} == @{_guarded(spec)}", f"ip{wanted.ip_version or ''}"]
+    versions = [wanted.ip_version] if wanted.ip_version else [4, 6]
+    for field, end in (("src", wanted.source), ("dst", wanted.destination)):
+        if end:
+            tests = (f"ip{v}.{field} == {one}" for v in versions for one in _addresses(end, v))
+            clauses.append(f"({' || '.join(tests) or 0})")
+    if protocol := (wanted.protocol or "").lower():
+        clauses.append(protocol)
+    if wanted.ports:
+        tests = (
+            f"{one.port} <= {protocol}.dst <= {one.end_port}"
+            if one.end_port
+            else f"{protocol}.dst == {one.port}"
+            for one in wanted.ports
+        )
+        clauses.append(f"({' || '.join(tests)})")
+    return " && ".join(clauses)
+
+
+def _addresses(end: Addresses, version: int) -> list[str]:
+    cidrs = [cidr for cidr in end.cidrs if (":" in cidr) == (version == 6)]
+    return cidrs + [f"${group}_ip{version}" for group in end.port_groups]
