@@ -27,11 +27,12 @@ function unanswered() {
   throw new Problem("the controller does not answer");
 }
 
-/** The documents of a stream of JSON lines. */
-export async function* lines(response) {
+/** The documents of a stream of JSON lines. `heard` is called for heartbeats too. */
+export async function* lines(response, heard) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let begun = "";
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    heard();
     const pieces = chunk.value.split("\n");
     pieces[0] = begun + pieces[0];
     begun = pieces.pop();

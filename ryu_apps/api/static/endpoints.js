@@ -21,6 +21,7 @@ function fromPod(pod) {
     resource: pod,
     name: pathOf(pod),
     node: spec.nodeName,
+    bridge: "br0",
     ip: status.podIP ?? "",
     tenant: namespaceTenant(metadata.namespace),
     note: status.port ? "" : status.podIP ? "host network" : "finished",
@@ -33,12 +34,18 @@ function fromPort(port) {
   const server = owner?.kind === "Server" && find("Server", owner.name);
   return {
     resource: server || port,
+    port,
     name: pathOf(port),
     node: port.spec.node,
+    bridge: "br-int",
     ip: port.spec.ip ?? "",
     tenant: switchTenant(port.spec.switch),
-    note: server ? `server · ${server.status?.step}` : "port",
+    note: server ? `server · ${stepOf(server)}` : "logical port",
   };
+}
+
+export function stepOf(server) {
+  return server.status?.step ?? "scheduling";
 }
 
 /** The first port that a pod declares. */

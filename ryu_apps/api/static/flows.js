@@ -4,6 +4,7 @@ import { varied } from "./address.js";
 import { get } from "./api.js";
 import { pathsOf, untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
+import { endpoints } from "./endpoints.js";
 import { flowText, logicalText } from "./flow-text.js";
 import { ownerLink } from "./links.js";
 import * as ui from "./widgets.js";
@@ -18,7 +19,7 @@ const browse = (node, query) => get(`nodes/${encodeURIComponent(node)}/tables`, 
 const browseOnce = untilChanged(browse);
 
 export async function render({ query }) {
-  const { node = pathsOf("Node")[0], bridge = "br0" } = query;
+  const { node = pathsOf("Node")[0], bridge = endpoints()[0]?.bridge ?? "br0" } = query;
   if (!node) return [ui.heading(title), ui.empty("The cluster has no nodes.")];
   const { items: switches } = await get("switches");
   const state = switches.find((one) => one.node === node && one.bridge === bridge) ?? {};

@@ -35,8 +35,7 @@ export function handleForms(main, redraw) {
 
 function addressOf(form) {
   const fields = [...form.elements].filter((field) => field.name);
-  const valueOf = (field) => (field.type !== "checkbox" || field.checked ? field.value.trim() : "");
-  return varied(Object.fromEntries(fields.map((field) => [field.name, valueOf(field)])));
+  return varied(Object.fromEntries(fields.map((field) => [field.name, field.value.trim()])));
 }
 
 function suggest(input) {

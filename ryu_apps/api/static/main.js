@@ -25,7 +25,8 @@ const NO_VIEW = { title: "Not found", render: () => empty("There is no view at t
 /** Packet counts, learned MACs and the switches' states are in no revision, so they are polled. */
 const POLL_MS = 2000;
 const LEAST_REST_MS = 100;
-/** By itself, the page is at work for no more than one part in this many of the time. */
+const MOST_REST_MS = 30_000;
+/** Unless the user acts, the page rests this many times as long as it took to draw. */
 const REST_FACTOR = 4;
 
 const main = document.querySelector("main");
@@ -45,11 +46,11 @@ async function draw({ asked = false, moved = false } = {}) {
   const content = await mine;
   if (drawing !== mine) return;
   show(address, view.title, content);
-  if (moved) for (const form of main.querySelectorAll("form")) form.reset();
+  if (moved) startAfresh();
   main.ariaBusy = "false";
   [drawing, shownGeneration] = [null, generation];
   const now = performance.now();
-  restedAt = now + Math.max(LEAST_REST_MS, REST_FACTOR * (now - began));
+  restedAt = now + Math.min(LEAST_REST_MS + REST_FACTOR * (now - began), MOST_REST_MS);
   drawLater();
 }
 
@@ -68,11 +69,14 @@ function show({ view, parts }, title, content) {
   for (const link of document.querySelectorAll("#top a")) {
     link.ariaCurrent = link.hash === `#/${view}` ? "page" : null;
   }
-  if (shownAt) {
-    main.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
+  if (shownAt) main.focus({ preventScroll: true });
   shownAt = at;
+}
+
+/** At a new address, the fields show its values rather than what was typed. */
+function startAfresh() {
+  for (const form of main.querySelectorAll("form")) form.reset();
+  scrollTo(0, 0);
 }
 
 /** A link that has the focus keeps it, though new rows push it down the page. */

@@ -2,9 +2,9 @@
 
 import { href, varied } from "./address.js";
 import { get } from "./api.js";
-import { find, labelsOf, pathOf, pathsOf } from "./cluster.js";
+import { every, find, labelsOf, naturally, pathOf, pathsOf } from "./cluster.js";
 import { h } from "./dom.js";
-import { endpoints } from "./endpoints.js";
+import { endpointNamed, endpoints, stepOf } from "./endpoints.js";
 import { resourceHref, resourceLink } from "./links.js";
 import { switchTenant, tenantLabel } from "./tenants.js";
 import { empty, filters, heading, paged, searchField } from "./widgets.js";
@@ -47,7 +47,7 @@ export async function render({ query }) {
     legend(found, query.tenant),
     cards.length ? h("div.nodes", cards) : empty("Nothing matches."),
     pager,
-    !isNarrowed && !query.node && [routers(), externalHosts()],
+    !isNarrowed && !query.node && [unplacedServers(), routers(), externalHosts()],
   ];
 }
 
@@ -87,7 +87,9 @@ function legend(members, chosen) {
 
 function nodeCard(name, bridges, members, isAlone) {
   const { hostIP, subnet } = find("HostSubnet", name) ?? {};
-  let body = members.length ? tenantLists(members.slice(0, MOST_IN_A_CARD)) : empty("No pods.");
+  let body = members.length
+    ? tenantLists(members.slice(0, MOST_IN_A_CARD))
+    : empty("Nothing is plugged in.");
   if (isAlone && members.length) {
     const { shown, pager } = paged(members, MOST_ON_A_PAGE);
     body = [tenantLists(shown), pager];
@@ -157,10 +159,17 @@ function tenantBars(node, members) {
   ];
 }
 
+function unplacedServers() {
+  const server = (resource) => tile({ resource, name: pathOf(resource), note: stepOf(resource) });
+  const tiles = (all) => h("ul.tiles.global", all.map(server));
+  const unplaced = every("Server").filter((one) => !endpointNamed(pathOf(one)));
+  return aside(unplaced, "Servers that have no port", tiles);
+}
+
 function routers() {
   const chip = ({ switch: name, ip }) => {
-    const tenant = switchTenant(name);
-    return h("a.chip", { href: varied({ tenant: tenant.id }) }, tenantLabel(tenant), h("code", ip));
+    const link = { href: href(`resources/LogicalSwitch/${name}`) };
+    return h("a.chip", link, tenantLabel(switchTenant(name)), h("code", ip));
   };
   const row = ({ metadata, spec = {} }) =>
     h(
@@ -169,18 +178,21 @@ function routers() {
       h("small", spec.node ? `gateway on ${spec.node}` : "on every node"),
       spec.ports?.map(chip),
     );
-  return aside("LogicalRouter", "Logical routers", (all) => h("div.card.routers", all.map(row)));
+  return aside(every("LogicalRouter"), "Logical routers", (all) =>
+    h("div.card.routers", all.map(row)),
+  );
 }
 
 function externalHosts() {
   const host = (resource) => tile({ resource, name: pathOf(resource), ip: resource.spec.ip });
   const tiles = (all) => h("ul.tiles.global", all.map(host));
-  return aside("ExternalHost", "Outside the cluster", tiles);
+  return aside(every("ExternalHost"), "Outside the cluster", tiles);
 }
 
-function aside(kind, name, draw) {
-  const all = pathsOf(kind).map((path) => find(kind, path));
-  const more = h("a", { href: href(`resources/${kind}`) }, `All ${number(all.length)}`);
+function aside(all, name, draw) {
+  if (!all.length) return null;
+  all.sort((one, other) => naturally(pathOf(one), pathOf(other)));
+  const more = h("a", { href: href(`resources/${all[0].kind}`) }, `All ${number(all.length)}`);
   const content = [draw(all.slice(0, MOST_IN_A_CARD)), all.length > MOST_IN_A_CARD && more];
-  return all.length > 0 && h("section.aside", h("h2", name), content);
+  return h("section.aside", h("h2", name), content);
 }

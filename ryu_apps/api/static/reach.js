@@ -82,10 +82,9 @@ function matrix(report, question) {
   table.querySelector("td a")?.setAttribute("tabindex", 0);
   return [
     notices(report.notices),
+    h("div.pagers", rows.pager, columns.pager),
     h("div.card.scrolls", table),
     key(question),
-    rows.pager,
-    columns.pager,
   ];
 }
 
@@ -116,7 +115,7 @@ function cell(report, question, source, destination) {
     [source, 0],
     [destination, -1],
   ].map(([name, at]) => member(report, name, at));
-  if (from === to || !(endpointNamed(from) || endpointNamed(to))) return h("td");
+  if (from === to || !canMeet(from, to)) return h("td");
   const open = report.allowed.get(`${source} ${destination}`) ?? [];
   const ranges = open.filter((item) => item.endPort).map(rangeText);
   const isPartial = ranges.length > 0 && ranges[0] !== EVERY_PORT;
@@ -130,6 +129,11 @@ function cell(report, question, source, destination) {
   const said = `${source} to ${destination}: ${words}`;
   const link = { href: href("trace", { from, to, protocol, port }), tabindex: -1, title: said };
   return h("td", h("a", { ...link, class: state, "aria-label": said }, sign));
+}
+
+/** Pods and logical ports each meet their own kind, and the outside. */
+function canMeet(...names) {
+  return new Set(names.map((name) => endpointNamed(name)?.bridge).filter(Boolean)).size === 1;
 }
 
 function member({ groups, excluded = [] }, name, at) {

@@ -63,7 +63,7 @@ function detail(kind, path) {
 }
 
 function endpointOf(resource) {
-  return endpoints().find((one) => one.resource === resource);
+  return endpoints().find((one) => one.resource === resource || one.port === resource);
 }
 
 function tenantOf(resource) {
@@ -86,7 +86,8 @@ function* onward(resource) {
     yield ["Its pods", href("nodes", { node: path })];
     yield ["Its flows", href("flows", { node: path })];
   } else if (endpoint) {
-    const [bridge, owner] = kind === "Pod" ? ["br0", kind] : ["br-int", "LogicalPort"];
-    yield ["Its flows", href("flows", { node: endpoint.node, bridge, q: `${owner} ${path}` })];
+    const { node, bridge } = endpoint;
+    const owner = kind === "Server" ? "LogicalPort" : kind;
+    yield ["Its flows", href("flows", { node, bridge, q: `${owner} ${path}` })];
   }
 }

@@ -18,7 +18,7 @@ export function steps(hop, dropping) {
     h(
       "tbody",
       datapath && h("tr.datapath", h("th", { colspan: head.cells.length }, ownerLink(datapath))),
-      steps.map((step) => row(hop, step, step === dropping)),
+      steps.map((step) => rows(hop, step, step === dropping)),
     );
   return h(
     "section.card.scrolls.steps",
@@ -27,15 +27,21 @@ export function steps(hop, dropping) {
   );
 }
 
-function row(hop, step, drops) {
+function rows(hop, step, drops) {
   const table = h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name);
-  const says = h("p", drops && h("strong.bad", "✕ Dropped here: "), step.says);
-  return h(
-    "tr",
-    { class: drops && "dropping" },
-    h("th", { scope: "row" }, table),
-    h("td", says, flowText(step.flow), logicalText(step.logical)),
-    Object.values(step.registers).map((value) => h("td.number", h("code", registerText(value)))),
-    h("td", ownerLinks(step.owners)),
-  );
+  const values = Object.values(step.registers);
+  return [
+    h(
+      "tr",
+      { class: drops && "dropping" },
+      h("th", { scope: "row", rowspan: 2 }, table),
+      h("td", drops && h("strong.bad", "✕ Dropped here: "), step.says),
+      values.map((value) => h("td.number", h("code", registerText(value)))),
+      h("td", { rowspan: 2 }, ownerLinks(step.owners)),
+    ),
+    h(
+      "tr.beneath",
+      h("td", { colspan: 1 + values.length }, flowText(step.flow), logicalText(step.logical)),
+    ),
+  ];
 }

@@ -10,8 +10,7 @@ const CHOICES = {
   endpoints: () => [
     ...endpoints().map((endpoint) => endpoint.name),
     ...pathsOf("Service").map((path) => `svc/${path}`),
-    ...pathsOf("ExternalHost"),
-    ...pathsOf("Node"),
+    ...["LoadBalancer", "LogicalRouter", "ExternalHost", "Node"].flatMap(pathsOf),
   ],
   groups: () => [...pathsOf("Namespace"), ...pathsOf("LogicalSwitch"), "outside"],
 };

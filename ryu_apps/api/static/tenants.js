@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 const HUES = 8;
 const SHAPES = 5;
 /** Keeps the first switches, from key 1, from looking like the first namespaces, from VNID 10. */
-const SWITCH_OFFSET = 13;
+const SWITCH_OFFSET = 17;
 
 export function namespaceTenant(name) {
   const vnid = find("NetNamespace", name)?.netid ?? 0;

@@ -46,6 +46,19 @@ def test_the_page_says_when_the_controller_is_gone_and_carries_on_when_it_is_bac
     expect(page.locator("#connection")).to_contain_text("live")
 
 
+def test_a_hidden_tab_gives_up_its_watch_and_catches_up_when_shown(page, shop):
+    set_hidden = """value => {
+        Object.defineProperty(document, "hidden", {value, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    visit(page, shop, "resources/Namespace")
+    page.evaluate(set_hidden, True)
+    expect(page.locator("#connection")).to_have_text("paused")
+    shop.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "meanwhile"}})
+    page.evaluate(set_hidden, False)
+    expect(link(page, "meanwhile")).to_be_visible()
+
+
 def test_every_cell_of_the_matrix_leads_to_a_trace_that_agrees_with_it(page, shop):
     visit(page, shop, "reach")
     expect(link(page, "shop/frontend to shop/api: allowed on 8000")).to_have_text("8000")
