@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from ryu_apps.errors import SwitchError
-from ryu_apps.home import calling_user
+from ryu_apps.home import calling_user, search_path
 
 _PACKAGES = {
     "nft": "nftables",
@@ -25,12 +24,6 @@ _PACKAGES = {
 }
 """Where a package is not named as its program is."""
 _LONGEST_COMPLAINT = 500
-
-
-def search_path() -> str:
-    """PATH, with the folders that Debian leaves out of an ordinary user's."""
-    folders = [*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"]
-    return os.pathsep.join(dict.fromkeys(folders))
 
 
 def find(program: str) -> str | None:

@@ -124,6 +124,8 @@ def _lay_out(tree: Path, busybox: Path, place: str, scripts: Iterable[str]) -> N
     for folder in ("bin", "dev", "etc", "mnt", "proc", "root", "run", "sys", "tmp"):
         (tree / folder).mkdir(parents=True)
     shutil.copy(busybox, tree / "bin/busybox")
+    for applet in set(run(str(busybox), "--list").split()) - {"busybox"}:
+        (tree / "bin" / applet).symlink_to("busybox")
     for name in scripts:
         script = tree / place / name
         script.write_bytes(_script(name))

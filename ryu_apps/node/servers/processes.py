@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ryu_apps.errors import UnavailableError
-from ryu_apps.node.programs import require, search_path
+from ryu_apps.home import search_path
+from ryu_apps.node.programs import require
 
 T = TypeVar("T")
 
