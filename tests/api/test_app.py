@@ -13,7 +13,7 @@ from tests.api.calls import call, problem, revision
     ("target", "status", "detail"),
     [
         ("/v1/podz", 404, 'did you mean "/v1/pods"?'),
-        ("/nothing-like-it", 404, "GET / lists them"),
+        ("/nothing-like-it", 404, "GET /v1 lists them"),
         ("/v1/pods/red/web/more", 404, "there is no call"),
         ("/v1/pods/%ff", 404, "not UTF-8"),
         ("/v1/pods/red/nobody", 404, "Pod red/nobody does not exist"),

@@ -117,6 +117,7 @@ function bridgeState({ node, bridge, connected, flows, error }) {
 
 function tenantLists(members) {
   const groups = [...Map.groupBy(members, (one) => one.tenant.id).values()];
+  groups.sort(([one], [other]) => naturally(one.tenant.id, other.tenant.id));
   return groups.map((group) =>
     h(
       "section.tenant",

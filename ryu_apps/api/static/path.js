@@ -1,6 +1,6 @@
 // A trace as a drawing: a lane for each passage through a bridge, with a stop at each table.
 
-import { href } from "./address.js";
+import { here, href } from "./address.js";
 import { addressText } from "./cidrs.js";
 import { h } from "./dom.js";
 import { endpointNamed } from "./endpoints.js";
@@ -39,7 +39,11 @@ export function registerText(value) {
 
 function end(name, words, state) {
   const known = endpointNamed(name);
-  const label = [mark(known?.tenant.look ?? "global"), h("b", name), known && h("code", known.ip)];
+  const label = [
+    mark(known?.tenant.look ?? "global"),
+    h("b", name),
+    known && !here().query.ipv6 && h("code", known.ip),
+  ];
   const chip = h("a.chip", { href: known && resourceHref(known.resource) }, label);
   return h(
     "li.end",

@@ -2,6 +2,7 @@
 
 import { href, varied } from "./address.js";
 import { get } from "./api.js";
+import { every } from "./cluster.js";
 import { h } from "./dom.js";
 import { declaredPort, endpoints } from "./endpoints.js";
 import { flowText } from "./flow-text.js";
@@ -12,8 +13,8 @@ import { choice, empty, field, heading, notices, orProblem, table } from "./widg
 
 export const title = "Trace";
 
-export async function render({ query: { from, to, protocol, port, steps: every } }) {
-  const ask = async () => answer(await get("trace", { from, to, protocol, port }), every);
+export async function render({ query: { from, to, protocol, port, ipv6, steps: everyStep } }) {
+  const ask = async () => answer(await get("trace", { from, to, protocol, port, ipv6 }), everyStep);
   return [
     heading(title, "Follow a connection’s first packet through every table that it meets."),
     question(),
@@ -22,6 +23,7 @@ export async function render({ query: { from, to, protocol, port, steps: every }
 }
 
 function question() {
+  const hasIpv6 = every("LogicalSwitch").some((one) => one.spec?.subnet6);
   const end = { suggest: "endpoints", required: true, placeholder: "pod, port, node or address" };
   return h(
     "form.card.question",
@@ -29,6 +31,11 @@ function question() {
     h("button", { type: "button", "data-swap": true, "aria-label": "Swap the ends" }, "⇄"),
     field("To", "to", end),
     choice("Protocol", "protocol", [["", "auto"], "tcp", "udp", "sctp", "icmp", "arp"]),
+    hasIpv6 &&
+      choice("Family", "ipv6", [
+        ["", "IPv4"],
+        ["true", "IPv6"],
+      ]),
     field("Port", "port", { type: "number", min: 1, max: 65535, placeholder: "ping" }),
     h("button.primary", "Trace"),
   );

@@ -6,6 +6,15 @@ from playwright.sync_api import expect
 from tests.api.page.browsing import link, visit
 from tests.support.lab import TOPOLOGIES
 
+DUAL_STACK = """
+{apiVersion: ryushift.io/v1, kind: LogicalSwitch, metadata: {name: six},
+ spec: {subnet: 10.6.0.0/24, subnet6: "fd00:6::/64"}}
+---
+{apiVersion: ryushift.io/v1, kind: LogicalPort, metadata: {name: six-1}, spec: {switch: six}}
+---
+{apiVersion: ryushift.io/v1, kind: LogicalPort, metadata: {name: six-2}, spec: {switch: six}}
+"""
+
 
 @pytest.fixture(scope="module")
 def lab(start_lab):
@@ -73,3 +82,14 @@ def test_a_server_that_fits_nowhere_is_shown_apart(page, lab):
     lab.api.apply(server("giant", flavor="huge"))
     visit(page, lab.controller, "nodes")
     expect(page.locator(".aside .tile")).to_have_text(["giant error"])
+
+
+def test_ipv6_can_be_traced_once_a_switch_has_it(page, lab):
+    visit(page, lab.controller, "trace?from=six-1&to=six-2")
+    expect(page.get_by_label("Family")).to_have_count(0)
+    lab.apply(DUAL_STACK)
+    page.get_by_label("Family").select_option("IPv6")
+    with page.expect_response(lambda response: "ipv6=true" in response.url) as asked:
+        page.get_by_role("button", name="Trace").click()
+    assert asked.value.json()["verdict"] == "delivered"
+    expect(page.locator(".verdict h2")).to_have_text("✓ Delivered")
