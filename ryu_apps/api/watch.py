@@ -50,7 +50,7 @@ def watch(plane: ControlPlane, query: WatchQuery, request: Request) -> Response:
 
     With no `since`, or one that is no longer remembered, the first line is a reset.
     """
-    return stream(request, _counted(_lines(plane.ledger, query.since)))
+    return stream(request, _counted(_lines(plane, query.since)))
 
 
 def _counted(lines: Iterator[bytes]) -> Iterator[bytes]:
@@ -58,7 +58,8 @@ def _counted(lines: Iterator[bytes]) -> Iterator[bytes]:
         yield from lines
 
 
-def _lines(ledger: Ledger, seen: int | None) -> Iterator[bytes]:
+def _lines(plane: ControlPlane, seen: int | None) -> Iterator[bytes]:
+    ledger, was_in_touch = plane.ledger, plane.team.in_touch
     if seen == ledger.revision:
         yield HEARTBEAT  # the headers leave with the first chunk
     while True:
@@ -72,6 +73,9 @@ def _lines(ledger: Ledger, seen: int | None) -> Iterator[bytes]:
         for revision in missed or ():
             yield _line(revision.number, _events(revision.changes))
         while not _advances(ledger, seen):
+            if was_in_touch and not plane.team.in_touch:
+                return  # so that the client looks for a controller that has news
+            was_in_touch = plane.team.in_touch
             yield HEARTBEAT
 
 

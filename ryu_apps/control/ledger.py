@@ -21,13 +21,14 @@ Edit = Callable[[Draft], object]
 
 HISTORY, HISTORY_CHANGES = 1024, 10_000
 """The revisions kept for watchers to catch up on; one that is further behind starts afresh."""
-_LARGE = 1000
 
 
 class Revision(NamedTuple):
     number: int
     changes: Sequence[Change]
     notices: Sequence[str] = ()
+    filing: Filing | None = None
+    """What it does to the index, where that was worked out off the hub."""
 
 
 def off_the_hub(work: Callable[..., T], *arguments: Any) -> T:
@@ -98,14 +99,13 @@ class Ledger:
     def _draft(self, edit: Edit) -> Revision:
         draft = Draft(self.cluster)
         edit(draft)
-        return Revision(self.revision, draft.changes(), draft.notices)
+        changes = draft.changes()
+        return Revision(self.revision, changes, draft.notices, draft.file(changes))
 
     def _advance(self, revision: Revision) -> None:
-        is_large = len(revision.changes) > _LARGE
-        filing = off_the_hub(self.cluster.file, revision.changes) if is_large else None
-        self._record(revision)
+        self._record(revision._replace(filing=None))
         self.revision = revision.number
-        self.remember(revision.changes, filing)
+        self.remember(revision.changes, revision.filing)
         self.advanced.notify()
 
     def _record(self, revision: Revision) -> None:

@@ -59,7 +59,7 @@ class ControlPlane:
 
     def pending(self, changes: Sequence[Change]) -> list[Pending]:
         """What must still come before the changes have their full effect."""
-        missing = set()
+        missing: set[Pending] = set()
         for at in range(0, len(changes), _CHANGES_BETWEEN_PAUSES):
             if at:
                 eventlet.sleep()

@@ -41,6 +41,11 @@ class Team:
         """Whether this one does the work that is done for all, such as watching egress nodes."""
         return True
 
+    @property
+    def in_touch(self) -> bool:
+        """Whether this one would hear of another's write."""
+        return True
+
     def members(self) -> list[Member]:
         switches = sum(one.ports is not None for one in self.followers.values())
         return [Member(self.name, True, switches)]

@@ -30,6 +30,7 @@ HEAD, PULSE = b"live/head", b"live/pulse"
 DOUBT_SECONDS = 5.0
 """How long a commit that got no answer keeps asking what became of it."""
 _ENTRIES_A_READ = 200
+_NULL = Raw(b"null")
 
 News = dict[Key, Resource | None]
 
@@ -148,10 +149,10 @@ class EtcdStore:
         deadline = time.monotonic() + DOUBT_SECONDS
         while True:
             try:
-                if self.etcd.transact(operations, unmoved):
-                    return True
                 if winner := self.etcd.get(self._numbered(b"log", entry.revision)):
                     return msgpack.decode(winner.value, type=_Entry).id == entry.id
+                if self.etcd.transact(operations, unmoved):
+                    return True
                 problem = "the log has moved on"
             except UnavailableError as error:
                 problem = str(error)
@@ -244,5 +245,5 @@ def _unpack(data: bytes) -> News:
 def _records(lines: bytes) -> Iterator[tuple[Key, Resource | None]]:
     decode = json.Decoder(tuple[str, str, str, Raw]).decode
     for kind, namespace, name, body in map(decode, lines.splitlines()):
-        deleted = memoryview(body) == b"null"
+        deleted = body == _NULL
         yield Key(kind, namespace, name), None if deleted else decoders()[kind].decode(body)

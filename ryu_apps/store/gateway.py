@@ -26,8 +26,8 @@ MOST_BYTES = 512 << 10
 
 _MEMBER = r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?"
 _URL = re.compile(rf"etcd(s?)://({_MEMBER}(?:,{_MEMBER})*)(?:/([\w.-]*)/?)?", re.ASCII)
-# The codes of gRPC after which a write may still take effect, or another member may do better.
-_TRANSIENT = {1, 2, 4, 13, 14}
+# The codes of gRPC after which a write may have taken effect. etcd makes the one that fills it.
+_DOUBTFUL = {1, 2, 4, 8, 13, 14}
 _UNAUTHENTICATED = 16
 
 
@@ -100,7 +100,8 @@ def absent(keys: Request) -> Request:
 class Gateway:
     """Stays with one member until it fails, and then tries the next. Threads may share it."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, user: str | None = None) -> None:
+        self._user = os.environ.get("RYUSHIFT_ETCD_USER") if user is None else user
         if not (parts := _URL.fullmatch(url)):
             raise InvalidError(
                 "the store is not of the form etcd://HOST:PORT[,HOST:PORT…][/NAME] (etcds:// for "
@@ -155,6 +156,10 @@ class Gateway:
         except (HTTPError, DecodeError) as error:
             raise self._unavailable(error) from None
 
+    def administer(self, path: str, **request: object) -> dict[str, Any]:
+        """Any other of etcd's calls, such as `auth/enable`."""
+        return self._call(path, request, dict[str, Any], CALL_SECONDS)
+
     def close(self) -> None:
         self._pool.clear()
 
@@ -184,8 +189,7 @@ class Gateway:
                 raise InDoubtError(str(self._unavailable(error))) from None
 
     def _authorised(self, member: str, path: str, request: Request, seconds: float) -> bytes:
-        user = os.environ.get("RYUSHIFT_ETCD_USER")
-        if user and "Authorization" not in self._headers:
+        if (user := self._user) and "Authorization" not in self._headers:
             self._log_in(member, user)
         response = self._post(member, path, request, seconds)
         if user and response.status != 200 and _failure(response).code == _UNAUTHENTICATED:
@@ -213,7 +217,7 @@ class Gateway:
             return response.data
         failure = _failure(response)
         problem = failure.message.removeprefix("etcdserver: ")
-        raise InDoubtError(problem) if failure.code in _TRANSIENT else self._unavailable(problem)
+        raise InDoubtError(problem) if failure.code in _DOUBTFUL else self._unavailable(problem)
 
     def _leave(self, member: str) -> None:
         if self.member == member:

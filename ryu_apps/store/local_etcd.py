@@ -8,25 +8,29 @@ import socket
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ryu_apps.errors import UnavailableError
 
 _START_SECONDS = 60
 _READY = b"ready to serve client requests"
+# A random password needs no slow hash.
+_OPTIONS = ("--auto-compaction-retention=5m", "--bcrypt-cost=4")
 
 
 class LocalEtcd:
     """Keeps its data and logs in `folder`. As a context manager it starts, and at the end stops.
 
     `options` are more of etcd's own. With `tls` they must give the server's certificate.
+    `launcher` goes before its command.
     """
 
     def __init__(
-        self, folder: Path, members: int = 1, options: Sequence[str] = (), *, tls: bool = False
-    ) -> None:
-        self._folder, self._options, self._tls = folder, options, tls
+        self, folder: Path, members: int = 1, options: Sequence[str] = (), *, tls: bool = False,
+        launcher: Sequence[str] = (),
+    ) -> None:  # fmt: skip
+        self._folder, self._options, self._tls, self._launcher = folder, options, tls, launcher
         with ExitStack() as held:
             listeners = [
                 held.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -59,6 +63,17 @@ class LocalEtcd:
                 time.sleep(0.02)
         return self
 
+    def protect(self) -> dict[str, str]:
+        """Shut this machine's other users out. Returns what a controller's environment needs."""
+        from ryu_apps.store.gateway import Gateway  # slow to import
+
+        password = os.urandom(24).hex()
+        with closing(Gateway(self.url, user="")) as etcd:
+            etcd.administer("auth/user/add", name="root", password=password)
+            etcd.administer("auth/user/grant", user="root", role="root")
+            etcd.administer("auth/enable")
+        return {"RYUSHIFT_ETCD_USER": "root", "RYUSHIFT_ETCD_PASSWORD": password}
+
     def kill(self, *members: int) -> None:
         """`kill -9` the members given, or all. Their data stays."""
         for member in members or list(self.processes):
@@ -80,10 +95,11 @@ class LocalEtcd:
         peers = f"http://{self._peers[member]}"
         everyone = ",".join(f"etcd-{at}=http://{peer}" for at, peer in enumerate(self._peers))
         command = [
+            *self._launcher,
             *("etcd", f"--name=etcd-{member}", f"--data-dir={self._folder}/etcd-{member}"),
             *(f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}"),
             *(f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}"),
-            *(f"--initial-cluster={everyone}", "--auto-compaction-retention=5m", *self._options),
+            *(f"--initial-cluster={everyone}", *_OPTIONS, *self._options),
         ]
         # etcd refuses a setting that is both in its environment and on its command line.
         settings = {name: value for name, value in os.environ.items() if name[:5] != "ETCD_"}

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -9,6 +10,8 @@ from tests.support.controller import Controller
 from tests.support.lab import TOPOLOGIES
 from tests.support.manifests import drafted, pod, text
 from tests.support.team import local_etcd
+
+RUN = (sys.executable, "-m", "ryu_apps.cli", "controller")
 
 
 def test_a_cluster_with_a_history_moves_to_etcd_unchanged(ryushift, controller, tmp_path):
@@ -21,8 +24,9 @@ def test_a_cluster_with_a_history_moves_to_etcd_unchanged(ryushift, controller, 
     exported = json.loads(ryushift("export", "-o", "json").stdout)
     with (
         local_etcd(tmp_path / "etcd") as etcd,
-        Controller(tmp_path / "cluster.yaml", env={"RYUSHIFT_STORE": etcd.url}) as moved,
+        Controller(command=[*RUN, "--store", etcd.url, tmp_path / "cluster.yaml"]) as moved,
     ):
+        assert f"kept in {etcd.url}" in moved.log
         assert moved.api.get("/v1/export")["items"] == exported["items"]
         for path in ("vnids", "pods", "hostsubnets", "mac-bindings"):
             assert moved.api.get(f"/v1/{path}") == api.get(f"/v1/{path}")
@@ -38,6 +42,6 @@ def test_the_manifests_of_every_topology_recreate_it(topology):
 
 
 def shown(resources):
-    """But for conjunction ids, which never leave a switch."""
-    hidden = {"NetworkPolicy": {"status": None}, "ACL": {"status": None}}
+    """But for policies' conjunction ids, which never leave a switch."""
+    hidden = {"NetworkPolicy": {"status": None}}
     return {one.key: manifest(one) | hidden.get(one.key.kind, {}) for one in resources}

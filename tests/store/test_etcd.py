@@ -1,6 +1,5 @@
 """The log in a real etcd."""
 
-import os
 import random
 import uuid
 
@@ -148,7 +147,7 @@ def test_a_bad_url_is_explained_and_not_repeated(text):
 def test_tls_with_a_client_certificate_and_a_password(tmp_path, monkeypatch):
     own, key = certificate(tmp_path)
     tls = (f"--cert-file={own}", f"--key-file={key}", f"--trusted-ca-file={own}")
-    options = (*QUICK, *tls, "--client-cert-auth", "--bcrypt-cost=4")
+    options = (*QUICK, *tls, "--client-cert-auth")
     with local_etcd(tmp_path / "etcd", options=options, tls=True) as etcd:
         with pytest.raises(UnavailableError, match="certificate verify failed"):
             opened(etcd.url)
@@ -157,17 +156,13 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, monkeypatch):
             opened(etcd.url)
         monkeypatch.setenv("RYUSHIFT_ETCD_CERT", own)
         monkeypatch.setenv("RYUSHIFT_ETCD_KEY", key)
-        admin, password = Gateway(etcd.url), os.urandom(8).hex()
-        for path, request in (
-            ("user/add", {"name": "root", "password": password}),
-            ("user/grant", {"user": "root", "role": "root"}),
-            ("enable", {}),
-        ):
-            assert admin._post(admin.member, f"auth/{path}", request, 10).status == 200
-        monkeypatch.setenv("RYUSHIFT_ETCD_USER", "root")
+        login = etcd.protect()
+        with pytest.raises(UnavailableError, match="user name is empty"):
+            opened(etcd.url)
+        monkeypatch.setenv("RYUSHIFT_ETCD_USER", login["RYUSHIFT_ETCD_USER"])
         with pytest.raises(UnavailableError, match="invalid user ID or password"):
             opened(etcd.url)
-        monkeypatch.setenv("RYUSHIFT_ETCD_PASSWORD", password)
+        monkeypatch.setenv("RYUSHIFT_ETCD_PASSWORD", login["RYUSHIFT_ETCD_PASSWORD"])
         store = opened(etcd.url)
         store.etcd._headers["Authorization"] = "expired.1"
         assert store.commit(0, adding("red")) == 1

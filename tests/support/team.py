@@ -59,9 +59,11 @@ def any_of(team) -> Client:
 
 
 def masters(api):
-    """Who programs each br0, by node; None until it has confirmed something."""
-    switches = (one for one in api.get("/v1/switches")["items"] if one["bridge"] == "br0")
-    return {one["node"]: one["revision"] and one["controller"] for one in switches}
+    """Who programs each `NODE/BRIDGE`; None until it has confirmed something."""
+    return {
+        "{node}/{bridge}".format(**one): one["revision"] and one["controller"]
+        for one in api.get("/v1/switches")["items"]
+    }
 
 
 def shared_out(api, names):

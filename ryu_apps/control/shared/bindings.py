@@ -26,7 +26,7 @@ class SharedBindings:
     ) -> None:
         """`drives` says whether a controller drives the switch that a binding lies behind."""
         self._me, self._drives, self._heard, self._remember = board.me, drives, heard, remember
-        self._topic = Topic(board, "bindings", MacBinding)
+        self._topic = Topic(board, "bindings", MacBinding, lasting=False)
         self._ours: dict[str, MacBinding] = {}
         self._in_force: dict[str, tuple[str, MacBinding]] = {}
         self._topic.listeners.append(self._notice)
@@ -62,11 +62,15 @@ class SharedBindings:
         self._remember(binding.key, binding)
 
     def _withdrawn(self, subject: str, author: str) -> None:
-        if (entry := self._in_force.get(subject)) and entry[0] == author:
-            if self._drives(*entry):
-                self._end(subject, entry)
-            else:
-                eventlet.spawn_after(LINGER_SECONDS, self._end, subject, entry)
+        if not (entry := self._in_force.get(subject)) or entry[0] != author:
+            return
+        others = {by: note for by, note in self._topic.about(subject).items() if by != self._me}
+        if heir := max(others, key=lambda by: others[by].changed, default=None):
+            self._enforce(heir, others[heir].value)
+        elif self._drives(*entry):
+            self._end(subject, entry)
+        else:
+            eventlet.spawn_after(LINGER_SECONDS, self._end, subject, entry)
 
     def _end(self, subject: str, entry: tuple[str, MacBinding]) -> None:
         if self._in_force.get(subject) is entry:

@@ -33,7 +33,7 @@ T = TypeVar("T")
 LEASE_SECONDS = 2
 """The least that etcd grants with its default election time-out. It checks twice a second."""
 _RENEW_SECONDS = 0.3
-_RETRY_SECONDS = 0.1
+_RETRY_SECONDS, _FAILURES_UNTOLD = 0.1, 50
 _SYNC_SECONDS, _HURRIED_SECONDS = 1.0, 0.25
 
 
@@ -136,12 +136,16 @@ class Board:
         self._woken.notify()
 
     def _send(self) -> None:
+        failures = 0
         while True:
             self._woken.wait_for(lambda: self._unsent)
             self._sending = batch = self._batch()
             try:
                 self.etcd.transact([*batch.values(), put(self.etcd.prefix + PULSE, b"")])
-            except UnavailableError:
+                failures = 0
+            except UnavailableError as error:
+                if (failures := failures + 1) == _FAILURES_UNTOLD and self.in_touch:
+                    log.error("the other controllers cannot be told anything: %s", error)
                 self._queue(batch)
                 eventlet.sleep(_RETRY_SECONDS)
             self._sending = ()

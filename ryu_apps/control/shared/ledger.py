@@ -24,6 +24,7 @@ SNAPSHOT_AFTER = 10_000
 _ENTRY_WEIGHT = 10
 """What a revision costs to replay apart from its changes, in changes."""
 _RETRY_SECONDS = 0.5
+_LARGE = 1000
 
 
 class SharedLedger(Ledger):
@@ -108,16 +109,20 @@ class SharedLedger(Ledger):
     def _read_on(self) -> None:
         if (missed := self._log.since(self.revision)) is not None:
             for number, news in missed:
-                self._advance(Revision(number, self._changes(news)))
+                self._take(number, news)
             return
         snapshot, stored = self._log.snapshot(), decoders()
         news = dict.fromkeys(key for key in self.cluster.resources if key.kind in stored)
         news.update((one.key, one) for one in snapshot.resources)
-        self._advance(Revision(snapshot.revision, self._changes(news)))
+        self._take(snapshot.revision, news)
 
-    def _changes(self, news: News) -> list[Change]:
-        changes = (Change(key, self.cluster.at(key), new) for key, new in news.items())
-        return [change for change in changes if change.old != change.new]
+    def _take(self, number: int, news: News) -> None:
+        def revision() -> Revision:
+            every = (Change(key, self.cluster.at(key), new) for key, new in news.items())
+            changes = [change for change in every if change.old != change.new]
+            return Revision(number, changes, filing=self.cluster.file(changes))
+
+        self._advance(off_the_hub(revision) if len(news) > _LARGE else revision())
 
     def _advance(self, revision: Revision) -> None:
         self._unsaved += len(revision.changes) + _ENTRY_WEIGHT

@@ -56,6 +56,10 @@ class SharedTeam(Team):
     def leads(self) -> bool:
         return self._board.in_touch and self._eldest() == self._board.me
 
+    @property
+    def in_touch(self) -> bool:
+        return self._board.in_touch
+
     def members(self) -> list[Member]:
         loads = Counter(map(self._shares.holder, self._shares.offers.notes))
         members = sorted((note.value, author) for author, note in self._names.about("").items())

@@ -14,7 +14,7 @@ CONTROLLERS = st.sampled_from("abcd")
 
 
 def offered_by(controllers):
-    return dict.fromkeys(SWITCHES, set(controllers))
+    return dict.fromkeys(SWITCHES, frozenset(controllers))
 
 
 def moved(before, after):

@@ -188,7 +188,7 @@ def test_one_that_sleeps_through_compaction_and_two_snapshots_catches_up(team, e
             for count in (2000, 10):
                 awake.apply(text(replicas(count)), wait=False)
         now = store.range(under(store.prefix + b"snapshot")).header.revision
-        assert store._post(store.member, "kv/compaction", {"revision": now}, 10).status == 200
+        store.administer("kv/compaction", revision=now)
         assert "c0" not in masters(awake).values()
     assert team[0].api.get("/v1/export") == team[1].api.get("/v1/export")
     assert next(watcher)["reset"]
