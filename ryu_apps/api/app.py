@@ -14,6 +14,7 @@ from ryu_apps import __version__
 from ryu_apps.api import (
     agents,
     compute_nodes,
+    drift,
     export,
     logical,
     monitoring,
@@ -69,6 +70,7 @@ ROUTES: list[Route] = [
         switches,
         logical,
         tables,
+        drift,
         watch,
         tracing,
         agents,

@@ -11,7 +11,7 @@ import click
 
 from ryu_apps.cli.connection import connect, load_files
 from ryu_apps.cli.options import files_option, output_option, skip_unsupported_option
-from ryu_apps.cli.output import print_json, printable, progress
+from ryu_apps.cli.output import counted, print_json, printable, progress, remark
 
 _MAP_OPTION = "# First: ovs-ofctl add-tlv-map br-int '{class=0x102,type=0x80,len=4}->tun_metadata0'"
 
@@ -21,6 +21,8 @@ _MAP_OPTION = "# First: ovs-ofctl add-tlv-map br-int '{class=0x102,type=0x80,len
 @click.option("--bridge", default="br0", show_default=True, help="Which bridge: br0 or br-int.")
 @click.option("--table", "tables", type=int, multiple=True, help="Only this table. Repeatable.")
 @click.option("--comments", is_flag=True, help="Name each table and each flow's owner.")
+@click.option("--diff", is_flag=True, help="Show what was changed by hand on the switch.")
+@click.option("--repair", is_flag=True, help="Undo what was changed by hand, and show it.")
 @files_option()
 @skip_unsupported_option
 @output_option(default="text")
@@ -29,6 +31,8 @@ def flows(
     bridge: str,
     tables: tuple[int, ...],
     comments: bool,
+    diff: bool,
+    repair: bool,
     files: tuple[str, ...],
     skip_unsupported: bool,
     output: str,
@@ -43,7 +47,15 @@ def flows(
     ryushift flows node-1 --table 80 --comments
     ryushift flows node-1 -f topologies/multitenant.yaml
     ryushift flows node-1 --bridge br-int -f topologies/ovn.yaml
+    ryushift flows node-1 --diff
     """
+    if diff or repair:
+        if files or tables:
+            raise click.UsageError(
+                "--diff and --repair are about a whole live bridge: no -f, no --table."
+            )
+        _show_drift(node, bridge, repair, output)
+        return
     if files:
         reply = _compiled(files, skip_unsupported, node, bridge, tables)
     else:
@@ -55,6 +67,27 @@ def flows(
         if bridge == "br-int":
             click.echo(_MAP_OPTION)
         click.echo("\n".join(_commented(items) if comments else map(itemgetter("flow"), items)))
+
+
+def _show_drift(node: str, bridge: str, repair: bool, output: str) -> None:
+    if repair:
+        reply = connect().post(f"/v1/nodes/{node}/repair", None, bridge=bridge)
+    else:
+        reply = connect().get(f"/v1/nodes/{node}/drift", bridge=bridge)
+    if output == "json":
+        print_json(reply)
+        return
+    for item in reply["items"]:
+        if item["desired"]:
+            click.secho(f"- {item['desired']}  # {printable(item['owner'])}", fg="red")
+        if item["live"]:
+            click.secho(f"+ {item['live']}", fg="green")
+    if not (count := len(reply["items"])):
+        remark(f"{node}/{bridge} holds the flows that it should.")
+    elif repair:
+        remark(f"Put right: {counted(count, 'flow')}.")
+    else:
+        remark(f"{counted(count, 'flow')} (- desired, + live); --repair puts them right.")
 
 
 def _compiled(

@@ -12,7 +12,7 @@ from prometheus_client import Counter
 from ryu_apps.control.follower import Follower, Followers
 from ryu_apps.control.released import Released
 from ryu_apps.openflow import messages
-from ryu_apps.openflow.drift import NO_DRIFT, drift, identity, live_identity
+from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
@@ -41,14 +41,14 @@ class Bridge(Follower):
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
         self._ports_changed = self._tampered = self._mend = False
-        self.drift = NO_DRIFT
+        self.drift: Drift = NO_DRIFT
         """What somebody changed by hand, where that is mended only on request."""
-        channel.on_tampering = self._suspect
+        channel.on_tampering = self.inspect
 
-    def repair(self) -> None:
-        """Undo what was changed by hand. `Followers.wait` waits for it."""
-        self._mend = True
-        self._suspect()
+    def inspect(self, *, mend: bool = False) -> None:
+        """Have the live flows compared with ours. `Followers.wait` waits for it."""
+        self._tampered, self._mend = True, self._mend or mend
+        self.wake()
 
     def packet_counts(self) -> dict[Hashable, int]:
         """How many packets each of our flows has matched, by slot."""
@@ -78,7 +78,7 @@ class Bridge(Follower):
 
     def finish(self, revision: int) -> None:
         if self._tampered or self.drift:
-            self._inspect()
+            self._compare()
         # Only now, when an address's flows are gone, can its connections be ended for good.
         flushes = self._released.unflushed(self.node, self.target, revision)
         if flushes and self.channel.ask(flushes):
@@ -92,11 +92,7 @@ class Bridge(Follower):
     def packet_out(self, frame: bytes, actions: bytes) -> None:
         self.channel.post(messages.packet_out(frame, actions).wire())
 
-    def _suspect(self) -> None:
-        self._tampered = True
-        self.wake()
-
-    def _inspect(self) -> None:
+    def _compare(self) -> None:
         mend, self._tampered, self._mend = self._mend or MENDS_UNASKED, False, False
         live, before = self._sync.live_flows(), self.drift
         if mend:

@@ -122,10 +122,10 @@ def _digest(owner: Key) -> int:
     return int.from_bytes(blake2b(str(owner).encode(), digest_size=8).digest(), "big")
 
 
-def cookie_for(owner: Key, table: int, reason: str) -> int:
+def cookie_for(owner: Key, table: Stage, reason: str) -> int:
     """The owner in the high 44 bits, and the table and reason in the low 20."""
     low = (1 << REASON_BITS) - 1
-    return _digest(owner) & ~low | crc32(reason.encode(), table) & low
+    return _digest(owner) & ~low | crc32(f"{table._name_} {reason}".encode()) & low
 
 
 def cookie(owned: Owned[Flow]) -> int:

@@ -101,8 +101,14 @@ def instructions_wire(actions: tuple[Action, ...]) -> bytes:
 def add_flow(flow: Flow, cookie: int) -> Message:
     """Add a flow, or replace the one in its slot and keep that one's counters."""
     table, priority, match = flow.slot
+    return add_encoded(table, priority, cookie, match_wire(match), instructions_wire(flow.actions))
+
+
+def add_encoded(
+    table: int, priority: int, cookie: int, match: bytes, instructions: bytes
+) -> Message:
     head = _FLOW_MOD.pack(cookie, 0, table, _ADD, 0, 0, priority, ANY, ANY, ANY, 0)
-    return Message(Type.FLOW_MOD, head + match_wire(match) + instructions_wire(flow.actions))
+    return Message(Type.FLOW_MOD, head + match + instructions)
 
 
 def delete_flow(table: int, priority: int, match: bytes) -> Message:

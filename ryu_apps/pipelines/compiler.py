@@ -72,6 +72,9 @@ class Site(View):
     def count(self, lookup: Lookup[Any]) -> int:
         return len(self.find(lookup))
 
+    def size(self, lookup: Lookup[Any]) -> int:
+        return self._cluster.count(lookup)
+
     def port(self, name: str, assumed: int, address: str = "0.0.0.0") -> Port | None:
         """The port of that name, if it is plugged in.
 

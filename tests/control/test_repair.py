@@ -1,6 +1,8 @@
 """Flows that are changed by hand, or lost with their switch."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -73,3 +75,32 @@ def test_a_restarted_switch_is_put_right(lab):
     lab.start_switch("node-1")
     lab.sync()
     holds(lab, [("red/a", "red/b", 80), ("vm-1", "vm-2", 80)], [("blue/a", "red/a", 80)])
+
+
+def test_a_manual_controller_reports_changes_and_mends_them_on_request(start_lab):
+    lab = start_lab(CLUSTER, env={"RYUSHIFT_REPAIR": "manual"})
+
+    def ryushift(*arguments):
+        command = [sys.executable, "-m", "ryu_apps.cli", *arguments]
+        done = subprocess.run(command, env=lab.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr + lab.controller.log
+        return done.stdout + done.stderr
+
+    right = dump(lab, "br0")
+    assert "holds the flows that it should" in ryushift("flows", "node-1", "--diff")
+    ofctl(lab, "add-flow", "br0", "table=80,priority=999,tcp,tp_dst=80,actions=goto_table:81")
+    ofctl(lab, "mod-flows", "br0", "table=40,arp,arp_tpa=10.128.0.2,actions=flood")
+    ofctl(lab, "del-flows", "br0", "table=253")
+    eventually(lambda: "flows missing: 1, changed: 1, not ours: 1" in lab.controller.log)
+
+    lines = [line.split(", ", 1)[-1] for line in ryushift("flows", "node-1", "--diff").splitlines()]
+    assert "table=80, priority=999,tcp,tp_dst=80 actions=goto_table:81" in lines
+    assert "table=40, priority=100,arp,arp_tpa=10.128.0.2 actions=FLOOD" in lines
+    assert "table=253, priority=32768 actions=note:01.07.00.00.00.00  # Node node-1" in lines
+    assert "changed by hand" in ryushift("trace", "blue/a", "red/a", "--port", "80")
+
+    lab.apply(text(pod("red/c", "node-2")))
+    assert dump(lab, "br0") != right
+    assert "Put right: 3 flows" in ryushift("flows", "node-1", "--repair")
+    assert dump(lab, "br0") == right
+    assert "changed by hand" not in ryushift("trace", "blue/a", "red/a", "--port", "80")

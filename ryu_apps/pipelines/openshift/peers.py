@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from netaddr import IPSet
 
@@ -44,7 +45,7 @@ def peer_flows(site: Site, peer: Peer, policy: Key, end: Bits, conjunction: Conj
         for cidr in block_cidrs(peer.ip_block):
             yield conjunction.alternative(PEERS, match(within(end, cidr)))
     elif not whole:
-        yield from each_selected(peer, policy, _pod_address, end, conjunction)
+        yield from each_selected(site, peer, policy, _pod_address, end, conjunction)
     elif namespaces is None:
         yield from _namespace(
             site, site.require(Namespace, policy.namespace), _ALL, policy, end, conjunction
@@ -90,48 +91,39 @@ def _every_pod(site: Site, end: Bits) -> Iterator[Term]:
             yield end.equals(block.value | 1 << bit, block.mask | 1 << bit)
 
 
-def each_selected(peer: Peer, policy: Key, rule: Rule, *args: Hashable) -> Output:
+class _Search(NamedTuple):
+    pods: Selector
+    namespaces: Selector
+    policy: Key
+    rule: Rule
+    args: tuple[Hashable, ...]
+
+
+def each_selected(site: Site, peer: Peer, policy: Key, rule: Rule, *args: Hashable) -> Output:
     """Run `rule(site, pod, *args)` for each pod that a peer's selectors choose."""
-    pods, namespaces = peer.pod_selector or _ALL, peer.namespace_selector
-    if namespaces is None:
-        yield from _pods_in(policy.namespace, pods, _ALL, policy, rule, args)
-    elif pods.needed_labels() and not namespaces.needed_labels():
-        yield from _pods_in("", pods, namespaces, policy, rule, args)
+    search = _Search(peer.pod_selector or _ALL, peer.namespace_selector or _ALL, policy, rule, args)
+    if peer.namespace_selector is None:
+        yield from _pods_in(site, policy.namespace, search)
+    elif search.pods.needed_labels() and not search.namespaces.needed_labels():
+        yield from _pods_in(site, "", search)
     else:
-        for lookup in namespaces.namespace_lookups():
-            yield Each(lookup, _in_namespace, pods, namespaces, policy, rule, args, owner=policy)
+        for lookup in search.namespaces.namespace_lookups():
+            yield Each(lookup, _in_namespace, search, owner=policy)
 
 
-def _in_namespace(
-    _: Site,
-    namespace: Namespace,
-    pods: Selector,
-    namespaces: Selector,
-    policy: Key,
-    rule: Rule,
-    args: Hashable,
-) -> Output:
-    if namespaces.matches(namespace.metadata.labels):
-        yield from _pods_in(namespace.name, pods, _ALL, policy, rule, args)
+def _in_namespace(site: Site, namespace: Namespace, search: _Search) -> Output:
+    if search.namespaces.matches(namespace.metadata.labels):
+        yield from _pods_in(site, namespace.name, search._replace(namespaces=_ALL))
 
 
-def _pods_in(
-    namespace: str, pods: Selector, namespaces: Selector, policy: Key, rule: Rule, args: Hashable
-) -> Output:
-    for lookup in pods.pod_lookups(namespace):
-        yield Each(lookup, _if_selected, pods, namespaces, rule, args, owner=policy)
+def _pods_in(site: Site, namespace: str, search: _Search) -> Output:
+    for lookup in search.pods.pod_lookups(namespace, site):
+        yield Each(lookup, _if_selected, search, owner=search.policy)
 
 
-def _if_selected(
-    site: Site,
-    pod: Pod,
-    pods: Selector,
-    namespaces: Selector,
-    rule: Rule,
-    args: tuple[Hashable, ...],
-) -> Output:
-    if pods.matches(pod.metadata.labels) and (
-        namespaces.selects_all
-        or namespaces.matches(site.require(Namespace, pod.namespace).metadata.labels)
+def _if_selected(site: Site, pod: Pod, search: _Search) -> Output:
+    if search.pods.matches(pod.metadata.labels) and (
+        search.namespaces.selects_all
+        or search.namespaces.matches(site.require(Namespace, pod.namespace).metadata.labels)
     ):
-        yield from rule(site, pod, *args)
+        yield from search.rule(site, pod, *search.args)

@@ -116,7 +116,7 @@ def _rule_flows(site: Site, key: Key) -> Output:
             for port in rule.ports:
                 yield from (conjunction.alternative(PORTS, one) for one in _numbered(port))
             if direction == "Egress":
-                yield from _servers_of_named_ports(rule, key, conjunction)
+                yield from _servers_of_named_ports(site, rule, key, conjunction)
 
 
 def port_range(port: PolicyPort) -> range:
@@ -139,7 +139,7 @@ def _numbered(port: PolicyPort) -> Iterator[Match]:
 
 
 def _servers_of_named_ports(
-    rule: IngressRule | EgressRule, policy: Key, conjunction: Conjunction
+    site: Site, rule: IngressRule | EgressRule, policy: Key, conjunction: Conjunction
 ) -> Output:
     """A name means a number only on a given server, which for egress is the peer."""
     names = [port.port for port in rule.ports if isinstance(port.port, str)]
@@ -147,7 +147,7 @@ def _servers_of_named_ports(
         return
     if rule.peers and not any(peer.ip_block for peer in rule.peers):
         for peer in rule.peers:
-            yield from each_selected(peer, policy, _named_port_flows, rule.ports, conjunction)
+            yield from each_selected(site, peer, policy, _named_port_flows, rule.ports, conjunction)
     else:
         for name in names:
             yield Each(PODS_SERVING(name), _named_port_flows, rule.ports, conjunction, owner=policy)

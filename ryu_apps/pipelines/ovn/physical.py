@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ryu_apps.model.logical import EXTERNAL_KEY, MAX_ZONE, LogicalPort, LogicalRouter, LogicalSwitch
 from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.resource import Key
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
     CT_CLEAR,
@@ -23,7 +24,7 @@ from ryu_apps.openflow.actions import (
 )
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import VLAN_PRESENT, Match, ip, ipv6, match
-from ryu_apps.pipelines.compiler import Output, Site
+from ryu_apps.pipelines.compiler import Output, Part, Site
 from ryu_apps.pipelines.ovn.logical import Datapath
 from ryu_apps.pipelines.ovn.tables import (
     DATAPATH,
@@ -253,10 +254,14 @@ def peer_flows(site: Site, node: str, datapath: Datapath, group: int) -> Output:
         set_field(fields.TUN_DST, address),
         *_into_tunnel(site),
     )
+    yield Part(_from_peer, address, owner=Key("Node", "", node))
+
+
+def _from_peer(site: Site, address: str) -> Output:
     yield Flow(
         Table.ENTRY, 100, match(in_port=_tunnel(site), tun_src=address),
         *(move(carried, key) for key, carried in _KEYS), load(FROM_TUNNEL, 1), load(TEACHES, 1),
-        resubmit(Table.REMOTE_OUTPUT), says=f"from the tunnel to {node}",
+        resubmit(Table.REMOTE_OUTPUT), says="through the tunnel from {owner}",
     )  # fmt: skip
 
 

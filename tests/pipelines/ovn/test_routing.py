@@ -97,9 +97,8 @@ def test_a_router_answers_pings(lab, address):
     ],
 )
 def test_traceroute(lab, hops):
-    lines = lab.run("a1", "traceroute", *"-n -q 1 -N 1 -m 5".split(), hops[-1]).stdout.splitlines()[
-        1:
-    ]
+    one_by_one = ["traceroute", "-n", "-q", "1", "-N", "1", "-m", "5"]
+    lines = lab.run("a1", *one_by_one, hops[-1]).stdout.splitlines()[1:]
     assert [line.split()[1] for line in lines] == hops
 
 
