@@ -13,7 +13,7 @@ from tests.support.lab import ControlledLab
 
 @pytest.fixture(scope="session", autouse=True)
 def own_home():
-    """No test meets the user's labs, store, settings or resolver."""
+    """No test meets the user's labs, store, images, settings or resolver."""
     with (
         tempfile.TemporaryDirectory(prefix="ryushift-") as folder,
         pytest.MonkeyPatch.context() as patch,
@@ -22,6 +22,7 @@ def own_home():
         for name in [name for name in os.environ if name.startswith("RYUSHIFT_")]:
             patch.delenv(name)
         patch.setenv("RYUSHIFT_HOME", folder)
+        patch.setenv("RYUSHIFT_IMAGES", f"{folder}/images")
         silent_resolver.bind(("127.0.0.1", 0))
         patch.setenv("RYUSHIFT_DNS", f"127.0.0.1:{silent_resolver.getsockname()[1]}")
         yield

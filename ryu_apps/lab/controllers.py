@@ -54,7 +54,8 @@ def start(order: Order, folder: Path, held: ExitStack) -> tuple[Order, dict[str,
     }
     names, processes, targets, urls = ["controller"], {}, [], []
     if order.controllers > 1:
-        etcd = held.enter_context(LocalEtcd(folder / "etcd"))
+        etcd = held.enter_context(LocalEtcd(folder / "etcd", launcher=_MORTAL))
+        settings.update(etcd.protect())
         processes["etcd"], settings["RYUSHIFT_STORE"] = etcd.processes[0], etcd.url
         names = [f"controller-{number + 1}" for number in range(order.controllers)]
     for number, name in enumerate(names):

@@ -21,8 +21,8 @@ bound | renew)
     if [ -e {RESOLV_CONF} ]; then printf 'nameserver %s\\n' ${{dns:-127.0.0.1}} > {RESOLV_CONF}; fi
 esac
 """
-_PATIENCE = ("-t", "2", "-T", "1", "-A", "3", "-b")
-"""Two tries a second apart; after that it goes on trying in the background."""
+_TRIES = 15
+"""A second apart. After them it goes on trying in the background."""
 
 
 def install_script() -> None:
@@ -30,10 +30,11 @@ def install_script() -> None:
     _SCRIPT.chmod(0o755)
 
 
-def restart_client(host: LabHost) -> None:
+def restart_client(host: LabHost, answer_expected: bool) -> None:
     """Returns once the host has a lease, or has asked in vain."""
     client, pid_file = programs.require("busybox"), Path(f"/run/udhcpc.{host.pid}.pid")
     with suppress(OSError, ValueError):
         os.kill(int(pid_file.read_text()), signal.SIGKILL)
     files = ("-s", str(_SCRIPT), "-p", str(pid_file))
-    host.call(client, "udhcpc", "-i", DEVICE, "-O", "mtu", *files, *_PATIENCE)
+    patience = ("-t", str(_TRIES if answer_expected else 1), "-T", "1", "-A", "3", "-b")
+    host.call(client, "udhcpc", "-i", DEVICE, "-O", "mtu", *files, *patience)

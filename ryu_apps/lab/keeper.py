@@ -141,7 +141,7 @@ class Keeper:
         return member.uses_dhcp and self._net[member.name].offer != member.offer
 
     def _lease(self, member: Member) -> None:
-        dhcp.restart_client(self._net[member.name])
+        dhcp.restart_client(self._net[member.name], bool(member.offer and member.offer[0].enabled))
         self._net[member.name].offer = member.offer
 
     def _await_traffic(self, ports: Mapping[tuple[str, str], set[str]], revision: int) -> None:

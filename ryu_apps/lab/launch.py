@@ -104,6 +104,7 @@ class NewLab(Lab):
             if manifests:
                 self.notices = self.api.apply(manifests, **query)["notices"]
             self.sync()
+            self._await_servers()
         except BaseException:
             self.down()
             raise
@@ -134,6 +135,15 @@ class NewLab(Lab):
         if not (record := registry.running(order.name)):
             raise UnavailableError(f"lab {order.name!r} ended as it began")
         return record
+
+    def _await_servers(self) -> None:
+        """Those that the manifests declare. One that takes long is left to finish by itself."""
+        deadline = time.monotonic() + _STARTING_SECONDS
+        while time.monotonic() < deadline and any(
+            server.get("status", {}).get("step") not in ("active", "stopped", "error")
+            for server in self.api.get("/v1/servers")["items"]
+        ):
+            time.sleep(0.02)
 
     def _await_start(self, own_controller: bool) -> None:
         folder, deadline = self.record.folder, time.monotonic() + _STARTING_SECONDS

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from ryu_apps.errors import InvalidError
 from ryu_apps.lab.hosts import DEVICE, NO_RESOLVER
 from ryu_apps.lab.protocol import Kind
-from ryu_apps.lab.switches import RESERVED_PORTS, gateway_device
+from ryu_apps.lab.switches import gateway_device
 from ryu_apps.model.addresses import MULTICAST, network
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import (
     ADDRESS_ANNOTATION,
     GATEWAYS_ON,
+    Dhcp,
     LogicalPort,
     LogicalSwitch,
     RouterPort,
@@ -72,8 +73,8 @@ class Member:
     resolv_conf: str = field(default="", compare=False)
     serves: Ports = field(default=(), compare=False)
     """Where its built-in servers listen."""
-    offer: object = field(default=None, compare=False)
-    """What DHCP would tell it."""
+    offer: tuple[Dhcp, RouterPort] | None = field(default=None, compare=False)
+    """What decides the controller's answer to its DHCP."""
     has_br_int: bool = field(default=False, compare=False)
     uplinks: frozenset[str] = field(default=frozenset(), compare=False)
 
@@ -101,27 +102,13 @@ def members(view: View) -> dict[str, Member]:
         )
     cluster, logical = cluster_network(view), set(PIPELINES[bridges.BR_INT].nodes(view))
     nodes = {one.name: _node(one, cluster, one.name in logical, view) for one in subnets}
-    return _by_name(
-        [
-            *nodes.values(),
-            *(_external_host(host, subnets) for host in view.find(every(ExternalHost))),
-            *(_pod(pod, nodes[pod.node], cluster, view) for pod in pods),
-            *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
-        ]
+    found = (
+        *nodes.values(),
+        *(_external_host(host, subnets) for host in view.find(every(ExternalHost))),
+        *(_pod(pod, nodes[pod.node], cluster, view) for pod in pods),
+        *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
     )
-
-
-def _by_name(found: Iterable[Member]) -> dict[str, Member]:
-    named: dict[str, Member] = {}
-    for member in found:
-        key = member.resource.key
-        if (first := named.setdefault(member.name, member)) is not member:
-            raise InvalidError(
-                f"{key} has the name of {first.resource.key}; the lab needs them to differ"
-            )
-        if member.plug and member.plug.port in RESERVED_PORTS:
-            raise InvalidError(f"{key}: a lab node cannot have a port {member.plug.port!r}")
-    return named
+    return {member.name: member for member in found}
 
 
 def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: View) -> Member:
@@ -187,8 +174,6 @@ def _logical_port(port: LogicalPort, node: Member, view: View) -> Member:
     switch = view.require(LogicalSwitch, spec.switch).spec
     router = first_router_port(view, spec.switch) or RouterPort(spec.switch)
     parent = view.require(LogicalPort, spec.parent) if spec.parent else None
-    if parent and server_name(parent):
-        raise InvalidError(f"{port.key}: the lab cannot put a child on a server's interface")
     uses_dhcp, command = ADDRESS_ANNOTATION in annotations, annotations.get(COMMAND_ANNOTATION, "")
     routes = [] if uses_dhcp else _subnet_routes(switch.subnet, "0.0.0.0/0", router.ip)
     if spec.ip6:

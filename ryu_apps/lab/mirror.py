@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Change, Cluster
-from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.kinds import from_manifest
 
 DISCONNECTED = -1
 
@@ -41,11 +39,6 @@ class Mirror:
     def _changes(self, update: dict[str, Any]) -> list[Change]:
         news = dict.fromkeys(self.cluster.resources if update.get("reset") else ())
         for event in update["changes"]:
-            resource = _resource(event["object"])
+            resource = from_manifest(event["object"])
             news[resource.key] = None if event["type"] == "DELETED" else resource
         return [Change(key, self.cluster.at(key), new) for key, new in news.items()]
-
-
-def _resource(manifest: dict[str, Any]) -> Any:
-    fields = {name: value for name, value in manifest.items() if name != "apiVersion"}
-    return msgspec.convert(fields, KINDS[manifest["kind"]])

@@ -34,11 +34,6 @@ _DATAPATH = "dummy"
 _PHYSICAL = "br-phy"
 _GATEWAY_PEER = f"{GATEWAY}k"
 _NEXT_HOP = "169.254.0.1"
-_SWITCHED = 1
-"""The device group of the veths that belong to OVS."""
-
-RESERVED_PORTS = (DEVICE, _GATEWAY_PEER)
-"""Beside those that no node can give to a pod."""
 
 
 class Veth(NamedTuple):
@@ -64,8 +59,7 @@ def _underlay_mac(address: str) -> str:
 
 
 def _switched_veth(name: str, peer: str, mtu: int) -> str:
-    own = f"name {name} group {_SWITCHED} mtu {mtu} arp off up"
-    return f"link add {own} type veth peer name {peer} mtu {mtu}"
+    return f"link add name {name} {bridges.switched(mtu)} type veth peer name {peer} mtu {mtu}"
 
 
 class Underlay(Namespaced, Switch):  # type: ignore[misc]
@@ -145,7 +139,7 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         ports = f"{self.vxlan_port}, {GENEVE_PORT}"
         rules = f"""table inet lab {{ chain switched {{
             type filter hook prerouting priority -500
-            iifgroup {_SWITCHED} drop
+            iifgroup {bridges.SWITCHED_GROUP} drop
             iifname {DEVICE} ip daddr {self.subnet.host_ip} udp dport {{ {ports} }} drop
         }}; }}"""
         self.run("nft", "-f", "-", text=rules)
@@ -175,6 +169,9 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
         self._appctl("netdev-dummy/ip4addr", _PHYSICAL, f"{self.subnet.host_ip}/0")
         self._appctl("ovs/route/add", "0.0.0.0/0", _PHYSICAL, _NEXT_HOP)
+        # At each change of any port, OVS forgets for a moment that tunnels end at a routed device.
+        # A flow revalidated then drops them for good. A second such device keeps the address known.
+        self._appctl("ovs/route/add", f"{self.subnet.host_ip}/32", DEVICE)
         self._appctl("tnl/neigh/aging", "3600")
         self._appctl("dpctl/ipf-set-min-frag", "v4", "400")
         self._appctl("dpctl/ipf-set-max-nfrags", "5000")

@@ -14,6 +14,8 @@ from ryu_apps.pipelines.ovn import tables
 BRIDGE, TUNNEL, GATEWAY = "br0", "vxlan0", "tun0"
 BR_INT, GENEVE_PORT = tables.BRIDGE, 6081
 VXLAN_OVERHEAD = 50
+SWITCHED_GROUP = 1
+"""The device group of OVS's ports. A userspace switch leaves their frames to the kernel too."""
 
 SYSCTLS = {
     "ipv4/ip_forward": 1,
@@ -92,6 +94,11 @@ def br_int(node: str, datapath: str, controllers: Sequence[str]) -> list[str]:
         *controlled_bridge(BR_INT, datapath, f"{node}/{BR_INT}", controllers),
         *port(BR_INT, tables.TUNNEL_PORT, "type=geneve", *_TUNNEL),
     ]
+
+
+def switched(mtu: int) -> str:
+    """The `ip link` settings of a device that belongs to OVS."""
+    return f"group {SWITCHED_GROUP} mtu {mtu} arp off up"
 
 
 def gateway_address(device: str, node: HostSubnet, mtu: int) -> Iterable[str]:

@@ -3,65 +3,23 @@
 import json
 import os
 import pty
-import pwd
 import shutil
 import signal
 import subprocess
-import sys
-import sysconfig
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from ryu_apps.api.client import Client
 from tests.support.controller import Controller
-from tests.support.lab import ROOT, TOPOLOGIES
+from tests.support.lab import TOPOLOGIES
+from tests.support.logical import port, switch
+from tests.support.user import NOBODY, User, unprivileged_user
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("lab_machine")
 
 ONE_POD = "{apiVersion: v1, kind: Pod, metadata: {name: only}}"
-NOBODY = pwd.getpwnam("nobody")
-
-
-class User:
-    """Someone with a home of their own, by which their processes can be told."""
-
-    def __init__(self, python=(sys.executable,), **env):
-        self.home = Path(tempfile.mkdtemp(prefix="ryushift-", dir="/tmp"))
-        self.command = [*python, "-m", "ryu_apps.cli"]
-        self.env = {**os.environ, "RYUSHIFT_HOME": str(self.home), "HOME": str(self.home), **env}
-
-    def __call__(self, *argv, input="", status=0):
-        command = [*self.command, *map(str, argv)]
-        done = subprocess.run(command, input=input, env=self.env, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr
-        return done.stdout if status == 0 else done.stderr
-
-    def popen(self, *argv, **options):
-        return subprocess.Popen([*self.command, *map(str, argv)], env=self.env, **options)
-
-    def processes(self):
-        found = {}
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if f"RYUSHIFT_HOME={self.home}".encode() in (process / "environ").read_bytes():
-                    found[int(process.name)] = (process / "cmdline").read_text()
-        return found
-
-    def has_left_nothing(self):
-        return not self.processes() and not list(self.home.glob("labs/*"))
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        for lab in self.home.glob("labs/*"):
-            self("lab", "down", "--name", lab.name)
-        shutil.rmtree(self.home)
 
 
 @pytest.fixture
@@ -97,6 +55,46 @@ def test_exec_passes_on_signals(owner):
 
 def test_a_mistyped_endpoint_gets_a_suggestion(owner):
     assert 'did you mean "red/web"' in owner("lab", "exec", "red/wbe", "--", "true", status=2)
+
+
+def start_capture(user, *arguments, **options):
+    capture = user.popen("lab", "capture", *arguments, stderr=subprocess.PIPE, **options)
+    assert capture.stderr.readline().startswith(b"Capturing on ")
+    return capture
+
+
+def decoded(pcap):
+    return subprocess.check_output(["tcpdump", "-nr", "-"], input=pcap).decode()
+
+
+def test_capture_writes_what_tcpdump_reads(owner, tmp_path):
+    # Stands in for the window: what matters is what it is told, and given.
+    viewer = tmp_path / "wireshark"
+    viewer.write_text(f'#!/bin/sh\ncat > "{tmp_path}/shown"; echo "$@" > "{tmp_path}/told"')
+    viewer.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(owner.env, "PATH", f"{tmp_path}:{owner.env['PATH']}")
+        shown = start_capture(owner, "Underlay", "--wireshark", "--count", 1)
+    piped = start_capture(owner, "node-2", stdout=subprocess.PIPE)
+    filed = start_capture(owner, "red/db", "-w", tmp_path / "db.pcap")
+    owner("lab", "exec", "red/web", "--", "ping", "-c1", "-W10", "10.129.0.2")
+
+    eventually(lambda: "echo reply" in decoded((tmp_path / "db.pcap").read_bytes()))
+    filed.send_signal(signal.SIGINT)
+    assert filed.communicate()[1].endswith(b" frames captured.\n")
+    piped.terminate()
+    tunnelled = decoded(piped.communicate()[0])
+    assert "VXLAN" in tunnelled
+    assert "> 10.129.0.2: ICMP echo request" in tunnelled
+    shown.communicate()
+    assert (tmp_path / "told").read_text() == "-k -i -\n"
+    assert decoded((tmp_path / "shown").read_bytes()).count("VXLAN") == 1
+    assert (filed.returncode, piped.returncode, shown.returncode) == (0, 0, 0)
+
+
+def test_capture_refuses_what_is_not_there(owner, tmp_path):
+    assert "only lo, eth0" in owner("lab", "capture", "red/web", "-i", "eth7", status=2)
+    assert "cannot write" in owner("lab", "capture", "red/web", "-w", tmp_path / "no/x", status=1)
 
 
 def test_other_commands_find_the_lab_and_the_prompt_sees_their_changes(owner):
@@ -159,6 +157,21 @@ def test_a_lab_uses_a_running_controller_and_leaves_it_running():
         assert controller.api.get("/v1/pods/default/only")["status"]["podIP"] == "10.128.0.2"
 
 
+def test_a_lab_with_three_controllers_outlives_one_and_leaves_nothing(user):
+    user("lab", "up", TOPOLOGIES / "ovn.yaml", "--controllers", 3)
+    [lab] = json.loads(user("lab", "status", "-o", "json"))["items"]
+    pids = {process["name"]: process["pid"] for process in lab["processes"]}
+    assert list(pids) == ["etcd", "controller-1", "controller-2", "controller-3"]
+
+    os.kill(pids["controller-1"], signal.SIGKILL)
+    user("apply", "-f", "-", input=json.dumps(port("late", "ls1", "node-2")))
+    user("lab", "exec", "late", "--", "ping", "-c1", "-W10", "192.168.2.91")
+    assert "controller-1 has ended" in user("lab", "status")
+
+    os.kill(json.loads((user.home / "labs/default/lab.json").read_text())["pid"], signal.SIGKILL)
+    eventually(lambda: not user.processes())
+
+
 def test_a_cluster_too_large_for_a_lab_is_refused(user):
     node = "{apiVersion: v1, kind: Node, metadata: {name: n%d}}\n---\n"
     nodes = "".join(node % number for number in range(201))
@@ -168,32 +181,22 @@ def test_a_cluster_too_large_for_a_lab_is_refused(user):
 
 def test_bad_input_starts_nothing(user):
     assert "tcp:HOST:PORT" in user("lab", "up", "--controller", "6653", status=2)
+    assert "--controllers" in user("lab", "up", "-", "--controllers", 10, status=2)
     assert "cannot name a lab" in user("lab", "up", "-", "--name", "../x", status=2)
     assert "missing.yaml" in user("lab", "up", "missing.yaml", status=2)
     assert "no lab is running" in user("lab", "exec", "node-1", "--", "true", status=1)
     assert user.has_left_nothing()
 
 
-def unprivileged_user():
-    """Under root: `nobody`, with the system's Python, since ours may lie where it cannot read."""
-    if os.geteuid():
-        return User()
-    demote = ["setpriv", f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}", "--clear-groups"]
-    path = os.pathsep.join([str(ROOT), sysconfig.get_path("purelib")])
-    for python in (sys.executable, "/usr/bin/python3"):
-        trial = [*demote, "unshare", "-Urn", python, "-c", "import msgspec, ryu_apps"]
-        if not subprocess.run(
-            trial, env={**os.environ, "PYTHONPATH": path}, capture_output=True
-        ).returncode:
-            someone = User([*demote, python], PYTHONPATH=path, PATH="/usr/bin:/bin")
-            os.chown(someone.home, NOBODY.pw_uid, NOBODY.pw_gid)
-            return someone
-    pytest.skip("the user nobody cannot read this installation, or has no user namespaces")
-
-
 def test_the_lab_needs_no_root():
     with unprivileged_user() as someone:
-        someone("lab", "up", "-", input=(TOPOLOGIES / "shop.yaml").read_text())
+        child = port("child", "vms", "node-2", parent="parent", vlan=7, ip="10.0.0.7")
+        vm = port("vm", "vms", ip="10.0.0.5")
+        vm["metadata"]["annotations"] = {"ryushift.io/address": "dhcp"}
+        logical = [switch("vms", "10.0.0.0/24"), vm, port("parent", "vms", "node-2"), child]
+        manifests = [(TOPOLOGIES / "shop.yaml").read_text(), *map(json.dumps, logical)]
+        someone("lab", "up", "-", input="\n---\n".join(manifests))
+        capture = start_capture(someone, "parent", stdout=subprocess.PIPE)
 
         def fetch(source, url):
             return someone("lab", "exec", source, "--", "curl", "-sm10", url)
@@ -201,7 +204,9 @@ def test_the_lab_needs_no_root():
         assert fetch("shop/frontend-0", "api").startswith("shop/api-")
         assert fetch("shop/api-0", "pay.example.com:443") == "payments answers 192.0.2.100\n"
         assert fetch("customer", "192.0.2.2:30080").endswith("answers 198.51.100.7\n")
+        assert fetch("vm", "10.0.0.7") == "child answers 10.0.0.5\n"
         someone("lab", "down")
+        assert "10.0.0.7.80" in decoded(capture.communicate()[0])
         assert someone.has_left_nothing()
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,18 @@ EXPECTED = {
         Probe("node-a", "10.130.13.234"): True,
     },
     "stock-mininet.yaml": {Probe("red/h1", "red/h2"): True, Probe("red/h1", "blue/h3"): False},
+    "ovn.yaml": {
+        Probe("vm1", "vm2"): True,
+        Probe("vm1", "vm3"): True,
+        Probe("vm4", "vm1", 80): True,
+    },
+    "ovn-gateway.yaml": {Probe("client", "outside"): True, Probe("outside", "203.0.113.101"): True},
+    "ovn-tenants.yaml": {
+        Probe("red-client", "10.0.0.100", 80): True,
+        Probe("blue-client", "blue-web", 22): True,
+        Probe("red-client", "red-web-1", 22): False,
+    },
+    "servers.yaml": {Probe("db", "10.1.0.10"): True},
     "shop.yaml": {
         Probe("customer", "node-1", 30080): True,
         Probe("shop/frontend-0", "svc/shop/api", 80): True,
@@ -65,18 +78,38 @@ def run(*command, input="", **env):
     return done.stdout
 
 
+def outcomes(topology):
+    opened = [probe for probe, passes in EXPECTED[topology.name].items() if passes]
+    closed = [probe for probe, passes in EXPECTED[topology.name].items() if not passes]
+    with NewLab(topology) as lab:
+        answers = lab.probe_all(opened, 10) + lab.probe_all(closed, 0.5)
+    return {probe: answer.outcome for probe, answer in zip(opened + closed, answers, strict=True)}
+
+
+@pytest.fixture(scope="module")
+def results(request, lab_machine):
+    """The chosen files run three at a time, since a lab that starts is often waiting."""
+    ours = (test for test in request.session.items if test.module is request.module)
+    files = [test.callspec.params["file"] for test in ours if "results" in test.fixturenames]
+    with ThreadPoolExecutor(3) as pool:
+        yield {
+            file: pool.submit(run, sys.executable, file)
+            if file in EXPERIMENTS
+            else pool.submit(outcomes, file)
+            for file in files
+        }
+
+
 @pytest.mark.parametrize("file", sorted(TOPOLOGIES.iterdir()), ids=lambda file: file.name)
-def test_a_topology_carries_the_traffic_that_it_describes(file):
-    opened = [probe for probe, passes in EXPECTED[file.name].items() if passes]
-    closed = [probe for probe, passes in EXPECTED[file.name].items() if not passes]
-    with NewLab(file) as lab:
-        assert [one.outcome for one in lab.probe_all(opened, 10)] == ["answered"] * len(opened)
-        assert [one.outcome for one in lab.probe_all(closed, 0.5)] == ["silent"] * len(closed)
+def test_a_topology_carries_the_traffic_that_it_describes(results, file):
+    assert results[file].result() == {
+        probe: "answered" if passes else "silent" for probe, passes in EXPECTED[file.name].items()
+    }
 
 
 @pytest.mark.parametrize("file", EXPERIMENTS, ids=lambda file: file.name)
-def test_an_experiment_meets_its_own_assertions(file):
-    assert run(sys.executable, file).strip()
+def test_an_experiment_meets_its_own_assertions(results, file):
+    assert results[file].result().strip()
 
 
 def test_mn_runs_the_lab_from_our_custom_file():

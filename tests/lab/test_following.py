@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.errors import InvalidError, NotFoundError, UnavailableError
 from ryu_apps.lab.handle import Probe
 from tests.support.waiting import eventually
 
@@ -192,11 +192,19 @@ def test_a_senseless_probe_is_refused(lab, how):
 
 
 def test_a_pod_that_cannot_be_made_is_reported_and_the_lab_carries_on(lab):
-    with pytest.raises(InvalidError, match=r"default/odd.*eth0"):
-        lab.apply(pod("odd", annotations={"ryushift.io/port": "eth0"}))
+    lab.run("near", "ip", "link", "add", "name", "taken", "type", "bridge", check=True)
+    with pytest.raises(UnavailableError, match="File exists"):
+        lab.apply(pod("odd", annotations={"ryushift.io/port": "taken"}))
     assert lab.pings("default/client", "near")
     lab.api.delete("/v1/pods/default/odd")
     lab.sync()
+
+
+def test_tunnels_stay_open_while_a_nodes_devices_change(lab):
+    lab.apply(pod("steady", LONG_NODE))
+    for _ in range(60):
+        with lab.capture(LONG_NODE):  # the device turns promiscuous, and OVS reconfigures
+            assert lab.pings("default/client", "default/steady", timeout=10)
 
 
 def test_a_switch_stops_and_starts(lab):

@@ -4,23 +4,16 @@ import sys
 
 import pytest
 
-from ryu_apps.errors import InvalidError
+from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.lab.handle import Probe
-from tests.support.tap import Tap
+from tests.support.logical import logical, port, router, switch
+from tests.support.nova import Nova
 from tests.support.waiting import eventually
 
 
-def resource(kind, name, annotations=None, **spec):
-    metadata = {"name": name, "annotations": annotations or {}}
-    return {"apiVersion": "ryushift.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
-
-
-def port(name, switch="red", node="node-1", annotations=None, **spec):
-    return resource("LogicalPort", name, annotations, switch=switch, node=node, **spec)
-
-
-def router(name, *ports, **spec):
-    return resource("LogicalRouter", name, ports=ports, **spec)
+def annotated(manifest, name, value):
+    manifest["metadata"]["annotations"] = {f"ryushift.io/{name}": value}
+    return manifest
 
 
 def together(*items):
@@ -31,8 +24,8 @@ def together(*items):
 def lab(start_lab):
     return start_lab(
         together(
-            resource("LogicalSwitch", "red", subnet="10.0.0.0/20", subnet6="fd00:1::/64"),
-            resource("LogicalSwitch", "blue", subnet="10.0.0.0/20", subnet6="fd00:1::/64"),
+            switch("red", "10.0.0.0/20", subnet6="fd00:1::/64"),
+            switch("blue", "10.0.0.0/20", subnet6="fd00:1::/64"),
             *(
                 port(f"{tenant}-{n}", tenant, f"node-{n}", ip=f"10.0.0.1{n}", ip6=f"fd00:1::1{n}")
                 for tenant in ("red", "blue")
@@ -42,14 +35,18 @@ def lab(start_lab):
     )
 
 
+def first(capture, text):
+    return next(frame.data for frame in capture.frames(10) if text in frame.data)
+
+
 def says(lab, endpoint, *argv):
     return lab.run(endpoint, *argv, check=True).stdout.strip()
 
 
 def test_a_host_serves_port_80_on_both_families_across_geneve(lab):
-    with Tap(lab, "node-2") as underlay:
+    with lab.capture("node-2") as underlay:
         assert says(lab, "red-1", "curl", "-sm10", "10.0.0.12") == "red-2 answers 10.0.0.11"
-        frame = underlay.awaits(b"GET / HTTP")[0]
+        frame = first(underlay, b"GET / HTTP")
     assert int.from_bytes(frame[36:38], "big") == 6081
     assert frame[50:53] == bytes([0x01, 0x02, 0x80])
     assert says(lab, "blue-1", "curl", "-sm10", "[fd00:1::12]") == "blue-2 answers fd00:1::11"
@@ -68,7 +65,7 @@ def test_a_full_sized_packet_fits_the_tunnel(lab):
 def test_a_probe_tells_its_destination_from_a_host_with_the_same_address(lab, protocol, ipv6):
     ends = [("red-1", "red-2"), ("red-1", "blue-2"), ("blue-1", "blue-2"), ("red-1", "blue-1")]
     probes = [Probe(*pair, 80, protocol, ipv6=ipv6) for pair in ends]
-    # Only a probe by name opens a host's SCTP port.
+    # This also makes red-1 listen, as only a probe by name opens an SCTP port.
     probes.append(Probe("red-2", "red-1", 80, protocol, ipv6=ipv6))
     outcomes = [answer.outcome for answer in lab.probe_all(probes, timeout=10)]
     assert outcomes == ["answered", "another", "answered", "another", "answered"]
@@ -85,7 +82,7 @@ def test_a_node_has_br_int_only_while_it_has_ports(lab):
     lab.apply("{apiVersion: v1, kind: Node, metadata: {name: spare}}")
     assert "br-int" not in says(lab, "spare", "ovs-vsctl", "list-br")
     for _ in range(2):
-        lab.apply(port("settler", node="spare"))
+        lab.apply(port("settler", "red", node="spare"))
         assert lab.pings("settler", "red-1", timeout=10)
         settings = says(lab, "spare", "ovs-vsctl", "list", "Bridge", "br-int")
         assert "spare/br-int" in settings
@@ -110,14 +107,14 @@ def test_default_routes_follow_the_first_router(lab):
 
 
 def test_a_dhcp_host_has_only_what_the_controller_gave_it(lab):
-    def switch(**dhcp):
-        return resource("LogicalSwitch", "leased", subnet="10.9.0.0/24", dhcp=dhcp)
+    def leased(**dhcp):
+        return switch("leased", "10.9.0.0/24", dhcp=dhcp)
 
-    asking = port("asker", "leased", annotations={"ryushift.io/address": "dhcp"}, ip="10.9.0.9")
-    lab.apply(together(switch(enabled=False), asking))
+    asking = annotated(port("asker", "leased", ip="10.9.0.9"), "address", "dhcp")
+    lab.apply(together(leased(enabled=False), asking))
     assert says(lab, "asker", "ip", "-4", "address", "show", "eth0") == ""
 
-    lab.apply(together(switch(dnsServers=["10.9.0.53"]), router("r", {"switch": "leased"})))
+    lab.apply(together(leased(dnsServers=["10.9.0.53"]), router("r", {"switch": "leased"})))
     assert eventually(lambda: "10.9.0.53" in says(lab, "asker", "cat", "/etc/resolv.conf"))
     assert "10.9.0.9/24" in says(lab, "asker", "ip", "address")
     assert "default via 10.9.0.1" in says(lab, "asker", "ip", "route")
@@ -126,18 +123,19 @@ def test_a_dhcp_host_has_only_what_the_controller_gave_it(lab):
 
 def test_a_child_sends_and_receives_on_its_parents_interface(lab):
     children = [
-        resource("LogicalPort", f"child-{vlan}", switch="blue", parent="holder", vlan=vlan)
+        logical("LogicalPort", f"child-{vlan}", switch="blue", parent="holder", vlan=vlan)
         for vlan in (7, 4094)
     ]
-    lab.apply(together(port("holder", ip="10.0.0.50"), *children))
-    with Tap(lab, "holder") as trunk:
+    lab.apply(together(port("holder", "red", ip="10.0.0.50"), *children))
+    with lab.capture("holder") as trunk:
         assert lab.probe("child-7", "blue-2", port=80, timeout=10).name == "blue-2"
-        trunk.awaits(b"blue-2 answers")
+        for text in (b"GET /", b"blue-2 answers"):
+            assert first(trunk, text)[12:16] == bytes.fromhex("8100 0007")
     assert lab.pings("child-7", "child-4094", size=1414, timeout=10)
     assert lab.pings("blue-1", "child-4094", ipv6=True, timeout=10)
 
     lab.apply(
-        port("holder", ip="10.0.0.50", mac="learn")
+        port("holder", "red", ip="10.0.0.50", mac="learn")
     )  # which makes it anew, and its children with it
     assert lab.pings("child-7", "blue-2", timeout=10)
 
@@ -146,9 +144,9 @@ def test_a_gateways_node_is_wired_to_the_external_hosts(lab):
     floating = {"type": "floating", "externalIP": "198.18.0.50", "logicalIP": "10.7.0.7"}
     lab.apply(
         together(
-            resource("ExternalHost", "far", ip="198.18.0.9"),
-            resource("LogicalSwitch", "public", subnet="198.18.0.0/24", external=True),
-            resource("LogicalSwitch", "inner", subnet="10.7.0.0/24"),
+            logical("ExternalHost", "far", ip="198.18.0.9"),
+            switch("public", "198.18.0.0/24", external=True),
+            switch("inner", "10.7.0.0/24"),
             port("server", "inner", ip="10.7.0.7"),
             router("gw", {"switch": "inner"}, {"switch": "public"}, node="node-2", nat=[floating]),
         )
@@ -163,9 +161,27 @@ def test_a_gateways_node_is_wired_to_the_external_hosts(lab):
 def test_a_hosts_command_runs_in_place_of_its_servers(lab, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     command = f"exec {sys.executable} -m http.server --directory {tmp_path} 80"
-    lab.apply(port("own", annotations={"ryushift.io/command": command}))
+    lab.apply(annotated(port("own", "red"), "command", command))
     address = lab.address("own")
     assert eventually(lambda: lab.run("red-2", "curl", "-sm10", address).stdout) == "mine"
+
+
+def test_a_server_is_entered_and_probed_by_its_name_or_id(lab):
+    nova, flavor = (
+        Nova(lab.api),
+        {"vcpus": 1, "ram": 64, "extraSpecs": {"hw:cpu_policy": "dedicated"}},
+    )
+    lab.apply(logical("Flavor", "pinned", **flavor))
+    server = nova.boot("guest", network="red", flavor="pinned")
+    nova.wait(server)
+    listed = [one for one in lab.inventory().endpoints if one.name == "guest"]
+    assert [(one.kind, one.ip) for one in listed] == [("server", nova.address(server))]
+    assert says(lab, server, "sh", "-c", "hostname; nproc") == "guest\n1"
+    assert lab.probe("red-1", "guest", port=22, ipv6=True, timeout=10).name == "guest"
+    assert lab.connects("guest", "red-2", port=80, timeout=10)
+    nova.remove(server)
+    with pytest.raises(NotFoundError):
+        lab.run("guest", "true")
 
 
 BURST = """
@@ -183,7 +199,7 @@ for frame in [reply + bytes([10, 8, 4 + n // 250, 1 + n % 250]) + to for n in ra
 def test_a_burst_of_a_thousand_frames_reaches_the_controller_whole(lab):
     lab.apply(
         together(
-            resource("LogicalSwitch", "wide", subnet="10.8.0.0/20"),
+            switch("wide", "10.8.0.0/20"),
             router("wide", {"switch": "wide", "mac": "02:00:00:00:00:01"}),
             port("loud", "wide", allowedAddresses=["10.8.4.0/22"]),
         )
