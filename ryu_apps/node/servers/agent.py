@@ -144,7 +144,8 @@ class ServerAgent:
                         self.synced.set()
                         pause = _FIRST_RETRY_SECONDS
             except (RyushiftError, OSError, msgspec.ValidationError) as error:
-                self._complain(error)
+                if pause > _FIRST_RETRY_SECONDS:  # the end of one session is no fault
+                    self._complain(error)
             self._stopped.wait(pause)
             pause = min(pause * 2, _LAST_RETRY_SECONDS)
 

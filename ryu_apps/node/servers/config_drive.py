@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ryu_apps.compute.protocol import Guest
 from ryu_apps.node.programs import run
-from ryu_apps.node.servers.ports import MTU
+from ryu_apps.pipelines.ovn.tables import MTU
 
 
 def hostname(guest: Guest) -> str:

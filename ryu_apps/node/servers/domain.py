@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ryu_apps.compute.protocol import Guest, Interface
 from ryu_apps.node.servers.machine import listed
-from ryu_apps.node.servers.ports import MTU
+from ryu_apps.pipelines.ovn.tables import MTU
 
 MAX_DEVICES = len(ascii_lowercase)
 """Disks and interfaces together: each takes a slot of the one PCI bus."""

@@ -14,6 +14,7 @@ from ryu_apps.node.servers.config_drive import hostname
 from ryu_apps.node.servers.driver import CONSOLE, Driver
 from ryu_apps.node.servers.machine import listed, on_this_machine
 from ryu_apps.node.servers.processes import Process
+from ryu_apps.pipelines.ovn.tables import MTU
 
 _NAMESPACES = ("--net", "--uts", "--mount")
 _HOLDER = """set -e
@@ -55,7 +56,7 @@ class NamespaceDriver(Driver):
         self._network = self._open_network()
         with kernel.network_of(self._holder.pid):
             kernel.set_sysctls(_sysctls())
-        place = f"mtu {ports.MTU} netns {self._holder.pid}"
+        place = f"mtu {MTU} netns {self._holder.pid}"
         ports.ip(
             ports.veth(interface, f"eth{number} address {interface.mac} {place}")
             for number, interface in enumerate(guest.interfaces)

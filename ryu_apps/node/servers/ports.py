@@ -12,12 +12,9 @@ from typing import Protocol
 
 from ryu_apps.compute.protocol import Guest, Interface
 from ryu_apps.errors import SwitchError
+from ryu_apps.node.bridges import switched
 from ryu_apps.node.programs import run
-
-MTU = 1442
-"""Ethernet's, less Geneve's headers."""
-SWITCHED = f"group 1 mtu {MTU} arp off up"
-"""A userspace switch leaves each frame to the kernel too. The node's rules drop this group's."""
+from ryu_apps.pipelines.ovn.tables import MTU
 
 _EVERY_PROTOCOL = 3
 _LARGEST_FRAME = 1 << 16
@@ -39,7 +36,7 @@ def ip(commands: Iterable[str]) -> None:
 
 def veth(interface: Interface, peer: str) -> str:
     """The `ip` command that makes its port one end of a pair. `peer` describes the other."""
-    return f"link add name {interface.port} {SWITCHED} type veth peer name {peer}"
+    return f"link add name {interface.port} {switched(MTU)} type veth peer name {peer}"
 
 
 def plug(switch: Switch, guest: Guest) -> None:

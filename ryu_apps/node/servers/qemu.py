@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator, Mapping
 
 from ryu_apps.node.servers.domain import OFFLOADS, Domain
-from ryu_apps.node.servers.ports import MTU
 from ryu_apps.node.servers.processes import Process
+from ryu_apps.pipelines.ovn.tables import MTU
 
 PROGRAM = "qemu-system-x86_64"
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from ryu_apps.compute.protocol import Disk, Guest, Interface
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.node import kernel, programs
+from ryu_apps.node.bridges import switched
 from ryu_apps.node.servers import config_drive, disks, libvirt, machine, ports, processes, qemu
 from ryu_apps.node.servers.domain import MAX_DEVICES, Domain, Drive, xml
 from ryu_apps.node.servers.driver import CONSOLE, Driver
 from ryu_apps.node.servers.image import INITRD, KERNEL
 from ryu_apps.node.servers.processes import Process
+from ryu_apps.pipelines.ovn.tables import MTU
 
 log = logging.getLogger(__name__)
 
@@ -92,10 +94,10 @@ class QemuDriver(Driver):
     def _device(self, interface: Interface) -> Iterator[str]:
         if self._has_taps:
             yield f"tuntap add name {interface.port} mode tap user {os.geteuid()}"
-            yield f"link set dev {interface.port} {ports.SWITCHED}"
+            yield f"link set dev {interface.port} {switched(MTU)}"
         else:
             yield ports.veth(interface, _peer(interface))
-            yield f"link set dev {_peer(interface)} {ports.SWITCHED}"
+            yield f"link set dev {_peer(interface)} {switched(MTU)}"
 
     def _drives(self, guest: Guest) -> Iterator[tuple[Disk, Drive]]:
         earlier: Counter[str] = Counter()

@@ -55,7 +55,7 @@ def test_drivers_of_given_packages_are_unpacked_and_follow_what_they_need(
 
 
 def test_a_build_that_fails_keeps_the_old_image(package, built_image, tmp_path):
-    shutil.copytree(built_image, tmp_path / "images/tiny-vm")
+    shutil.copytree(built_image, tmp_path / "images/tiny-vm", symlinks=True)
     result = image(tmp_path / "images", package("linux", {"boot/vmlinuz-7.0": b"linux"}))
     assert (result.exit_code, result.output) == (
         2,

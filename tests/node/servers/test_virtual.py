@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
-from tests.lab.test_commands import unprivileged_user
 from tests.node.servers.guests import AWKWARD, KEY, folder, traces, volumes
 from tests.support.logical import logical, port, switch
 from tests.support.manifests import node, text
 from tests.support.nova import Nova
+from tests.support.user import unprivileged_user
 from tests.support.waiting import eventually
 
 BOOT_SECONDS = 120
@@ -113,6 +113,16 @@ def test_a_volume_that_is_booted_from_keeps_its_data_for_the_next_server(lab, no
     eventually(lambda: not volumes(lab, "node-1"))
 
 
+def test_a_disk_with_no_kernel_boots_by_its_own_loader(lab, nova, tmp_path):
+    # mov dx, COM1; mov al, "O"; out dx, al; mov al, "K"; out dx, al; cli; hlt
+    loader = bytes.fromhex("baf803 b04f ee b04b ee fa f4").ljust(510, b"\0") + b"\x55\xaa"
+    (disk := tmp_path / "disk").write_bytes(loader.ljust(1 << 20, b"\0"))
+    lab.api.apply(logical("Image", "own", driver="qemu", disk=str(disk), diskFormat="raw"))
+    server = nova.boot("vm", image="own", flavor="small")
+    nova.wait(server, timeout=BOOT_SECONDS)
+    assert console_with(nova, server, "OK").endswith("OK")
+
+
 @pytest.mark.parametrize(
     ("kernel", "fault"),
     [("/no/such/kernel", "is not on this node"), (__file__, "qemu")],
@@ -137,7 +147,7 @@ def test_a_guest_that_is_deleted_as_it_starts_leaves_nothing(lab, nova):
 def test_a_guest_runs_with_no_root_and_no_libvirt(lab_machine, built_image):
     server = logical("Server", "vm", image="tiny-vm", node="node-1", networks=[{"switch": "red"}])
     with unprivileged_user() as someone:
-        shutil.copytree(built_image, someone.home / "tiny-vm")
+        shutil.copytree(built_image, someone.home / "tiny-vm", symlinks=True)
         someone.env |= {"RYUSHIFT_IMAGES": str(someone.home), "RYUSHIFT_LIBVIRT": "no"}
         someone("lab", "up", "-", input=text(node("node-1"), node("node-2"), *NETWORK, server))
         eventually(lambda: "active" in someone("get", "server", "vm", "-o", "json"))
