@@ -7,12 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
-import eventlet
 from msgspec import Struct
 
 from ryu_apps.control import metrics
 from ryu_apps.control.ledger import Ledger
-from ryu_apps.control.signal import Signal
+from ryu_apps.control.signal import Signal, give_way
 from ryu_apps.errors import SwitchError, UnconfirmedError
 from ryu_apps.model.cluster import Change, Delta
 from ryu_apps.openflow.channel import DisconnectedError
@@ -125,7 +124,7 @@ class Follower(ABC):
             while self._followers.get(place) is self:
                 asked = self.asked
                 self.prepare()
-                unsent.update(self.compiler.settle(eventlet.sleep))
+                unsent.update(self.compiler.settle(give_way))
                 if self.gone:
                     return
                 revision, self._queued = self.ledger.revision, 0

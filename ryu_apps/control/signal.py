@@ -4,8 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eventlet import Timeout
+from eventlet import Timeout, sleep
 from eventlet.event import Event
+from eventlet.semaphore import Semaphore
+
+_turn = Semaphore()
+
+
+def give_way() -> None:
+    """A pause in long work. However many pause at once, sockets are served between any two."""
+    with _turn:
+        sleep()
 
 
 class Signal:
