@@ -120,8 +120,8 @@ class Compiler:
         self._site = Site(cluster, node, None if ports is None else dict(ports))
         self._parts: dict[Hashable, _Run] = {}
         self._readers: dict[Hashable, set[_Run]] = {}
-        self._claims: dict[Hashable, dict[Owned[Any], int]] = {}
-        self._unsettled: set[Hashable] = set()
+        self._claims: dict[Hashable, list[Owned[Any]]] = {}
+        self._unsettled: dict[int, tuple[Hashable, list[Owned[Any]]]] = {}
         # By depth, the runs to repeat; for an `Each`, with the members that changed.
         self._stale: defaultdict[int, dict[_Run, set[Key]]] = defaultdict(dict)
         self._stale[0][_Run(root, (), Key("Node", "", node), 0)] = set()
@@ -170,7 +170,7 @@ class Compiler:
 
     def claims(self, slot: Hashable) -> list[Owned[Any]]:
         """Everything that asked for a slot, such as each policy that isolates a pod."""
-        return sorted(self._claims.get(slot, ()))
+        return sorted(set(self._claims.get(slot, ())))
 
     def _repeat(self, run: _Run) -> None:
         self._site.reads = set()
@@ -238,27 +238,25 @@ class Compiler:
                 self._readers.setdefault(question, set()).add(run)
         if items != run.items:
             for owned in items:
-                self._claim(owned, +1)
+                self._unsettled_claims(owned).append(owned)
             for owned in run.items:
-                self._claim(owned, -1)
+                self._unsettled_claims(owned).remove(owned)
         run.reads, run.items = reads, items
 
-    def _claim(self, owned: Owned[Any], step: int) -> None:
-        slot = owned.item.slot
-        claims = self._claims.setdefault(slot, {})
-        if count := claims.pop(owned, 0) + step:
-            claims[owned] = count
-        self._unsettled.add(slot)
+    def _unsettled_claims(self, owned: Owned[Any]) -> list[Owned[Any]]:
+        claims = self._claims.setdefault(slot := owned.item.slot, [])
+        self._unsettled[id(claims)] = slot, claims  # a match is slow to hash
+        return claims
 
     def _resolve(self) -> dict[Hashable, Owned[Any] | None]:
         updates: dict[Hashable, Owned[Any] | None] = {}
-        for slot in self._unsettled:
-            if not (claims := self._claims[slot]):
+        for slot, claims in self._unsettled.values():
+            if not claims:
                 del self._claims[slot]
                 if self.output.pop(slot, None):
                     updates[slot] = None
                 continue
-            winner = next(iter(claims)) if len(claims) == 1 else _merged(claims)
+            winner = claims[0] if len(claims) == 1 else _merged(set(claims))
             if self.output.get(slot) != winner:
                 updates[slot] = self.output[slot] = winner
         self._unsettled.clear()

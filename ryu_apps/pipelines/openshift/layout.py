@@ -8,7 +8,7 @@ from ryu_apps.model.addresses import derived_mac
 from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow.actions import Action, load, move, resubmit, set_field
-from ryu_apps.openflow.fields import TUN_DST, TUN_ID
+from ryu_apps.openflow.fields import TUN_DST, TUN_ID, Bits
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Site
 from ryu_apps.pipelines.openshift.tables import NODE_PORT, OUT_PORT, SRC_VNID, TUNNEL_PORT, Table
@@ -40,13 +40,11 @@ class Layout(NamedTuple):
         """Leave by tun0. A resubmit, since tables 100 and 101 cannot go back to 81 otherwise."""
         return load(OUT_PORT, self.tun0), resubmit(Table.OUTPUT)
 
-    @property
-    def to_tunnel(self) -> tuple[Action, ...]:
-        """Leave by vxlan0, under the source's VNID, once `tun_dst` is set."""
-        return VNID_TO_TUNNEL, load(OUT_PORT, self.vxlan0), resubmit(Table.OUTPUT)
 
-    def to_peer(self, peer: HostSubnet) -> tuple[Action, ...]:
-        return set_field(TUN_DST, peer.host_ip), *self.to_tunnel
+def to_tunnel(vxlan0: int, peer: str | Bits) -> tuple[Action, ...]:
+    """Leave, under the source's VNID, for the node at an address or at that in a register."""
+    aim = set_field(TUN_DST, peer) if isinstance(peer, str) else move(peer, TUN_DST)
+    return aim, VNID_TO_TUNNEL, load(OUT_PORT, vxlan0), resubmit(Table.OUTPUT)
 
 
 def layout_of(site: Site, node: HostSubnet) -> Layout:

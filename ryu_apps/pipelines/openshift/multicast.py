@@ -10,7 +10,7 @@ from ryu_apps.openflow.actions import goto, load, output, resubmit, set_field
 from ryu_apps.openflow.fields import TUN_DST
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import Match, match
-from ryu_apps.pipelines.compiler import Each, Output, Site
+from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout
 from ryu_apps.pipelines.openshift.pods import local_port
 from ryu_apps.pipelines.openshift.tables import CARRIED_VNID, SRC_VNID, Table
@@ -38,14 +38,17 @@ def _tenant_flows(site: Site, tenant: NetNamespace, layout: Layout) -> Output:
 
 def _member_flows(site: Site, pod: Pod, senders: Match, layout: Layout) -> Output:
     if pod.node != site.node:
-        peer = site.require(HostSubnet, pod.node)
-        yield Flow(
-            Table.MULTICAST_REMOTE, 100, senders,
-            set_field(TUN_DST, peer.host_ip), output(layout.vxlan0),
-            says="copy to each other node that has a pod of {src_vnid}", shared=True,
-        )  # fmt: skip
+        yield Part(_member_node_flows, pod.node, senders, layout.vxlan0)
     elif port := local_port(site, pod, layout):
         yield Flow(
             Table.MULTICAST_LOCAL, 100, senders, output(port),
             says="copy to each local pod of {src_vnid}", shared=True,
         )  # fmt: skip
+
+
+def _member_node_flows(site: Site, node: str, senders: Match, vxlan0: int) -> Output:
+    yield Flow(
+        Table.MULTICAST_REMOTE, 100, senders,
+        set_field(TUN_DST, site.require(HostSubnet, node).host_ip), output(vxlan0),
+        says="copy to each other node that has a pod of {src_vnid}", shared=True,
+    )  # fmt: skip

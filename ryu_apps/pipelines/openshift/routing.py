@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ryu_apps.model.addresses import MULTICAST
 from ryu_apps.model.network import Mode
@@ -14,7 +15,7 @@ from ryu_apps.openflow.match import arp, ip, match, udp
 from ryu_apps.pipelines.compiler import Output, Site
 from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift.conntrack import describing, entering, track
-from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout
+from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout, to_tunnel
 from ryu_apps.pipelines.openshift.tables import (
     CARRIED_VNID,
     DESCRIBED,
@@ -149,19 +150,32 @@ def _output(layout: Layout) -> Iterator[Flow]:
 
 
 def node_flows(site: Site, peer: HostSubnet, layout: Layout) -> Output:
-    """Know a node's address and, unless it is this one, exchange tunnel packets with it."""
-    yield Flow(
-        Table.WAY_OUT, 150, ip(nw_dst=peer.host_ip), load(TO_NODE, 1), goto(Table.FIREWALL),
-        says="for a node's own address, which no egress IP is used for",
-    )  # fmt: skip
-    yield TO_TUNNEL_PORT.alternative("addresses", udp(nw_dst=peer.host_ip))
-    if peer.name == site.node:
-        return
+    yield from _address_flows(peer.host_ip)
+    if peer.name != site.node:
+        yield from _tunnel_flows(peer.host_ip, peer.subnet, layout.vxlan0)
+
+
+# These are most of a large cluster's flows, and the same on every node.
+_shared = lru_cache(maxsize=1 << 13)
+
+
+@_shared
+def _address_flows(address: str) -> tuple[Flow, ...]:
+    direct = load(TO_NODE, 1), goto(Table.FIREWALL)
+    says = "for a node's own address, which no egress IP is used for"
+    return (
+        Flow(Table.WAY_OUT, 150, ip(nw_dst=address), *direct, says=says),
+        TO_TUNNEL_PORT.alternative("addresses", udp(nw_dst=address)),
+    )
+
+
+@_shared
+def _tunnel_flows(address: str, subnet: str, vxlan0: int) -> tuple[Flow, ...]:
     known, there = "the sender is known: {owner}", "tunnel to {owner}, as {src_vnid}"
-    yield Flow(Table.TUNNEL_SOURCE, 100, ip(tun_src=peer.host_ip), *track(), says=known)
-    yield Flow(Table.TUNNEL_SOURCE, 100, arp(tun_src=peer.host_ip), goto(Table.ROUTE), says=known)
-    yield Flow(Table.REMOTE_NODE, 100, ip(nw_dst=peer.subnet), *layout.to_peer(peer), says=there)
-    yield Flow(
-        Table.REMOTE_NODE, 100, arp(arp_tpa=peer.subnet),
-        VNID_TO_TUNNEL, set_field(TUN_DST, peer.host_ip), output(layout.vxlan0), says=there,
-    )  # fmt: skip
+    untracked = VNID_TO_TUNNEL, set_field(TUN_DST, address), output(vxlan0)
+    return (
+        Flow(Table.TUNNEL_SOURCE, 100, ip(tun_src=address), *track(), says=known),
+        Flow(Table.TUNNEL_SOURCE, 100, arp(tun_src=address), goto(Table.ROUTE), says=known),
+        Flow(Table.REMOTE_NODE, 100, ip(nw_dst=subnet), *to_tunnel(vxlan0, address), says=there),
+        Flow(Table.REMOTE_NODE, 100, arp(arp_tpa=subnet), *untracked, says=there),
+    )

@@ -11,12 +11,11 @@ from ryu_apps.model.network import Mode
 from ryu_apps.model.pods import PODS_IN, Pod
 from ryu_apps.model.resource import every
 from ryu_apps.model.tenants import GLOBAL_VNID, WITH_EGRESS_IPS, WITH_VNID, NetNamespace, vnid_of
-from ryu_apps.openflow.actions import Action, goto, move
-from ryu_apps.openflow.fields import TUN_DST
+from ryu_apps.openflow.actions import Action, goto
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import ip, match, tcp, udp
 from ryu_apps.pipelines.compiler import Each, Output, Site
-from ryu_apps.pipelines.openshift.layout import Layout
+from ryu_apps.pipelines.openshift.layout import Layout, to_tunnel
 from ryu_apps.pipelines.openshift.routing import TO_TUNNEL_PORT
 from ryu_apps.pipelines.openshift.tables import SRC_VNID, VIA_TUNNEL, Table
 
@@ -37,7 +36,7 @@ def way_out_flows(layout: Layout) -> Output:
         yield TO_TUNNEL_PORT.alternative("ports", udp(udp_dst=port))
     reply, back = ip(ct_state="+trk+rpl"), "a reply goes back the way its request came"
     yield Flow(table, 260, match(VIA_TUNNEL.equals(0), *reply), *layout.to_node, says=back)
-    yield Flow(table, 250, reply, move(VIA_TUNNEL, TUN_DST), *layout.to_tunnel, says=back)
+    yield Flow(table, 250, reply, *to_tunnel(layout.vxlan0, VIA_TUNNEL), says=back)
     for query in (tcp(tcp_dst=DNS_PORT), udp(udp_dst=DNS_PORT)):
         yield Flow(
             table,
@@ -91,7 +90,7 @@ def _egress_ip_flows(site: Site, tenant: NetNamespace, layout: Layout) -> Output
         actions, says = (goto(Table.FIREWALL),), f"this node holds the egress IP {way.ip}"
     else:
         actions, says = (
-            layout.to_peer(way.node),
+            to_tunnel(layout.vxlan0, way.node.host_ip),
             f"tunnel to {way.node.name}, which holds the egress IP {way.ip}",
         )
     yield Each(
