@@ -10,7 +10,10 @@ import click
 
 from benchmarks.figures import HEADING
 
-AREAS = ("pods", "vnids", "policies", "reach", "lab", "commands")
+AREAS = (
+    *("pods", "vnids", "policies", "traces", "reach", "br_int", "neighbours", "servers"),
+    *("explain", "lab", "commands", "full_size", "ovn"),
+)
 
 
 @click.command()

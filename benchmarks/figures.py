@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 _ROW = "  {:<58} {:>5} {:>10} {:>10} {:>10}  {}"
-_PER_SECOND = {"s": 1, "ms": 1000, "x": 1}
+_PER_SECOND = {"s": 1, "ms": 1000, "x": 1, "MB": 1}
 
 HEADING = _ROW.format("", "runs", "median", "p99", "target", "").rstrip()
 
 
 class Figure(NamedTuple):
-    """Samples are seconds, or with the unit `x`, ratios. The target is in the unit shown."""
+    """Samples are seconds, or with the unit `x` or `MB`, ratios or megabytes. The target is in the unit shown."""
 
     name: str
     samples: Sequence[float]

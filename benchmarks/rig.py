@@ -38,9 +38,9 @@ class Rig:
         commit = self._commit_seconds() - committing
         if not replies[0]["changed"] or any(one["node"] == NODE for one in replies[0]["pending"]):
             raise AssertionError(f"the change did not reach the switch: {replies[0]}")
-        self.api.delete(
-            "/v1/{}/{namespace}/{name}".format(plural, **manifest["metadata"]), wait=True
-        )
+        metadata = manifest["metadata"]
+        path = "/".join(filter(None, (plural, metadata.get("namespace"), metadata["name"])))
+        self.api.delete(f"/v1/{path}", wait=True)
         return Timing(total, commit)
 
     def add_pod(self, number: int) -> Timing:
