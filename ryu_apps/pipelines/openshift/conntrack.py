@@ -14,25 +14,8 @@ from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import Match, icmp, ip, match, sctp, tcp, udp
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.tables import (
-    ADMITTED,
-    CARRIED_VNID,
-    CLIENT,
-    CLIENT_VNID,
-    COMMITTED,
-    DESCRIBED,
-    DNATED,
-    OPENED_BY,
-    PROTOCOL,
-    RECHECKED,
-    RESOLVED,
-    SERVER,
-    SERVER_PORT,
-    SRC_VNID,
-    TO_NODE,
-    VIA_NODE,
-    VIA_TUNNEL,
-    ZONE,
-    Table,
+    ADMITTED, CARRIED_VNID, CLIENT, CLIENT_VNID, COMMITTED, DESCRIBED, DNATED, OPENED_BY, PROTOCOL,
+    RECHECKED, RESOLVED, SERVER, SERVER_PORT, SRC_VNID, TO_NODE, VIA_NODE, VIA_TUNNEL, ZONE, Table,
 )
 
 IP_ZONE = 64000
@@ -78,7 +61,7 @@ def conntrack_flows(layout: Layout) -> Iterator[Flow]:
         Table.ROUTE, 960, icmp(RECHECKED.equals(0), icmp_type=0, nw_frag="no", ct_state="+trk+inv"),
         load(RECHECKED, 1), resubmit(Table.ROUTE),
         says="an answer to a multicast ping belongs to no connection, so it is judged as a new one",
-    )  # fmt: skip
+    )
     yield from _commit()
     if layout.has_policy:
         yield from _describe()
@@ -97,9 +80,7 @@ def _distrust(layout: Layout, table: Table) -> Iterator[Flow]:
         table, 1000, ip(ct_state="-trk"), says="a fragment of a datagram that never completed"
     )
     yield Flow(
-        table,
-        950,
-        match(*unchecked, ct_state="+trk+inv"),
+        table, 950, match(*unchecked, ct_state="+trk+inv"),
         says="conntrack finds the packet invalid",
     )
     fragment = match(*unchecked, nw_frag="yes")
@@ -111,7 +92,7 @@ def _distrust(layout: Layout, table: Table) -> Iterator[Flow]:
         load(RECHECKED, 1),
         resubmit(Table.CONNECTION if layout.has_policy else Table.ROUTE),
         says="a fragment is judged afresh after conntrack",
-    )  # fmt: skip
+    )
 
 
 def _commit() -> Iterator[Flow]:
@@ -147,16 +128,13 @@ def _judge_replies() -> Iterator[Flow]:
         yield Flow(
             Table.ROUTE, priority, ip(DESCRIBED.equals(0), ct_state=state),
             resubmit(Table.CONNECTION), says="it belongs to a known connection",
-        )  # fmt: skip
+        )
     unjudged = ip(ADMITTED.equals(0), ct_state="+trk+rpl")
     yield Flow(
-        Table.ROUTE,
-        700,
-        unjudged,
-        goto(Table.POLICY),
+        Table.ROUTE, 700, unjudged, goto(Table.POLICY),
         says="a reply: is its connection still allowed?",
     )
     yield Flow(
         Table.OUTPUT, 800, unjudged, load(ADMITTED, 1), resubmit(Table.ROUTE),
         says="the connection is still allowed, so route the reply",
-    )  # fmt: skip
+    )

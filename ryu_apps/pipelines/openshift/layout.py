@@ -52,14 +52,7 @@ def layout_of(site: Site, node: HostSubnet) -> Layout:
     vxlan0 = site.port(TUNNEL_PORT, 1)
     tun0 = site.port(NODE_PORT, 2, node.gateway) or Port(_NO_NODE_PORT, derived_mac(node.gateway))
     return Layout(
-        network.mode,
-        tuple(network.cidrs),
-        network.service_network,
-        tuple(sorted(network.tunnel_ports)),
-        node.subnet,
-        node.host_ip,
-        node.gateway,
-        tun0.mac,
-        vxlan0.number if vxlan0 else _NO_TUNNEL_PORT,
-        tun0.number,
+        network.mode, tuple(network.cidrs), network.service_network,
+        tuple(sorted(network.tunnel_ports)), node.subnet, node.host_ip, node.gateway, tun0.mac,
+        vxlan0.number if vxlan0 else _NO_TUNNEL_PORT, tun0.number,
     )

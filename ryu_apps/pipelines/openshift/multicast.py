@@ -32,7 +32,7 @@ def _tenant_flows(site: Site, tenant: NetNamespace, layout: Layout) -> Output:
             load(CARRIED_VNID, 0), VNID_TO_TUNNEL,
             resubmit(Table.MULTICAST_REMOTE), goto(Table.MULTICAST_LOCAL),
             says="multicast is enabled for {src_vnid}",
-        )  # fmt: skip
+        )
         yield Each(PODS_IN("", tenant.name), _member_flows, senders, layout, owner=tenant.key)
 
 
@@ -43,7 +43,7 @@ def _member_flows(site: Site, pod: Pod, senders: Match, layout: Layout) -> Outpu
         yield Flow(
             Table.MULTICAST_LOCAL, 100, senders, output(port),
             says="copy to each local pod of {src_vnid}", shared=True,
-        )  # fmt: skip
+        )
 
 
 def _member_node_flows(site: Site, node: str, senders: Match, vxlan0: int) -> Output:
@@ -51,4 +51,4 @@ def _member_node_flows(site: Site, node: str, senders: Match, vxlan0: int) -> Ou
         Table.MULTICAST_REMOTE, 100, senders,
         set_field(TUN_DST, site.require(HostSubnet, node).host_ip), output(vxlan0),
         says="copy to each other node that has a pod of {src_vnid}", shared=True,
-    )  # fmt: skip
+    )

@@ -62,11 +62,7 @@ def _pod_address(_: Site, pod: Pod, end: Bits, conjunction: Conjunction) -> Outp
 
 
 def _namespace(
-    site: Site,
-    namespace: Namespace,
-    selector: Selector,
-    policy: Key,
-    end: Bits,
+    site: Site, namespace: Namespace, selector: Selector, policy: Key, end: Bits,
     conjunction: Conjunction,
 ) -> Output:
     """All of a namespace's pods: by VNID where that tells, and otherwise by address.

@@ -37,7 +37,7 @@ def service_return(pod: Pod, vnid: int, priority: int, then: Table) -> Flow:
         Table.SERVICE_RETURN, priority, ip(nw_src=pod.ip),
         load(SRC_VNID, vnid), load(DNATED, 1), *track(then),
         says="the client is {source}, so it has {src_vnid} again",
-    )  # fmt: skip
+    )
 
 
 def pod_flows(site: Site, pod: Pod, layout: Layout) -> Output:
@@ -52,14 +52,14 @@ def pod_flows(site: Site, pod: Pod, layout: Layout) -> Output:
         yield Flow(
             Table.POD_SOURCE, 100, packet, load(SRC_VNID, vnid), goto(Table.CONNTRACK),
             says="the source is {owner}, with {src_vnid}",
-        )  # fmt: skip
+        )
     yield service_return(pod, vnid, 100, Table.ROUTE)
     yield Flow(Table.LOCAL_ARP, 100, arp(arp_tpa=pod.ip), output(port), says="deliver to {owner}")
     yield Flow(
         Table.POD_DESTINATION, 100, ip(nw_dst=pod.ip),
         load(DST_VNID, vnid), load(OUT_PORT, port), goto(Table.POLICY),
         says="the destination is {owner}, with {dst_vnid}",
-    )  # fmt: skip
+    )
     yield from binding_flows(site, pod, port, layout)
     if layout.mode is Mode.MULTITENANT and vnid != GLOBAL_VNID:
         yield Part(_tenant_flows, vnid, owner=Key("NetNamespace", "", pod.namespace))

@@ -11,13 +11,7 @@ from typing import NamedTuple
 from ryu_apps.model.addresses import MULTICAST, ip_number
 from ryu_apps.model.pods import PODS_SERVING, Pod
 from ryu_apps.model.policies import (
-    MAX_RULES,
-    Direction,
-    EgressRule,
-    IngressRule,
-    NetworkPolicy,
-    PolicyPort,
-    policy_lookups,
+    MAX_RULES, Direction, EgressRule, IngressRule, NetworkPolicy, PolicyPort, policy_lookups,
 )
 from ryu_apps.model.resource import Key
 from ryu_apps.model.tenants import vnid_of

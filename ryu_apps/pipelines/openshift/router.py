@@ -16,16 +16,8 @@ from ryu_apps.openflow.match import arp, ip, match
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Output, Site
 from ryu_apps.pipelines.neighbours import (
-    GET_ARP,
-    LINK_IN,
-    LINK_OUT,
-    NO_MAC,
-    Opcode,
-    arp_request,
-    ask_controller,
-    binding_flow,
-    for_destination,
-    put_arp,
+    GET_ARP, LINK_IN, LINK_OUT, NO_MAC, Opcode, arp_request, ask_controller, binding_flow,
+    for_destination, put_arp,
 )
 from ryu_apps.pipelines.openshift.conntrack import OWN_ZONE, track
 from ryu_apps.pipelines.openshift.layout import Layout
@@ -64,10 +56,7 @@ def router_flows(layout: Layout) -> Iterator[Flow | Meter]:
     yield ICMP_METER
     for ttl in (0, 1):
         yield Flow(
-            Table.OUTPUT,
-            410,
-            match(*routed, nw_ttl=ttl),
-            complain,
+            Table.OUTPUT, 410, match(*routed, nw_ttl=ttl), complain,
             says="its time to live has run out",
         )
     # The next node cannot recognise this one's gateway MAC, so zero stands for "routed".
@@ -75,13 +64,13 @@ def router_flows(layout: Layout) -> Iterator[Flow | Meter]:
         Table.OUTPUT, 400, routed,
         DEC_TTL, set_field(fields.ETH_SRC, layout.gateway_mac), set_field(fields.ETH_DST, NO_MAC),
         resubmit(Table.OUTPUT), says="sent to the gateway's MAC, so routed here",
-    )  # fmt: skip
+    )
     # Bridged packets ask too: their senders may still hold the MAC of an address's former pod.
     yield Flow(
         Table.OUTPUT, 200, ip(RESOLVED.equals(0)),
         move(OUT_PORT, LINK_OUT), *for_destination(GET_ARP), load(RESOLVED, 1),
         resubmit(Table.OUTPUT), says="ask for the MAC of {destination}",
-    )  # fmt: skip
+    )
     yield Flow(Table.OUTPUT, 100, ip(), output(OUT_PORT), says="deliver to {out_port}")
     yield Flow(Table.GET_ARP, 0, match(), says="the MAC of {destination} is not known")
 
@@ -105,7 +94,7 @@ def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
         Table.LOOKUP_ARP, 50, arp(in_port=port),
         load(LINK_IN, port), *put_arp(learning), resubmit(Table.ROUTE),
         says="put_arp: the controller learns the MAC of {owner}",
-    )  # fmt: skip
+    )
     if learned := site.first(BINDINGS_OF(pod.key)):
         yield binding_flow(
             Table.GET_ARP, 0, port, pod.ip, learned.mac, "the learned MAC of {owner}"
@@ -113,10 +102,7 @@ def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
         if not learned.stale:
             known = arp(in_port=port, arp_sha=learned.mac)
             yield Flow(
-                Table.LOOKUP_ARP,
-                100,
-                known,
-                resubmit(Table.ROUTE),
+                Table.LOOKUP_ARP, 100, known, resubmit(Table.ROUTE),
                 says="the MAC of {owner} is known",
             )
         return
@@ -126,11 +112,11 @@ def binding_flows(site: Site, pod: Pod, port: int, layout: Layout) -> Output:
     yield Flow(
         Table.OUTPUT, 160, match(*unknown, dl_dst=NO_MAC), *ask,
         says="arp: the controller holds the packet, and asks for the MAC of {owner}",
-    )  # fmt: skip
+    )
     yield Flow(
         Table.OUTPUT, 150, unknown, *ask, output(port),
         says="deliver to {owner} by the MAC that the sender gave, while the controller checks it",
-    )  # fmt: skip
+    )
 
 
 def link(

@@ -17,13 +17,7 @@ from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift.conntrack import describing, entering, track
 from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout, to_tunnel
 from ryu_apps.pipelines.openshift.tables import (
-    CARRIED_VNID,
-    DESCRIBED,
-    OUT_PORT,
-    SRC_VNID,
-    TO_NODE,
-    VIA_NODE,
-    Table,
+    CARRIED_VNID, DESCRIBED, OUT_PORT, SRC_VNID, TO_NODE, VIA_NODE, Table,
 )
 
 RULE_VERSION = 7
@@ -65,18 +59,13 @@ def _entry(layout: Layout) -> Iterator[Flow]:
         yield from entering(200, match(*tunnel, nw_src=cidr), *arrive, says=tunnelled)
         yield from entering(200, match(*tunnel, nw_dst=cidr), *arrive, says=tunnelled)
         yield Flow(
-            Table.ENTRY,
-            200,
-            arp(*tunnel, arp_spa=cidr, arp_tpa=layout.subnet),
-            *arrive,
+            Table.ENTRY, 200, arp(*tunnel, arp_spa=cidr, arp_tpa=layout.subnet), *arrive,
             says=tunnelled,
         )
         asked = arp(*node, arp_spa=layout.gateway, arp_tpa=cidr)
         yield Flow(Table.ENTRY, 200, asked, goto(Table.ROUTE), says="ARP from the node itself")
     yield Flow(
-        Table.ENTRY,
-        250,
-        ip(*node, nw_dst=MULTICAST),
+        Table.ENTRY, 250, ip(*node, nw_dst=MULTICAST),
         says="the node may not send multicast to pods",
     )
     yield from entering(200, node, *track(), says="from outside the pod network, with VNID 0")
@@ -92,10 +81,7 @@ def _route(layout: Layout) -> Iterator[Flow]:
     for port in layout.tunnel_udp_ports:
         yield Flow(table, 400, udp(nw_dst=layout.gateway, udp_dst=port), says=FORGED_TUNNEL)
     yield Flow(
-        table,
-        300,
-        arp(arp_tpa=layout.gateway),
-        output(layout.tun0),
+        table, 300, arp(arp_tpa=layout.gateway), output(layout.tun0),
         says="ARP for the node's gateway",
     )
     yield Flow(table, 300, ip(nw_dst=layout.gateway), *layout.to_node, says="for the node itself")
@@ -114,10 +100,7 @@ def _route(layout: Layout) -> Iterator[Flow]:
                 table, 100, packet, goto(Table.REMOTE_NODE), says="for another node's subnet"
             )
     yield Flow(
-        table,
-        100,
-        ip(nw_dst=layout.service_network),
-        goto(Table.SERVICE),
+        table, 100, ip(nw_dst=layout.service_network), goto(Table.SERVICE),
         says="for the service network",
     )
 
@@ -137,16 +120,13 @@ def _output(layout: Layout) -> Iterator[Flow]:
         Table.OUTPUT, 600, dnated, *to_node, says="a reply goes back through the node, to undo DNAT"
     )
     yield Flow(
-        Table.OUTPUT,
-        500,
-        ip(OUT_PORT.equals(layout.tun0)),
-        *to_node,
+        Table.OUTPUT, 500, ip(OUT_PORT.equals(layout.tun0)), *to_node,
         says="send to the node, by tun0",
     )
     yield Flow(
         Table.OUTPUT, 300, ip(OUT_PORT.equals(layout.vxlan0)), unmark, output(layout.vxlan0),
         says="send into the tunnel",
-    )  # fmt: skip
+    )
 
 
 def node_flows(site: Site, peer: HostSubnet, layout: Layout) -> Output:

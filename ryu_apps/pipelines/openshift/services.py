@@ -42,7 +42,7 @@ def _tenant_service(site: Site, service: Service, layout: Layout) -> Output:
             Table.SERVICE, 100, ip(nw_dst=service.ip),
             load(DST_VNID, vnid_of(site, service.namespace)), load(OUT_PORT, layout.tun0),
             goto(Table.POLICY), says="the destination is {owner}, with {dst_vnid}",
-        )  # fmt: skip
+        )
 
 
 def _outside_backends(site: Site, layout: Layout) -> Output:
@@ -63,22 +63,13 @@ def _guard(site: Site, service: Service, layout: Layout) -> Output:
             one for one in backends(site, service, port) if not network.holds(one.ip)
         ):
             yield Each(
-                PODS_IN(site.node, ""),
-                _caller,
-                service.ip,
-                port,
-                outside,
-                layout,
+                PODS_IN(site.node, ""), _caller, service.ip, port, outside, layout,
                 owner=service.key,
             )
 
 
 def _caller(
-    site: Site,
-    pod: Pod,
-    address: str,
-    port: ServicePort,
-    outside: tuple[Backend, ...],
+    site: Site, pod: Pod, address: str, port: ServicePort, outside: tuple[Backend, ...],
     layout: Layout,
 ) -> Output:
     def calling(number: int) -> Match:

@@ -39,10 +39,7 @@ def way_out_flows(layout: Layout) -> Output:
     yield Flow(table, 250, reply, *to_tunnel(layout.vxlan0, VIA_TUNNEL), says=back)
     for query in (tcp(tcp_dst=DNS_PORT), udp(udp_dst=DNS_PORT)):
         yield Flow(
-            table,
-            200,
-            match(*query, nw_dst=layout.host_ip),
-            *layout.to_node,
+            table, 200, match(*query, nw_dst=layout.host_ip), *layout.to_node,
             says="DNS on this node",
         )
     yield Flow(table, 0, match(), goto(Table.FIREWALL), says="leave by this node")

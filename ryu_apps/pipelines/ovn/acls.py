@@ -31,10 +31,7 @@ def common_flows() -> LogicalFlows:
         yield LogicalFlow(look_up, 100, "flags.tracked && ip", "ct_next;", "look up the connection")
         yield LogicalFlow(judge, _ABOVE_ACLS + 3, "nd", "next;")
         yield LogicalFlow(
-            judge,
-            _ABOVE_ACLS + 3,
-            "flags.tracked && ct.rel",
-            "next;",
+            judge, _ABOVE_ACLS + 3, "flags.tracked && ct.rel", "next;",
             "ICMP about a known connection",
         )
         for priority, packets, turn in _turnings():
@@ -43,11 +40,11 @@ def common_flows() -> LogicalFlows:
                 f"flags.tracked && ct.rpl && !flags.turned && {packets}",
                 f"{turn} flags.turned = 1; {jump(other_judge)};",
                 "a reply: is its connection still allowed?",
-            )  # fmt: skip
+            )
             yield LogicalFlow(
                 after, 100 + priority, f"flags.turned && {packets}",
                 f"{turn} flags.turned = 0; {jump(other_after)};",
-            )  # fmt: skip
+            )
         stateful = "flags.tracked && !flags.stateless && ip"
         yield LogicalFlow(
             commit, 110, f"{stateful} && ct.inv", "drop;", "conntrack finds the packet invalid"

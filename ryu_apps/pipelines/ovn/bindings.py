@@ -8,12 +8,7 @@ from ipaddress import ip_address, ip_network
 from ryu_apps.model.bindings import MacBinding
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import (
-    HOLDING,
-    WITH_DATAPATH_KEY,
-    WITH_MORE_ADDRESSES,
-    LogicalPort,
-    LogicalRouter,
-    LogicalSwitch,
+    HOLDING, WITH_DATAPATH_KEY, WITH_MORE_ADDRESSES, LogicalPort, LogicalRouter, LogicalSwitch,
 )
 from ryu_apps.model.resource import Key
 from ryu_apps.openflow import fields
@@ -49,10 +44,7 @@ def learning_flows(meter: Meter, versions: Iterable[str], only: Match = ()) -> I
         for message, claimed in _CLAIMS[version]:
             tell = put_arp(meter) if version == "ip4" else put_nd(meter, claimed)
             yield Flow(
-                Table.BINDINGS,
-                150 + bool(only),
-                match(*message, *only),
-                *tell,
+                Table.BINDINGS, 150 + bool(only), match(*message, *only), *tell,
                 says="the controller learns the sender's MAC",
             )
 
@@ -71,9 +63,7 @@ def _binding_flows(
     for message, claimed in () if stale else _CLAIMS[family(address)]:
         sender = term(fields.ARP_SHA if claimed is fields.ARP_SPA else fields.ETH_SRC, mac)
         yield Flow(
-            Table.BINDINGS,
-            200,
-            match(*message, *link, term(claimed, address), sender),
+            Table.BINDINGS, 200, match(*message, *link, term(claimed, address), sender),
             says="the sender's MAC is known",
         )
 

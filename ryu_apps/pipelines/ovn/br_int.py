@@ -9,14 +9,7 @@ from ryu_apps.model.bindings import MacBinding
 from ryu_apps.model.cluster import Change, View
 from ryu_apps.model.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.model.logical import (
-    GATEWAYS_ON,
-    PORTS_OF,
-    PORTS_ON,
-    ROUTERS_AT,
-    Logical,
-    LogicalPort,
-    LogicalRouter,
-    LogicalSwitch,
+    GATEWAYS_ON, PORTS_OF, PORTS_ON, ROUTERS_AT, Logical, LogicalPort, LogicalRouter, LogicalSwitch,
 )
 from ryu_apps.model.network import cluster_network
 from ryu_apps.model.nodes import HostSubnet
@@ -26,23 +19,11 @@ from ryu_apps.openflow.match import match
 from ryu_apps.openflow.messages import Message, forget_zone, map_geneve_option
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.ovn import (
-    acls,
-    bindings,
-    listing,
-    load_balancers,
-    nat,
-    physical,
-    routers,
-    switches,
+    acls, bindings, listing, load_balancers, nat, physical, routers, switches,
 )
 from ryu_apps.pipelines.ovn.logical import Datapath, datapath_of, family, router_end
 from ryu_apps.pipelines.ovn.tables import (
-    BRIDGE,
-    FLOOD_KEY,
-    PORT_ZONE,
-    REGISTERS,
-    UNKNOWN_KEY,
-    Table,
+    BRIDGE, FLOOD_KEY, PORT_ZONE, REGISTERS, UNKNOWN_KEY, Table,
 )
 from ryu_apps.pipelines.ovn.translation import SHARED_METER, translate
 from ryu_apps.pipelines.pipeline import Pipeline, Place
@@ -75,10 +56,8 @@ def _local_port(site: Site, port: LogicalPort) -> Output:
     yield from physical.port_flows(site, port, switch)
     yield from translate(site, switch, switches.port_flows(port))
 
-    meter, versions = (
-        Meter(port.status.zone, per_second=1000, burst=2000),
-        frozenset(map(family, port.addresses)),
-    )
+    meter = Meter(port.status.zone, per_second=1000, burst=2000)
+    versions = frozenset(map(family, port.addresses))
     yield meter
     yield from translate(site, switch, switches.dhcp_flows(site, port), meter=meter)
     yield Part(_own_account, meter, versions, physical.teaches(port), owner=listing.COMMON)
@@ -157,10 +136,9 @@ def _router(site: Site, name: str) -> Output:
     yield from translate(site, datapath, routers.router_flows(site, router))
     yield from translate(site, datapath, nat.nat_flows(site, router))
     for switch, keys in router.status.ports.items():
-        yield Each(PORTS_OF(switch), _neighbour, datapath)
-        yield Each(
-            every(MacBinding, router_end(name, switch)), bindings.learned, datapath.key, keys.router
-        )
+        end = router_end(name, switch)
+        yield Each(PORTS_OF(switch), _neighbour, datapath._replace(port=(end, keys.router)))
+        yield Each(every(MacBinding, end), bindings.learned, datapath.key, keys.router)
 
 
 def _neighbour(site: Site, port: LogicalPort, router: Datapath) -> Output:
@@ -231,13 +209,6 @@ def _identity(port: LogicalPort) -> tuple[object, ...]:
 
 
 BR_INT = Pipeline(
-    BRIDGE,
-    Table,
-    REGISTERS,
-    bridge_flows,
-    _nodes,
-    _concerns,
-    bindings.link,
-    _flushes,
+    BRIDGE, Table, REGISTERS, bridge_flows, _nodes, _concerns, bindings.link, _flushes,
     [GENEVE_OPTION],
 )

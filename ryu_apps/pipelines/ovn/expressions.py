@@ -17,21 +17,11 @@ from ryu_apps.model.logical import LogicalPort
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import Bits, Field, Term
 from ryu_apps.openflow.match import (
-    ICMPV6,
-    IP_PROTOCOLS,
-    VLAN_PRESENT,
-    Match,
-    arp,
-    icmp,
-    ip,
-    ipv6,
-    masked_range,
-    match,
-    narrowed,
+    ICMPV6, IP_PROTOCOLS, VLAN_PRESENT, Match, arp, icmp, ip, ipv6, masked_range, match, narrowed,
     term,
 )
 from ryu_apps.pipelines.ovn import tables
-from ryu_apps.pipelines.ovn.logical import bound
+from ryu_apps.pipelines.ovn.logical import Datapath, bound
 
 Alternatives = Sequence[Match]
 """A clause holds if any of these does."""
@@ -97,10 +87,10 @@ _PREDICATES: dict[str, Alternatives] = {
 }
 
 
-def clauses(view: View, switch: str, text: str) -> list[Alternatives]:
-    """`switch` is where the match is to hold, since a port's key means nothing elsewhere."""
+def clauses(view: View, where: Datapath, text: str) -> list[Alternatives]:
+    """The datapath matters, since a port's key means nothing elsewhere."""
     return [
-        _named(view, switch, clause) if _NAMES.intersection(clause) else _plain(clause)
+        _named(view, where, clause) if _NAMES.intersection(clause) else _plain(clause)
         for clause in text.split(" && ")
     ]
 
@@ -124,10 +114,10 @@ def _plain(clause: str) -> Alternatives:
     return [(SYMBOLS[clause.lstrip("!")].bits.equals(not clause.startswith("!")),)]
 
 
-def _named(view: View, switch: str, clause: str) -> Alternatives:
+def _named(view: View, where: Datapath, clause: str) -> Alternatives:
     (bits, needs), values = _comparison(clause)
     return [
-        (*needs, equal(bits, one)) for value in values for one in _resolved(view, switch, value)
+        (*needs, equal(bits, one)) for value in values for one in _resolved(view, where, value)
     ]
 
 
@@ -136,12 +126,13 @@ def _comparison(clause: str) -> tuple[Symbol, list[str]]:
     return SYMBOLS[name], values.strip("{}").split(", ")
 
 
-def _resolved(view: View, switch: str, value: str) -> Iterator[int | str]:
+def _resolved(view: View, where: Datapath, value: str) -> Iterator[int | str]:
     if value.startswith('"'):
-        yield bound(view, value.strip('"'))[0]
+        name, key = where.port
+        yield key if value[1:-1] == name else bound(view, value[1:-1])[0]
     elif value.startswith("@"):
         yield from (
-            port.status.key for port in _members(view, value[1:]) if port.spec.switch == switch
+            port.status.key for port in _members(view, value[1:]) if port.spec.switch == where.name
         )
     elif value.startswith("$"):
         group, _, version = value[1:].rpartition("_")

@@ -20,11 +20,11 @@ def common_flows() -> LogicalFlows:
     yield LogicalFlow(
         stage, 140, f"{tracked} && ct.rpl && ct_mark.hairpin", f"ip4.dst = ip4.src; {_BACK}",
         "a backend answers its own call",
-    )  # fmt: skip
+    )
     yield LogicalFlow(
         stage, 130, f"{tracked} && !ct.rpl && ct_mark.natted", f"{_REMEMBER} ct_lb;",
         "translate as the connection's first packet was",
-    )  # fmt: skip
+    )
 
 
 def balancer_flows(view: View, balancer: LoadBalancer, datapath: Datapath) -> LogicalFlows:
@@ -50,13 +50,13 @@ def balancer_flows(view: View, balancer: LoadBalancer, datapath: Datapath) -> Lo
         yield LogicalFlow(
             Switch.IN_STATEFUL, 120, f"ct.new && {calls} && reg2 == {number}",
             f"{_REMEMBER} ct_lb({target});", f"{{owner}} sends it to {target}",
-        )  # fmt: skip
+        )
         # The backend would take its own address for a forgery, so the call comes from the VIP.
         yield LogicalFlow(
             Switch.IN_L2_LKUP, 80,
             f"flags.translated && ip4.src == {backend.ip} && ip4.dst == {backend.ip}",
             f"ip4.src = reg1; flags.hairpin = 1; {_BACK}", "the caller is itself the backend",
-        )  # fmt: skip
+        )
     if contains(switch.spec.subnet, spec.vip):
         yield from _on_link_flows(view, balancer, switch)
 

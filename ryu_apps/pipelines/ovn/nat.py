@@ -21,7 +21,7 @@ def nat_flows(view: View, router: LogicalRouter) -> LogicalFlows:
         yield LogicalFlow(
             Router.IN_ARP_RESOLVE, 150, f"ip4 && reg0 == {external}", "drop;",
             f"{external} is an address of {{owner}}, and this is no reply",
-        )  # fmt: skip
+        )
         yield LogicalFlow(Router.IN_UNSNAT, 85, f"ip4.dst == {external}", "next;")
         if rule.type != "dnat":
             yield from _source_flows(rule, outside)
@@ -30,7 +30,7 @@ def nat_flows(view: View, router: LogicalRouter) -> LogicalFlows:
                 Router.IN_DNAT, 100, f"ip4.dst == {external}",
                 f"flags.translated = 1; ct_dnat({rule.logical_ip});",
                 f"{external} stands for {rule.logical_ip}",
-            )  # fmt: skip
+            )
             yield LogicalFlow(
                 Router.IN_DNAT, 50, "ip4", "ct_dnat;", "undo DNAT, if this is a reply"
             )
@@ -44,22 +44,16 @@ def _source_flows(rule: Nat, outside: Attachment) -> LogicalFlows:
     yield LogicalFlow(
         Router.IN_UNSNAT, 80, f'inport == "{outside.name}" && ip4.dst == {hidden}',
         "drop;", f"{hidden} is hidden behind {external}",
-    )  # fmt: skip
+    )
     yield LogicalFlow(Router.IN_UNSNAT, 85, f"ip4.src == {outside.address}", "next;")
     # A caller from inside is translated too, or the answer would not come back this way.
     priority = 2 * network(hidden).prefixlen + 1 + (rule.type == "floating")
     for leaving in (f'outport == "{outside.name}"', "flags.translated"):
         yield LogicalFlow(
-            Router.OUT_SNAT,
-            priority,
-            f"{leaving} && ip4.src == {hidden}",
-            f"ct_snat({external});",
+            Router.OUT_SNAT, priority, f"{leaving} && ip4.src == {hidden}", f"ct_snat({external});",
             f"it leaves as {external}",
         )
     yield LogicalFlow(
-        Router.OUT_EGR_LOOP,
-        100,
-        "flags.tracked && ct.inv",
-        "drop;",
+        Router.OUT_EGR_LOOP, 100, "flags.tracked && ct.inv", "drop;",
         "conntrack finds it invalid, so its source would show",
     )

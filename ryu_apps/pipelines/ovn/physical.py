@@ -9,17 +9,7 @@ from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import Key
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
-    CT_CLEAR,
-    POP_VLAN,
-    PUSH_VLAN,
-    Action,
-    clone,
-    load,
-    move,
-    output,
-    pop,
-    push,
-    resubmit,
+    CT_CLEAR, POP_VLAN, PUSH_VLAN, Action, clone, load, move, output, pop, push, resubmit,
     set_field,
 )
 from ryu_apps.openflow.flow import Flow
@@ -27,31 +17,9 @@ from ryu_apps.openflow.match import VLAN_PRESENT, Match, ip, ipv6, match
 from ryu_apps.pipelines.compiler import Output, Part, Site
 from ryu_apps.pipelines.ovn.logical import Datapath
 from ryu_apps.pipelines.ovn.tables import (
-    DATAPATH,
-    DNAT_ZONE,
-    FIRST_EGRESS,
-    FIRST_INGRESS,
-    FLOOD_KEY,
-    FROM_TUNNEL,
-    IN_ROUTER,
-    INPORT,
-    LOOPBACK,
-    OUTPORT,
-    PORT_ZONE,
-    REMOTE_NODE,
-    RESUME,
-    SNAT_ZONE,
-    STATELESS,
-    TEACHES,
-    TRACKED,
-    TUNNEL_INPORT,
-    TUNNEL_OUTPORT,
-    TUNNEL_PORT,
-    UNKNOWN_KEY,
-    ZONE,
-    Router,
-    Switch,
-    Table,
+    DATAPATH, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, FLOOD_KEY, FROM_TUNNEL, IN_ROUTER, INPORT,
+    LOOPBACK, OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, STATELESS, TEACHES, TRACKED,
+    TUNNEL_INPORT, TUNNEL_OUTPORT, TUNNEL_PORT, UNKNOWN_KEY, ZONE, Router, Switch, Table,
 )
 
 ASSUMED_TUNNEL = 1
@@ -94,9 +62,7 @@ def _into_tunnel(site: Site) -> tuple[Action, ...]:
 
 def common_flows(site: Site) -> Output:
     yield Flow(
-        Table.ENTRY,
-        0,
-        match(),
+        Table.ENTRY, 0, match(),
         says="the OVS port is no logical port's, and no known node's tunnel",
     )
     yield from _after_conntrack()
@@ -105,11 +71,7 @@ def common_flows(site: Site) -> Output:
     yield Flow(table, 150, match(FROM_TUNNEL.equals(1)), resubmit(Table.LOCAL_OUTPUT))
     yield Flow(table, 50, match(REMOTE_NODE.equals(0)), resubmit(Table.LOCAL_OUTPUT))
     yield Flow(
-        table,
-        0,
-        match(),
-        move(REMOTE_NODE, fields.TUN_DST),
-        *_into_tunnel(site),
+        table, 0, match(), move(REMOTE_NODE, fields.TUN_DST), *_into_tunnel(site),
         says="tunnel to the port's node",
     )
     for group in (FLOOD_KEY, UNKNOWN_KEY):
@@ -127,13 +89,8 @@ def common_flows(site: Site) -> Output:
     # Always, since children share their parent's OVS port; table 34 has seen to loops.
     in_port = fields.SHORT_IN_PORT
     yield Flow(
-        Table.SAVE_IN_PORT,
-        0,
-        match(),
-        push(in_port),
-        load(in_port, _NO_PORT),
-        resubmit(Table.DELIVERY),
-        pop(in_port),
+        Table.SAVE_IN_PORT, 0, match(), push(in_port), load(in_port, _NO_PORT),
+        resubmit(Table.DELIVERY), pop(in_port),
     )
     yield Flow(Table.DELIVERY, 0, match(), says="the port is not plugged in")
     yield Flow(Table.BINDINGS, 0, match(), says="the MAC is not known")
@@ -181,12 +138,8 @@ def _copy(table: Table, datapath: Datapath, group: int, *actions: Action) -> Ite
     yield Flow(table, 100, members, *actions, says="copy to each port of the group", shared=True)
     if table is Table.REMOTE_OUTPUT:
         yield Flow(
-            table,
-            100,
-            members,
-            resubmit(Table.LOCAL_OUTPUT),
-            says="copy to each port of the group",
-            shared=True,
+            table, 100, members, resubmit(Table.LOCAL_OUTPUT),
+            says="copy to each port of the group", shared=True,
         )
 
 
@@ -232,10 +185,7 @@ def uplink_flows(site: Site, switch: LogicalSwitch, datapath: Datapath) -> Outpu
         )
         yield _no_loop(datapath, EXTERNAL_KEY)
         yield Flow(
-            Table.DELIVERY,
-            100,
-            _at(datapath, EXTERNAL_KEY),
-            output(plug.number),
+            Table.DELIVERY, 100, _at(datapath, EXTERNAL_KEY), output(plug.number),
             says="send to the physical network",
         )
         for group in (FLOOD_KEY, UNKNOWN_KEY):
@@ -248,10 +198,7 @@ def peer_flows(site: Site, node: str, datapath: Datapath, group: int) -> Output:
     """Exchange a switch's packets with another node that has members of one of its groups."""
     address = site.require(HostSubnet, node).host_ip
     yield from _copy(
-        Table.REMOTE_OUTPUT,
-        datapath,
-        group,
-        set_field(fields.TUN_DST, address),
+        Table.REMOTE_OUTPUT, datapath, group, set_field(fields.TUN_DST, address),
         *_into_tunnel(site),
     )
     yield Part(_from_peer, address, owner=Key("Node", "", node))
@@ -262,7 +209,7 @@ def _from_peer(site: Site, address: str) -> Output:
         Table.ENTRY, 100, match(in_port=_tunnel(site), tun_src=address),
         *(move(carried, key) for key, carried in _KEYS), load(FROM_TUNNEL, 1), load(TEACHES, 1),
         resubmit(Table.REMOTE_OUTPUT), says="through the tunnel from {owner}",
-    )  # fmt: skip
+    )
 
 
 def patch_flows(router: LogicalRouter, switch: Datapath) -> Iterator[Flow]:
@@ -283,9 +230,6 @@ def patch_flows(router: LogicalRouter, switch: Datapath) -> Iterator[Flow]:
 def _patch(datapath: Datapath, key: int, enter: tuple[Action, ...], says: str) -> Flow:
     flags = push(TEACHES), load(TEACHES.field, 0), pop(TEACHES)
     return Flow(
-        Table.DELIVERY,
-        100,
-        _at(datapath, key),
-        clone(CT_CLEAR, *flags, load(OUTPORT, 0), *enter),
+        Table.DELIVERY, 100, _at(datapath, key), clone(CT_CLEAR, *flags, load(OUTPORT, 0), *enter),
         says=says,
     )

@@ -157,10 +157,7 @@ def answering_flow(port: Attachment, address: str) -> LogicalFlow:
         back = f"eth.src = {port.mac}; nd.tll = {port.mac}; {BACK_OUT}"
         asked, answer = f"nd_ns && nd.target == {address}", f"nd_na_router {{ {back} }};"
     return LogicalFlow(
-        Router.IN_IP_INPUT,
-        90,
-        f'inport == "{port.name}" && {asked}',
-        answer,
+        Router.IN_IP_INPUT, 90, f'inport == "{port.name}" && {asked}', answer,
         "{owner} gives its MAC",
     )
 
@@ -173,20 +170,17 @@ def _own_address(port: Attachment, *, translates: bool) -> LogicalFlows:
     yield LogicalFlow(
         stage, 120, f'flags.error && inport == "{port.name}" && {version}',
         f"{destination} = {source}; {source} = {port.address}; ip.ttl = 255; next;",
-    )  # fmt: skip
+    )
     yield LogicalFlow(
         stage, 100, f"{source} == {port.address}", "drop;", "the source address is that of {owner}"
     )
     yield LogicalFlow(
         stage, 90, f"{for_us} && {ours.icmp}.type == {ours.echo_request}",
         f"{turn} {ours.icmp}.type = {ours.echo_reply}; next;", "{owner} answers the ping",
-    )  # fmt: skip
+    )
     if not translates:  # otherwise it may be a reply to something that left by SNAT
         yield LogicalFlow(
-            stage,
-            80,
-            f"{for_us} && (tcp || udp || sctp)",
-            f"reject {{ {turn} next; }};",
+            stage, 80, f"{for_us} && (tcp || udp || sctp)", f"reject {{ {turn} next; }};",
             "{owner} serves no port",
         )
         yield LogicalFlow(stage, 70, for_us, "drop;", "{owner} answers only pings")
@@ -202,7 +196,7 @@ def _route(prefix: str, next_hop: str, port: Attachment, says: str) -> LogicalFl
         Router.IN_IP_ROUTING, 2 * ip_network(prefix).prefixlen + 1, f"{version}.dst == {prefix}",
         f"ip.ttl--; {ours.next_hop} = {next_hop}; {ours.own_address} = {port.address};"
         f' eth.src = {port.mac}; outport = "{port.name}"; flags.loopback = 1; next;', says,
-    )  # fmt: skip
+    )
 
 
 def _resolution(outport: str, address: str, mac: str, says: str) -> LogicalFlow:

@@ -11,16 +11,7 @@ from ryu_apps.model.cluster import View
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
-    DEC_TTL,
-    Action,
-    choose,
-    ct,
-    load,
-    move,
-    nat,
-    resubmit,
-    set_field,
-    swap,
+    DEC_TTL, Action, choose, ct, load, move, nat, resubmit, set_field, swap,
 )
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Meter
@@ -29,20 +20,8 @@ from ryu_apps.pipelines.ovn import dhcp
 from ryu_apps.pipelines.ovn.expressions import SYMBOLS, equal
 from ryu_apps.pipelines.ovn.logical import bound
 from ryu_apps.pipelines.ovn.tables import (
-    BALANCED_MARK,
-    DNAT_ZONE,
-    FIRST_EGRESS,
-    FIRST_INGRESS,
-    HAIRPIN,
-    HAIRPIN_MARK,
-    OUTPORT,
-    PORT_ZONE,
-    REMOTE_NODE,
-    RESUME,
-    SNAT_ZONE,
-    TRACKED,
-    ZONE,
-    Table,
+    BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, OUTPORT,
+    PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, TRACKED, ZONE, Table,
 )
 
 Actions = tuple[Action, ...]

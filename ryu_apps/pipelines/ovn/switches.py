@@ -7,15 +7,7 @@ from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch, RouterPort
 from ryu_apps.pipelines.neighbours import NO_MAC
 from ryu_apps.pipelines.ovn.logical import (
-    EXTERNAL,
-    FLOOD,
-    UNKNOWN,
-    LogicalFlow,
-    LogicalFlows,
-    any_of,
-    family,
-    link_local,
-    switch_end,
+    EXTERNAL, FLOOD, UNKNOWN, LogicalFlow, LogicalFlows, any_of, family, link_local, switch_end,
 )
 from ryu_apps.pipelines.ovn.tables import MTU, Switch
 
@@ -46,10 +38,7 @@ def common_flows() -> LogicalFlows:
 
     stage = Switch.IN_PORT_SEC_ND
     yield LogicalFlow(
-        stage,
-        80,
-        "(arp || nd)",
-        "drop;",
+        stage, 80, "(arp || nd)", "drop;",
         "port security: it speaks for an address that is not the port's own",
     )
     yield LogicalFlow(
@@ -58,10 +47,7 @@ def common_flows() -> LogicalFlows:
 
     yield LogicalFlow(Switch.IN_L2_LKUP, 100, "eth.mcast", f'outport = "{FLOOD}"; output;', "flood")
     yield LogicalFlow(
-        Switch.IN_L2_LKUP,
-        0,
-        "1",
-        f'outport = "{UNKNOWN}"; output;',
+        Switch.IN_L2_LKUP, 0, "1", f'outport = "{UNKNOWN}"; output;',
         "no port is known to have this MAC",
     )
     # OVS follows 4,096 resubmits for a packet, so a flood takes the short way where it can.
@@ -75,10 +61,7 @@ def common_flows() -> LogicalFlows:
     )
     yield LogicalFlow(Switch.OUT_PORT_SEC_L2, 100, "eth.mcast", "output;")
     yield LogicalFlow(
-        Switch.OUT_PORT_SEC_L2,
-        0,
-        "1",
-        "drop;",
+        Switch.OUT_PORT_SEC_L2, 0, "1", "drop;",
         "port security: the destination MAC is not the port's own",
     )
 
@@ -109,10 +92,7 @@ def external_flows(tunnel_udp_ports: set[int]) -> LogicalFlows:
     yield from _unguarded(EXTERNAL)
     forged = f'outport == "{EXTERNAL}" && ip4 && udp.dst == {any_of(sorted(tunnel_udp_ports))}'
     yield LogicalFlow(
-        Switch.OUT_PRE_LB,
-        115,
-        forged,
-        "drop;",
+        Switch.OUT_PRE_LB, 115, forged, "drop;",
         "nothing may send to a tunnel port on the nodes' network",
     )
 
@@ -125,10 +105,7 @@ def attachment_flows(router: LogicalRouter, switch: str) -> LogicalFlows:
 def router_lookup_flows(router: LogicalRouter, switch: str) -> LogicalFlows:
     onward = f'outport = "{switch_end(router.name, switch)}"; output;'
     yield LogicalFlow(
-        Switch.IN_L2_LKUP,
-        50,
-        f"eth.dst == {router.port_on(switch).mac}",
-        onward,
+        Switch.IN_L2_LKUP, 50, f"eth.dst == {router.port_on(switch).mac}", onward,
         "the MAC is that of {owner}",
     )
 
@@ -138,10 +115,7 @@ def lookup_flows(port: LogicalPort) -> LogicalFlows:
     onward = f'outport = "{port.name}"; output;'
     if not port.learns:
         yield LogicalFlow(
-            Switch.IN_L2_LKUP,
-            50,
-            f"eth.dst == {port.spec.mac}",
-            onward,
+            Switch.IN_L2_LKUP, 50, f"eth.dst == {port.spec.mac}", onward,
             "the MAC is that of {owner}",
         )
         return
@@ -240,4 +214,4 @@ def dhcp_flows(view: View, port: LogicalPort) -> LogicalFlows:
     yield LogicalFlow(
         Switch.IN_DHCP_OPTIONS, 100, f'inport == "{port.name}" && {DHCP_REQUEST}',
         f"put_dhcp_opts({arguments}) {{ {answer} }};", "the controller offers {owner} its address",
-    )  # fmt: skip
+    )

@@ -17,11 +17,13 @@ from ryu_apps.pipelines.ovn.tables import DATAPATH, IN_ROUTER, Router
 SHARED_METER = Meter(0xFFFF, per_second=1000, burst=2000)
 """For what is sent to the controller on no local port's account."""
 
+_ANY = Datapath("", 0)
+
 
 def translate(
     site: Site, datapath: Datapath | None, flows: Iterable[LogicalFlow], *,
     conj_id: int = 0, meter: Meter = SHARED_METER, only: Match = (),
-) -> Iterator[Flow]:  # fmt: skip
+) -> Iterator[Flow]:
     """With no datapath, the flows serve every switch, or every router.
 
     With a `conj_id`, each of them may use that id or the ones that follow it. With `only`, they
@@ -30,14 +32,10 @@ def translate(
     for offset, flow in enumerate(flows):
         stage, priority, text = flow.stage, flow.priority + bool(only), str(flow)
         actions = translated(site, site.node, stage, flow.actions, meter)
-        common = [
-            DATAPATH.equals(datapath.key)
-            if datapath
-            else IN_ROUTER.equals(isinstance(stage, Router)),
-            *only,
-        ]
+        kind = IN_ROUTER.equals(isinstance(stage, Router))
+        common = [DATAPATH.equals(datapath.key) if datapath else kind, *only]
         choices = []
-        for alternatives in clauses(site, datapath.name if datapath else "", flow.match):
+        for alternatives in clauses(site, datapath or _ANY, flow.match):
             if len(alternatives) == 1:
                 common += alternatives[0]
             else:
