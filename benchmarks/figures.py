@@ -15,7 +15,7 @@ HEADING = _ROW.format("", "runs", "median", "p99", "target", "").rstrip()
 
 
 class Figure(NamedTuple):
-    """Samples are seconds, or with the unit `x` or `MB`, ratios or megabytes. The target is in the unit shown."""
+    """Samples are seconds, ratios (unit `x`) or megabytes. The target is in the unit shown."""
 
     name: str
     samples: Sequence[float]

@@ -16,7 +16,7 @@ from ryu_apps.cli.output import print_notices, progress
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.admission import apply
 from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.kinds import KINDS
+from ryu_apps.model.kinds import from_manifest
 from ryu_apps.model.manifests import read, sources
 from ryu_apps.trace.differences import differences
 from ryu_apps.trace.live import Attempt, tried
@@ -140,13 +140,7 @@ def _asked(question: Question) -> Report:
 
 def _controllers_cluster() -> Cluster:
     """A watch begins with the whole cluster."""
-    manifests = (event["object"] for event in next(connect().watch())["changes"])
-    return Cluster(
-        msgspec.convert(
-            {name: one[name] for name in one.keys() - {"apiVersion"}}, KINDS[one["kind"]]
-        )
-        for one in manifests
-    )
+    return Cluster(from_manifest(event["object"]) for event in next(connect().watch())["changes"])
 
 
 def _effect(draft: Draft, question: Question) -> Report:

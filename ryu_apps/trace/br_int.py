@@ -23,6 +23,7 @@ from ryu_apps.pipelines.ovn.physical import ASSUMED_TUNNEL, assumed_port, assume
 from ryu_apps.pipelines.ovn.tables import INPORT, OUTPORT, TUNNEL_PORT, Table
 from ryu_apps.trace.endings import Hop
 from ryu_apps.trace.mirrors import Ports
+from ryu_apps.trace.networks import next_hop
 from ryu_apps.trace.ofproto import Values, Visit
 from ryu_apps.trace.packets import Packet
 from ryu_apps.trace.steps import Step, step
@@ -55,6 +56,10 @@ class BrInt:
     def outport(self, switch: LogicalSwitch, values: Values) -> LogicalPort | None:
         found = self._cluster.first(WITH_PORT_KEY(switch.name, values[OUTPORT.field]))
         return found if isinstance(found, LogicalPort) else None
+
+    def next_hop(self, values: Values, packet: Packet) -> tuple[str, str]:
+        router = self.datapath(values)
+        return next_hop(router, values, packet) if isinstance(router, LogicalRouter) else ("", "")
 
     def step(self, visit: Visit, claims: Sequence[Owned[Flow]]) -> Step:
         if (key := visit.before.get(METADATA, 0)) not in self._titles:

@@ -18,6 +18,7 @@ from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.pipelines.openshift.tables import ASIDE, NODE_PORT, TUNNEL_PORT
 from ryu_apps.trace import netfilter
 from ryu_apps.trace.br0 import Br0
+from ryu_apps.trace.cast import pods_for
 from ryu_apps.trace.endings import (
     MAX_BRANCHES,
     Ending,
@@ -130,7 +131,7 @@ class Journey:
         raise InvalidError(f"neither {source.name} nor {target.name} is in the cluster")
 
     def _on_bridge(self, br0: Br0, packet: Packet, flow: str, arrival: str) -> Ending:
-        passage = self._mirrors.send(br0.node.name, BR0, flow)
+        passage = self._mirrors.send(br0.node.name, BR0, flow, pods_for(self._cluster, packet))
         name = partial(br0.name, likely=packet.destination)
         steps = [step(visit, claims, BR0, name, _SHOWN) for visit, claims in passage.visits]
         tables = [one.table for one in steps if one.table not in ASIDE]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ryu_apps.model.acls import ACL
 from ryu_apps.model.addresses import derived_mac, ip_text, mac_number
 from ryu_apps.model.load_balancers import BALANCING_ON, LoadBalancer
-from ryu_apps.model.logical import LogicalPort, LogicalRouter, LogicalSwitch
+from ryu_apps.model.logical import LogicalPort, LogicalSwitch
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import AT_ADDRESS
 from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID, TUN_OPTION
@@ -18,9 +18,6 @@ from ryu_apps.pipelines.ovn.br_int import BR_INT
 from ryu_apps.pipelines.ovn.switches import first_router_port
 from ryu_apps.pipelines.ovn.tables import (
     BACKEND,
-    NEXT_HOP,
-    NEXT_HOP6,
-    OUTPORT,
     TUNNEL_PORT,
     Router,
     Switch,
@@ -37,7 +34,7 @@ from ryu_apps.trace.endings import (
     lacks_port,
 )
 from ryu_apps.trace.endpoints import at_address, is_internal
-from ryu_apps.trace.mirrors import Mirrors, Passage
+from ryu_apps.trace.mirrors import Mirrors
 from ryu_apps.trace.networks import (
     Gateway,
     assumed_mac,
@@ -46,11 +43,11 @@ from ryu_apps.trace.networks import (
     mac_of,
     within,
 )
-from ryu_apps.trace.ofproto import Values, Visit, value_of
+from ryu_apps.trace.ofproto import Values, Visit
 from ryu_apps.trace.packets import Packet, addresses, group_mac
+from ryu_apps.trace.passages import Passages
 from ryu_apps.trace.steps import Step, listed
 
-NEW = "trk,new"
 _GROUP_BIT = 1 << 40
 
 
@@ -64,7 +61,9 @@ class _Leg(NamedTuple):
     """On this node."""
     acls: tuple[str, ...] = ()
     """Those that allowed it, here or before."""
+    link: str = ""
     next_hop: str = ""
+    """The last that a router chose, and the switch that it is on."""
     remark: str = ""
 
     def then(self, ending: Ending) -> Ending:
@@ -76,17 +75,14 @@ class _Leg(NamedTuple):
 
 
 class LogicalJourney:
-    """`into_node` follows what reaches a node from the physical network.
-
-    `states` are conntrack's answers, by the table that asks. Otherwise the connection is new.
-    """
+    """`into_node` follows what reaches a node from outside; `states` are as for `Passages`."""
 
     def __init__(
         self, mirrors: Mirrors, into_node: Callable[[HostSubnet, Packet, str], Ending],
         states: Mapping[int, str] | None = None,
     ) -> None:  # fmt: skip
         self._mirrors, self._cluster = mirrors, mirrors.cluster
-        self._into_node, self._states = into_node, states or {}
+        self._into_node, self._passages = into_node, Passages(mirrors, states or {})
 
     def from_port(self, port: LogicalPort, packet: Packet) -> Ending:
         spec, destination = port.spec, ip_address(packet.destination)
@@ -107,6 +103,7 @@ class LogicalJourney:
         if spec.parent:
             flow += f",dl_vlan={spec.vlan}"
             arrival += f", in VLAN {spec.vlan} of {spec.parent}"
+        self._passages.involve([port])
         return self._through(_Leg(bridge, packet, arrival), flow)
 
     def from_outside(self, gateway: Gateway, packet: Packet, sender: str) -> Ending:
@@ -142,20 +139,10 @@ class LogicalJourney:
         holder = holder_on(view, name, target)
         return mac_of(view, holder, name) if holder else assumed_mac(target)
 
-    def _send(self, node: str, flow: str, table: int) -> Passage:
-        """Which tables ask conntrack shows only in the trace, and may depend on its answers."""
-        given: list[str] = []
-        while True:
-            passage = self._mirrors.send(node, BR_INT, flow, table, given)
-            asking = (visit for visit, _ in passage.visits if self._states and _asks(visit))
-            wanted = [self._states.get(visit.table, NEW) for visit in asking]
-            if all(state == NEW for state in wanted[len(given) :]):
-                return passage
-            given = wanted[: len(given) + 1]
-
     def _through(self, leg: _Leg, flow: str, table: int = Table.ENTRY) -> Ending:
         """Follow a packet from a table on, until it leaves the bridge or something else decides."""
-        passage, steps = self._send(leg.bridge.name, flow, table), list(leg.steps)
+        passage = self._passages.send(leg.bridge.name, leg.packet, flow, table)
+        steps = list(leg.steps)
         for visit, claims in passage.visits:
             steps.append(leg.bridge.step(visit, claims))
             if not steps[-1].says or not claims:
@@ -163,10 +150,10 @@ class LogicalJourney:
             owner, stage = claims[0].owner, claims[0].item.table
             if owner.kind == ACL.__name__:
                 leg = leg._replace(acls=(*leg.acls, str(owner)))
-            elif stage is Router.IN_IP_ROUTING:
-                register = (NEXT_HOP6 if leg.packet.is_ipv6 else NEXT_HOP).field
-                leg = leg._replace(next_hop=str(ip_address(value_of(visit.values, register))))
-            elif stage is Switch.IN_LB and not _tells_controller(visit):
+            elif stage is Router.IN_ARP_RESOLVE:
+                link, address = leg.bridge.next_hop(visit.before, leg.packet)
+                leg = leg._replace(link=link, next_hop=address)
+            elif stage is Switch.IN_LB and not visit.does("controller("):
                 return self._to_backends(leg._replace(steps=tuple(steps)), visit, owner.name)
             elif stage is Router.IN_ARP_REQUEST:
                 return self._after_asking(leg._replace(steps=tuple(steps)), visit.values)
@@ -191,10 +178,7 @@ class LogicalJourney:
 
     def _after_asking(self, leg: _Leg, values: Values) -> Ending:
         """Do as the controller does once the next hop has answered."""
-        view, router = self._cluster, leg.bridge.datapath(values)
-        assert isinstance(router, LogicalRouter)
-        keys = router.status.ports.items()
-        switch = next(name for name, own in keys if own.router == values[OUTPORT.field])
+        view, switch = self._cluster, leg.link
         if holder := holder_on(view, switch, leg.next_hop):
             mac = mac_of(view, holder, switch)
         elif view.require(LogicalSwitch, switch).spec.external:
@@ -291,14 +275,6 @@ class LogicalJourney:
         if not packet.is_ipv6 and is_internal(view, target.ip):
             return dropped("outside the cluster", f"no route leads to {target.name}")
         return leg.delivered(f"{target.name}, leaving {node} from {packet.source}", target.name)
-
-
-def _asks(visit: Visit) -> bool:
-    return any(action.startswith("ct(") for action in visit.actions)
-
-
-def _tells_controller(visit: Visit) -> bool:
-    return any(action.startswith("controller(") for action in visit.actions)
 
 
 def _answers(visit: Visit) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.model.cluster import Change, Cluster, Delta
+from ryu_apps.model.resource import Resource
 from ryu_apps.openflow.actions import resubmit
 from ryu_apps.openflow.channel import Channel, SocketChannel
 from ryu_apps.openflow.flow import Flow, Item, Owned, cookie
@@ -18,6 +19,7 @@ from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.pipelines.compiler import Compiler, Each, Part, Site
 from ryu_apps.pipelines.ovn.tables import Switch, Table
 from ryu_apps.pipelines.pipeline import Pipeline
+from ryu_apps.trace.cast import CastCompiler
 from ryu_apps.trace.ofproto import Output, Visit, read_walk
 from ryu_apps.trace.sandbox import Sandbox
 
@@ -47,7 +49,6 @@ class _Bridge(Channel):
     """A bridge in the sandbox. OVS drops an idle connection, so each load makes its own."""
 
     def __init__(self, sandbox: Sandbox, name: str) -> None:
-        sandbox.add_bridge(name)
         self.name, self._path, self._sync = name, sandbox.management_socket(name), Sync(self)
 
     @contextmanager
@@ -123,7 +124,8 @@ def _is_clause(flow: Flow) -> bool:
 class Mirrors:
     """Serves one caller at a time, but `notice` may come whenever that caller waits or pauses.
 
-    `ports(node, bridge)` gives a real bridge's ports, or None to assume them.
+    `ports(node, bridge)` gives a real bridge's ports, or None to assume them. Unless they are
+    `whole`, the mirrors have the flows of only those pods and ports that they are to `include`.
     """
 
     def __init__(
@@ -131,8 +133,10 @@ class Mirrors:
         cluster: Cluster,
         ports: Callable[[str, str], Ports] = lambda node, bridge: None,
         pause: Callable[[], object] = lambda: None,
+        *,
+        whole: bool = False,
     ) -> None:
-        self.cluster, self.ports, self._pause = cluster, ports, pause
+        self.cluster, self.ports, self._pause, self.whole = cluster, ports, pause, whole
         self._mirrors: dict[tuple[str, Pipeline], _Mirror] = {}
         """The one used longest ago comes first."""
         self._bridges: list[_Bridge] = []
@@ -146,9 +150,17 @@ class Mirrors:
             if mirror.backlog > MAX_BACKLOG:
                 del self._mirrors[place]
 
+    def include(self, node: str, pipeline: Pipeline, cast: Iterable[Resource]) -> bool:
+        """Whether the node's mirror lacked any of them."""
+        mirror = self._mirrors.get((node, pipeline))
+        return not mirror or (
+            isinstance(mirror.compiler, CastCompiler) and mirror.compiler.include(cast)
+        )
+
     def send(
-        self, node: str, pipeline: Pipeline, packet: str, table: int = 0, states: Sequence[str] = ()
-    ) -> Passage:
+        self, node: str, pipeline: Pipeline, packet: str, cast: Iterable[Resource] = (),
+        table: int = 0, states: Sequence[str] = (),
+    ) -> Passage:  # fmt: skip
         """Trace a packet, written as for `ofproto/trace`, through a node's bridge from a table on.
 
         `states` are conntrack's first answers. After them, it finds every connection new.
@@ -158,6 +170,8 @@ class Mirrors:
         try:
             sandbox = self._sandbox = self._sandbox or Sandbox()
             mirror = self._current(sandbox, node, pipeline)
+            self.include(node, pipeline, cast)
+            mirror.catch_up(self._pause)
             walk = read_walk(sandbox.call("ofproto/trace", mirror.bridge.name, flow, *options))
         except BaseException as error:
             self.close()  # what the sandbox holds is now unknown, so the next trace starts afresh
@@ -177,19 +191,23 @@ class Mirrors:
         mirror = self._mirrors.pop((node, pipeline), None)
         if not mirror or mirror.assumes_ports != (ports is None):
             bridge = self._free_bridge(sandbox)
-            compiler = Compiler(partial(_with_entries, pipeline), self.cluster, node, ports)
+            kind = Compiler if self.whole else CastCompiler
+            compiler = kind(partial(_with_entries, pipeline), self.cluster, node, ports)
             mirror = _Mirror(pipeline, compiler, bridge, assumes_ports=ports is None)
         elif ports is not None:
             mirror.compiler.set_ports(ports)
         self._mirrors[node, pipeline] = mirror
-        mirror.catch_up(self._pause)
         return mirror
 
     def _free_bridge(self, sandbox: Sandbox) -> _Bridge:
         flows = sum(len(mirror.compiler.output) for mirror in self._mirrors.values())
         while len(self._mirrors) >= MAX_MIRRORS or flows > MAX_FLOWS:
             flows -= len(self._mirrors.pop(next(iter(self._mirrors))).compiler.output)
-        if free := {*self._bridges} - {mirror.bridge for mirror in self._mirrors.values()}:
-            return free.pop()
-        self._bridges.append(_Bridge(sandbox, f"mirror{len(self._bridges)}"))
-        return self._bridges[-1]
+        if len(self._mirrors) >= len(self._bridges):
+            # Several at once cost the switch little more than one.
+            made = len(self._bridges)
+            names = [f"mirror{number}" for number in range(made, min(2 * made or 2, MAX_MIRRORS))]
+            sandbox.add_bridges(names)
+            self._bridges += (_Bridge(sandbox, name) for name in names)
+        taken = {mirror.bridge for mirror in self._mirrors.values()}
+        return next(bridge for bridge in self._bridges if bridge not in taken)

@@ -18,6 +18,9 @@ from ryu_apps.model.logical import (
     LogicalSwitch,
 )
 from ryu_apps.model.resource import AT_ADDRESS, every
+from ryu_apps.pipelines.ovn.tables import NEXT_HOP, NEXT_HOP6, OUTPORT
+from ryu_apps.trace.ofproto import Values, value_of
+from ryu_apps.trace.packets import Packet
 
 Holder = LogicalPort | LogicalRouter
 
@@ -89,6 +92,13 @@ def gateway_at(view: View, address: str) -> Gateway | None:
         return None
     switches = (view.require(LogicalSwitch, port.switch) for port in router.spec.ports)
     return next(Gateway(router, one) for one in switches if within(one.spec.subnet, address))
+
+
+def next_hop(router: LogicalRouter, values: Values, packet: Packet) -> tuple[str, str]:
+    """The switch and the address that a router has chosen."""
+    keys, register = router.status.ports.items(), NEXT_HOP6 if packet.is_ipv6 else NEXT_HOP
+    switch = next((name for name, own in keys if own.router == values[OUTPORT.field]), "")
+    return switch, str(ip_address(value_of(values, register.field)))
 
 
 def mac_of(view: View, holder: Holder, switch: str) -> str:

@@ -58,6 +58,9 @@ class Visit:
     outputs: tuple[Output, ...] = ()
     """Those that its own actions asked for."""
 
+    def does(self, beginning: str) -> bool:
+        return any(action.startswith(beginning) for action in self.actions)
+
 
 @dataclass(slots=True)
 class Walk:

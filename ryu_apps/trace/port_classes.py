@@ -12,11 +12,11 @@ from ryu_apps.model.acls import ACL, NAMING_GROUP, PortGroup, PortGroupSpec
 from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.logical import LogicalPort, LogicalRouter, LogicalSwitch
 from ryu_apps.model.resource import Resource, every
+from ryu_apps.trace.cast import guards
 from ryu_apps.trace.classes import Class
 from ryu_apps.trace.groups import MANY_WORKLOADS, Group, abridged, naturally
 from ryu_apps.trace.networks import holder_on, network_of
 from ryu_apps.trace.question import Question
-from ryu_apps.trace.replies import guards
 from ryu_apps.trace.spans import Coverage, Span, address_span
 
 _EVERY_IPV6 = 0, (1 << 128) - 1

@@ -44,7 +44,7 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     members = {name: group.members for name, group in groups.items()}
     rows, columns = ([group.name for group in end] for end in (sources, destinations))
     report = Report([], members, rows, columns, cidrs(excluded), notices, networks)
-    with closing(Mirrors(scene, pause=pause)) as mirrors:
+    with closing(Mirrors(scene, pause=pause, whole=True)) as mirrors:
         tracer = _Tracer(mirrors, question, networks)
         for index, (source, to) in enumerate(report.pairs()):
             report.items.extend(tracer.connections(groups[source], groups[to]))

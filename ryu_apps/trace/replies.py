@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ryu_apps.model.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter
 from ryu_apps.pipelines.ovn.tables import Switch
+from ryu_apps.trace.cast import guards
 from ryu_apps.trace.endings import Hop
-from ryu_apps.trace.logical_journey import NEW
+from ryu_apps.trace.passages import NEW
 
 _KNOWN, _INVALID = "trk,est,rpl", "trk,inv"
-
-
-def guards(view: View, port: LogicalPort) -> list[ACL]:
-    groups = (GUARDING_GROUP(group.name) for group in view.find(GROUPS_WITH(port.name)))
-    return [acl for one in (GUARDING_SWITCH(port.spec.switch), *groups) for acl in view.find(one)]
 
 
 def is_in_doubt(view: View, client: LogicalPort, server: LogicalPort, hops: Sequence[Hop]) -> bool:

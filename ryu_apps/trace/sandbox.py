@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ryu_apps.errors import SwitchError, UnavailableError
@@ -103,8 +103,14 @@ class Sandbox:
 
     def add_bridge(self, bridge: str, *settings: str) -> None:
         """Add an empty bridge. Settings are columns, as in `other_config:dp-desc=node-1`."""
+        self.add_bridges([bridge], *settings)
+
+    def add_bridges(self, bridges: Iterable[str], *settings: str) -> None:
         closed = ("datapath_type=dummy", "fail_mode=secure", "other_config:disable-in-band=true")
-        self.vsctl("add-br", bridge, "--", "set", "Bridge", bridge, *closed, *settings)
+        arguments: list[str] = []
+        for bridge in bridges:
+            arguments += ("--", "add-br", bridge, "--", "set", "Bridge", bridge, *closed, *settings)
+        self.vsctl(*arguments)
 
     def add_ports(self, bridge: str, numbers: Mapping[str, int]) -> None:
         """Add dummy ports by name and OpenFlow number. Names are unique across bridges."""

@@ -66,7 +66,7 @@ def both():
     cluster = cluster_of(*yaml.safe_load_all((TOPOLOGIES / "ovn.yaml").read_text()))
     vm1, vm3 = (assumed_port(cluster.require(LogicalPort, name)) for name in ("vm1", "vm3"))
     our_ports = {vm1: "vm1", vm3: "vm3", ASSUMED_TUNNEL: "tunnel"}
-    with Sandbox() as ovs, closing(Mirrors(cluster)) as mirrors:
+    with Sandbox() as ovs, closing(Mirrors(cluster, whole=True)) as mirrors:
         ovs.add_bridge("br-int")
         ofctl(ovs, "add-flows", "br-int", str(DUMP))
 
