@@ -20,7 +20,8 @@ def own_home():
         socket.socket(type=socket.SOCK_DGRAM) as silent_resolver,
     ):
         for name in [name for name in os.environ if name.startswith("RYUSHIFT_")]:
-            patch.delenv(name)
+            if name != "RYUSHIFT_DATAPATH":
+                patch.delenv(name)
         patch.setenv("RYUSHIFT_HOME", folder)
         patch.setenv("RYUSHIFT_IMAGES", f"{folder}/images")
         silent_resolver.bind(("127.0.0.1", 0))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ryu_apps.errors import UnavailableError
+from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import search_path
 
 PACKAGES = {
@@ -60,6 +60,13 @@ class Check(NamedTuple):
     """Empty when the need is met."""
 
 
+def on_kernel_datapath() -> bool:
+    chosen = os.environ.get("RYUSHIFT_DATAPATH") or "userspace"
+    if chosen not in ("userspace", "kernel"):
+        raise InvalidError(f'RYUSHIFT_DATAPATH is {chosen!r}; give "userspace" or "kernel"')
+    return chosen == "kernel"
+
+
 def private(*command: str) -> list[str]:
     """`command`, as the first process of new network, mount and PID namespaces."""
     as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
@@ -85,6 +92,11 @@ def _namespace_remedy() -> str:
     return f"{failure}; use sudo"
 
 
+def _datapath_remedy() -> str:
+    remedy = "load its module with `sudo modprobe openvswitch`, or unset RYUSHIFT_DATAPATH"
+    return _failure("ovs-dpctl", "add-dp", "trial") and remedy
+
+
 def essentials() -> Iterator[Check]:
     """The quick checks. One that could not run for want of an earlier one is left out."""
     if sys.platform != "linux":
@@ -96,7 +108,9 @@ def essentials() -> Iterator[Check]:
             absent.add(package)
         yield Check(", ".join(programs), f"sudo apt install {package}" * (package in absent))
     if "util-linux" not in absent:
-        yield Check("private namespaces", _namespace_remedy())
+        yield Check("private namespaces", remedy := _namespace_remedy())
+        if on_kernel_datapath() and not (absent or remedy):
+            yield Check("Open vSwitch's kernel datapath", _datapath_remedy())
 
 
 def checks() -> list[Check]:

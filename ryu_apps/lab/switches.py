@@ -9,14 +9,14 @@ import signal
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from socket import AF_PACKET
 from typing import Any, NamedTuple
 
 from mininet.node import Switch
 
-from ryu_apps.lab import registry
+from ryu_apps.lab import machine, registry
 from ryu_apps.lab.hosts import DEVICE, SHARED, UNDERLAY_MTU, Namespaced
 from ryu_apps.lab.integration import IntegrationBridge
 from ryu_apps.lab.protocol import OVS_FOLDER
@@ -29,7 +29,7 @@ from ryu_apps.pipelines.ovn import tables
 
 _MTUS = {BRIDGE: UNDERLAY_MTU - bridges.VXLAN_OVERHEAD, BR_INT: tables.MTU}
 
-_DATAPATH = "dummy"
+_USERSPACE = "dummy"
 """OVS's userspace datapath under its other name, which needs no /dev/net/tun."""
 _PHYSICAL = "br-phy"
 _GATEWAY_PEER = f"{GATEWAY}k"
@@ -51,7 +51,7 @@ class Veth(NamedTuple):
 @cache
 def gateway_device() -> str:
     """A tap is one device, as on a real node. Without one, OVS and the kernel share a veth pair."""
-    return GATEWAY if kernel.has_taps() else _GATEWAY_PEER
+    return GATEWAY if machine.on_kernel_datapath() or kernel.has_taps() else _GATEWAY_PEER
 
 
 def _underlay_mac(address: str) -> str:
@@ -95,7 +95,7 @@ class Underlay(Namespaced, Switch):  # type: ignore[misc]
 
 
 class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
-    """OVS reads `eth0` and the hosts' veths by packet sockets, beside the node's own kernel."""
+    """In userspace, OVS reads `eth0` and the hosts' veths by packet sockets, beside the kernel."""
 
     def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
         super().__init__(name, privateDirs=[OVS_FOLDER], **params)
@@ -104,8 +104,10 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         self._sockets = registry.relays(SHARED, registry.OPENFLOW_SOCKET)
         self._controllers = [f"unix:{OVS_FOLDER}/{socket.name}" for socket in self._sockets]
         self._pod_ports: set[str] = set()
+        self._in_userspace = not machine.on_kernel_datapath()
+        self._datapath = _USERSPACE if self._in_userspace else "system"
         self.br_int = IntegrationBridge(
-            bridges.br_int(name, _DATAPATH, self._controllers), self._configure
+            bridges.br_int(name, self._datapath, self._controllers), self._configure
         )
 
     @property
@@ -118,7 +120,10 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         return None
 
     def boot(self, routes: Iterable[str]) -> None:
-        self._guard_kernel()
+        with kernel.network_of(self.pid):
+            kernel.set_sysctls(bridges.SYSCTLS)
+        if self._in_userspace:
+            self._guard_kernel()
         self.bring_up([self.subnet.host_ip], [])
         if gateway_device() == _GATEWAY_PEER:
             # The controller takes the MAC of OVS's end for the gateway's.
@@ -134,8 +139,6 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
 
     def _guard_kernel(self) -> None:
         """The kernel receives all that OVS does, and would answer or route it behind OVS's back."""
-        with kernel.network_of(self.pid):
-            kernel.set_sysctls(bridges.SYSCTLS)
         ports = f"{self.vxlan_port}, {GENEVE_PORT}"
         rules = f"""table inet lab {{ chain switched {{
             type filter hook prerouting priority -500
@@ -148,8 +151,6 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         # OVS dials only those Unix sockets that lie in its own folder.
         for socket in self._sockets:
             (self._run_folder / socket.name).symlink_to(socket)
-        gateway = "tap" if gateway_device() == GATEWAY else "system"
-        mac = _underlay_mac(self.subnet.host_ip)
         self.run("ovsdb-tool", "create", f"{OVS_FOLDER}/conf.db")
         self._daemon(
             "ovsdb-server", f"{OVS_FOLDER}/conf.db", f"--remote=punix:{OVS_FOLDER}/db.sock"
@@ -157,15 +158,32 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         self._vsctl(
             *("--no-wait", "init", "--", "set", "Open_vSwitch", "."),
             *("other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1"),
-            *bridges.closed_bridge(_PHYSICAL, _DATAPATH, f'other_config:hwaddr="{mac}"'),
-            *bridges.port(_PHYSICAL, DEVICE, "ofport_request=1"),
-            *bridges.br0(self.name, _DATAPATH, self._controllers, self.vxlan_port, gateway),
+            *self._bridges(),
         )
 
+    def _bridges(self) -> list[str]:
+        br0 = partial(bridges.br0, self.name, self._datapath, self._controllers, self.vxlan_port)
+        if not self._in_userspace:
+            # OVS overrides the MTU that `ip` gives an internal port.
+            mtu = f"mtu_request={_MTUS[BRIDGE]}"
+            return [*br0("internal"), "--", "set", "Interface", GATEWAY, mtu]
+        mac = _underlay_mac(self.subnet.host_ip)
+        return [
+            *bridges.closed_bridge(_PHYSICAL, _USERSPACE, f'other_config:hwaddr="{mac}"'),
+            *bridges.port(_PHYSICAL, DEVICE, "ofport_request=1"),
+            *br0("tap" if gateway_device() == GATEWAY else "system"),
+        ]
+
     def start(self, controllers: Any = ()) -> None:
-        """Start `ovs-vswitchd`, and tell it what its database does not hold."""
         if self.running:
             return
+        if self._in_userspace:
+            self._start_in_userspace()
+        else:
+            self._daemon("ovs-vswitchd")
+
+    def _start_in_userspace(self) -> None:
+        """Start `ovs-vswitchd`, and tell it what its database does not hold."""
         self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
         self._appctl("netdev-dummy/ip4addr", _PHYSICAL, f"{self.subnet.host_ip}/0")
         self._appctl("ovs/route/add", "0.0.0.0/0", _PHYSICAL, _NEXT_HOP)
@@ -192,7 +210,7 @@ class NodeSwitch(Namespaced, Switch):  # type: ignore[misc]
         So every tunnel leaves for one made-up neighbour, and a flow completes the peer's MAC from
         its address. A new node then costs the others nothing.
         """
-        if self.running:
+        if self._in_userspace and self.running:
             self._appctl("tnl/neigh/set", _PHYSICAL, _NEXT_HOP, _underlay_mac("0.0.0.0"))
 
     def stop(self, deleteIntfs: bool = False) -> None:
