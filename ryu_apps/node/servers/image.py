@@ -8,7 +8,7 @@ import platform
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,14 +34,11 @@ def build(image: Path, packages: Sequence[Path] = ()) -> None:
     with tempfile.TemporaryDirectory(dir=make_folder(image.parent), prefix=".") as scratch:
         work = Path(scratch)
         unpacked, built = work / "unpacked", work / "built"
-        packages = packages or _download(work)
-        for package in packages:
-            run("dpkg-deb", "--extract", str(package.absolute()), str(unpacked))
-        busybox = _only(unpacked, "bin/busybox", "busybox")
+        packages = packages or download(work, _KERNELS)
+        unpack(packages, unpacked)
         built.mkdir()
-        shutil.copyfile(_only(unpacked, "vmlinuz*", "kernel"), built / KERNEL)
-        _pack_initrd(built / INITRD, work / "initrd", busybox, _modules(unpacked))
-        _lay_out(built / ROOT, busybox, "etc", _ETC)
+        make_bootable(built, unpacked, _DRIVERS, _script("init"))
+        _lay_out(built / ROOT, _busybox(unpacked), {f"etc/{name}": _script(name) for name in _ETC})
         (built / _RECIPE).write_text(_recipe())
         (built / ORIGIN).write_text("".join(f"{_describe(package)}\n" for package in packages))
         for path in (built, *built.rglob("*")):
@@ -64,14 +61,35 @@ def _script(name: str) -> bytes:
     return (files(__package__) / "tiny" / name).read_bytes()
 
 
-def _download(folder: Path) -> list[Path]:
-    if not (kernel := sorted(_parts_of(_KERNELS))):
+def download(folder: Path, kernels: Sequence[str]) -> list[Path]:
+    """The .deb files of busybox, and of whichever of these kernels apt knows."""
+    if not (kernel := sorted(_parts_of(kernels))):
         raise UnavailableError(
-            f"apt knows neither {' nor '.join(_KERNELS)}; run `sudo apt-get update`, "
+            f"apt knows neither {' nor '.join(kernels)}; run `sudo apt-get update`, "
             "or name the .deb files of a kernel and of busybox-static"
         )
     run("apt-get", "--quiet=2", "download", "busybox-static", *kernel, folder=folder)
     return sorted(folder.glob("*.deb"))
+
+
+def unpack(packages: Iterable[Path], tree: Path) -> None:
+    for package in packages:
+        run("dpkg-deb", "--extract", str(package.absolute()), str(tree))
+
+
+def make_bootable(image: Path, unpacked: Path, drivers: Iterable[str], init: bytes) -> None:
+    """Write a kernel and an initrd, whose script `init` finds the drivers in order in /modules."""
+    busybox = _busybox(unpacked)
+    shutil.copyfile(_only(unpacked, "vmlinuz*", "kernel"), image / KERNEL)
+    with tempfile.TemporaryDirectory(dir=image) as scratch:
+        tree = Path(scratch)
+        _lay_out(tree, busybox, {"init": init})
+        (tree / "modules").mkdir()
+        for number, (name, code) in enumerate(_modules(unpacked, drivers).items()):
+            (tree / f"modules/{number:02}-{name}.ko").write_bytes(code)
+        listing = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
+        archive = ("cpio", "-o", "-H", "newc", "-R", "0:0", "-F", str(image / INITRD))
+        run(str(busybox), *archive, stdin=listing, folder=tree)
 
 
 def _parts_of(packages: Iterable[str]) -> set[str]:
@@ -94,7 +112,11 @@ def _only(tree: Path, pattern: str, what: str) -> Path:
     return found[0]
 
 
-def _modules(tree: Path) -> dict[str, bytes]:
+def _busybox(tree: Path) -> Path:
+    return _only(tree, "bin/busybox", "busybox")
+
+
+def _modules(tree: Path, drivers: Iterable[str]) -> dict[str, bytes]:
     """The drivers that are not built in, each after those that it needs."""
     paths = {path.name.split(".")[0].replace("-", "_"): path for path in tree.rglob("*.ko*")}
     ordered: dict[str, bytes] = {}
@@ -108,7 +130,7 @@ def _modules(tree: Path) -> dict[str, bytes]:
                 add(needed.replace("-", "_"))
             ordered[name] = code
 
-    for driver in _DRIVERS:
+    for driver in drivers:
         add(driver)
     return ordered
 
@@ -120,23 +142,12 @@ def _unpacked(module: Path) -> bytes:
     return lzma.decompress(module.read_bytes()) if module.suffix == ".xz" else module.read_bytes()
 
 
-def _lay_out(tree: Path, busybox: Path, place: str, scripts: Iterable[str]) -> None:
+def _lay_out(tree: Path, busybox: Path, scripts: Mapping[str, bytes]) -> None:
     for folder in ("bin", "dev", "etc", "mnt", "proc", "root", "run", "sys", "tmp"):
         (tree / folder).mkdir(parents=True)
     shutil.copy(busybox, tree / "bin/busybox")
     for applet in set(run(str(busybox), "--list").split()) - {"busybox"}:
         (tree / "bin" / applet).symlink_to("busybox")
-    for name in scripts:
-        script = tree / place / name
-        script.write_bytes(_script(name))
-        script.chmod(0o755)
-
-
-def _pack_initrd(initrd: Path, tree: Path, busybox: Path, modules: dict[str, bytes]) -> None:
-    _lay_out(tree, busybox, ".", ["init"])
-    (tree / "modules").mkdir()
-    for number, (name, code) in enumerate(modules.items()):
-        (tree / f"modules/{number:02}-{name}.ko").write_bytes(code)
-    listing = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
-    archive = ("cpio", "-o", "-H", "newc", "-R", "0:0", "-F", str(initrd))
-    run(str(busybox), *archive, stdin=listing, folder=tree)
+    for name, script in scripts.items():
+        (tree / name).write_bytes(script)
+        (tree / name).chmod(0o755)
