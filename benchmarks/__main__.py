@@ -8,11 +8,11 @@ from importlib import import_module
 
 import click
 
-from benchmarks.figures import HEADING
+from benchmarks import figures
 
 AREAS = (
     *("pods", "vnids", "policies", "traces", "reach", "br_int", "neighbours", "servers"),
-    *("explain", "lab", "commands", "full_size", "ovn"),
+    *("explain", "lab", "commands", "controllers", "full_size", "selection", "ovn", "wide"),
 )
 
 
@@ -27,10 +27,11 @@ def main(names: tuple[str, ...]) -> None:
     missed = False
     for name in names or AREAS:
         area = import_module(f"benchmarks.{name}")
-        click.secho(f"\n{name}: {area.__doc__}\n{HEADING}", bold=True)
+        heading = getattr(area, "HEADING", figures.HEADING)
+        click.secho(f"\n{name}: {area.__doc__}\n{heading}", bold=True)
         for figure in area.measure():
             click.echo(figure)
-            missed |= figure.missed
+            missed |= not isinstance(figure, str) and figure.missed
     raise SystemExit(missed)
 
 

@@ -51,6 +51,12 @@ def deployment(namespace: str, app: str, replicas: int) -> Manifest:
     }
 
 
+def service(namespace: str, name: str = "web", **labels: str) -> Manifest:
+    spec = {"selector": labels, "ports": [{"port": 80}]}
+    metadata = {"namespace": namespace, "name": name}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
 def peer(namespace: str, **labels: str) -> Manifest:
     return {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},

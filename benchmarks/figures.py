@@ -54,7 +54,16 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def sampled(
+    measure: Callable[[], float], runs: int, budget: float = math.inf, least: int = 5
+) -> list[float]:
+    """After one to warm up: `runs` samples or, from `least` on, those that fit in `budget` s."""
+    measure()
+    samples, deadline = [], time.monotonic() + budget
+    while len(samples) < runs and (len(samples) < least or time.monotonic() < deadline):
+        samples.append(measure())
+    return samples
+
+
 def repeated(work: Callable[[], object], runs: int) -> list[float]:
-    """The time of each run, after one to warm up."""
-    work()
-    return [seconds(work) for _ in range(runs)]
+    return sampled(lambda: seconds(work), runs)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.clusters import Manifest, as_list, peer, pod, policy
+from benchmarks.clusters import Manifest, as_list, peer, pod, policy, service
 from benchmarks.figures import Figure, seconds
 from benchmarks.rig import SPARE_PORT, Rig, write_figures
 from ryu_apps.api.client import Client
@@ -34,12 +34,6 @@ def network() -> Manifest:
     }
 
 
-def service(namespace: str) -> Manifest:
-    spec = {"selector": {"app": "app-0"}, "ports": [{"port": 80}]}
-    metadata = {"namespace": namespace, "name": "web"}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
-
-
 def full_cluster() -> Iterator[Manifest]:
     """A namespace's 15 pods are on 15 nodes, and its policy also admits the monitoring pods."""
     yield from map(node, range(1, NODES + 1))
@@ -50,7 +44,7 @@ def full_cluster() -> Iterator[Manifest]:
             f"ns-{number * NAMESPACES // PODS}", f"pod-{number}", where, f"app-{number % 3}", port
         )
     for namespace in (f"ns-{number}" for number in range(NAMESPACES)):
-        yield service(namespace)
+        yield service(namespace, app="app-0")
         yield policy(namespace, "web", {"tier": "web"}, [peer(namespace, app="app-1"), WATCHER])
 
 
@@ -94,7 +88,7 @@ def _load(controller: Controller) -> tuple[float, list[float]]:
 def measure() -> Iterator[Figure]:
     with ExitStack() as stack:
         controller = stack.enter_context(Controller())
-        rig = Rig(controller.api, _connect(stack, controller)[0])
+        rig = Rig(controller, _connect(stack, controller)[0])
         loading, reads = _load(controller)
         if "disconnected" in controller.log:
             raise AssertionError(f"a switch disconnected during the load:\n{controller.log}")

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, as_list, pod
 from benchmarks.figures import Figure, seconds
-from ryu_apps.api.client import Client
 from ryu_apps.trace.sandbox import Sandbox
 from tests.support.controller import Controller
 
@@ -24,8 +23,8 @@ class Timing(NamedTuple):
 
 
 class Rig:
-    def __init__(self, api: Client, switch: Sandbox) -> None:
-        self.api, self._switch = api, switch
+    def __init__(self, controller: Controller, switch: Sandbox) -> None:
+        self.controller, self.api, self._switch = controller, controller.api, switch
 
     def flow_count(self) -> int:
         """As the switch itself has it."""
@@ -66,7 +65,7 @@ def rig(manifests: Iterable[Manifest]) -> Iterator[Rig]:
             if time.monotonic() > deadline:
                 raise AssertionError(f"the switch was not programmed:\n{controller.log}")
             time.sleep(0.05)
-        yield Rig(api, switch)
+        yield Rig(controller, switch)
 
 
 def write_figures(

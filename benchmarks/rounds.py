@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from contextlib import closing
 from enum import Enum
 from itertools import cycle
 
+from benchmarks.figures import sampled
 from benchmarks.neighbours import Neighbours
 from benchmarks.sides import Side
 from benchmarks.workload import Workload
@@ -38,15 +37,6 @@ class Row(Enum):
 Samples = dict[Row, list[float]]
 
 
-def _sampled(measure: Callable[[], float], runs: int, budget: float) -> list[float]:
-    """After one to warm up: `runs` samples, or as many from five on as fit in `budget` seconds."""
-    measure()
-    samples, deadline = [], time.monotonic() + budget
-    while len(samples) < runs and (len(samples) < 5 or time.monotonic() < deadline):
-        samples.append(measure())
-    return samples
-
-
 def play(
     kind: type[Side], workload: Workload, runs: int, loads: int, budget: float = 30
 ) -> Samples:
@@ -57,13 +47,13 @@ def play(
             samples[Row.LOAD].append(side.load())
     with kind(workload) as side:
         samples[Row.LOAD].append(side.load())
-        samples[Row.PORT] = _sampled(side.add_port, runs, budget)
-        samples[Row.ACL] = _sampled(side.add_acl, runs, budget)
+        samples[Row.PORT] = sampled(side.add_port, runs, budget)
+        samples[Row.ACL] = sampled(side.add_acl, runs, budget)
         samples[Row.FLOWS], samples[Row.MEMORY] = [side.flow_count()], [side.memory()]
         samples[Row.RESTART] = [side.restart() for _ in range(loads)]
         half = min(50, len(workload.hosts) // 2)
         pairs = cycle(zip(workload.hosts[:half], workload.hosts[-half:], strict=True))
-        samples[Row.TRACE] = _sampled(lambda: side.trace(*next(pairs)), runs, budget)
+        samples[Row.TRACE] = sampled(lambda: side.trace(*next(pairs)), runs, budget)
         if side.bridge == "br-int":
             samples |= _neighbours(side, min(runs, 100))
     return samples

@@ -32,9 +32,14 @@ class Host(NamedTuple):
         return derived_mac(self.ip)
 
 
+def _prefix(switch: int) -> str:
+    """The first three bytes of its /17."""
+    return f"10.{switch % 256}.{switch // 256 * 128}"
+
+
 def host(number: int) -> Host:
     switch, index = divmod(number, PER_SWITCH)
-    return Host(f"p{number}", switch, f"10.{switch}.0.{index + 2}")
+    return Host(f"p{number}", switch, f"{_prefix(switch)}.{index + 2}")
 
 
 SPARE = Host(SPARE_PORT, 0, "10.0.1.1")
@@ -63,7 +68,7 @@ class Workload:
         self.local = [one.name for one in self.hosts if one.node == NODE]
         switches = range(self.hosts[-1].switch + 1)
         self.switches = [f"ls{number}" for number in switches]
-        self.nodes = {f"node-{number + 1}": f"192.0.2.{number + 1}" for number in switches}
+        self.nodes = {f"node-{n + 1}": f"198.18.{n // 250}.{n % 250 + 1}" for n in switches}
 
     def node_manifests(self) -> Iterator[Manifest]:
         for name, address in self.nodes.items():
@@ -72,7 +77,7 @@ class Workload:
 
     def logical_manifests(self) -> Iterator[Manifest]:
         for number, name in enumerate(self.switches):
-            yield logical.switch(name, f"10.{number}.0.0/16", dhcp={"enabled": False})
+            yield logical.switch(name, f"{_prefix(number)}.0/17", dhcp={"enabled": False})
         yield logical.router(GATEWAY.name, *self.switches)
         yield logical_port(self.hosts[0], allowedAddresses=[UNKNOWN_HOSTS])
         yield from map(logical_port, self.hosts[1:])

@@ -191,7 +191,7 @@ class Client:
         return headers
 
     def _check(self, endpoint: Endpoint, response: HTTPResponse) -> None:
-        if response.status == 200:
+        if response.status in (200, 202):
             return
         if response.getheader("Content-Type") != "application/problem+json":
             raise _stranger(endpoint.url, f"{response.status} {response.reason}")

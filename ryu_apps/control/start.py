@@ -8,6 +8,8 @@ import os
 import socket
 from pathlib import Path
 
+from eventlet import tpool
+
 from ryu_apps.control import conductor, egress
 from ryu_apps.control.follower import Followers
 from ryu_apps.control.ledger import Ledger
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 def start_plane(home: Path, rest_port: int) -> ControlPlane:
     # The cluster is large, long-lived and free of cycles: frequent collections would only stall.
     gc.set_threshold(100_000, 50, 100)
+    # Writes take turns anyway, and each further thread would hold on to a heap of its own.
+    tpool.set_num_threads(2)
     name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"
     url = os.environ.get("RYUSHIFT_STORE")
     plane = ControlPlane(_joined(url, name) if url else _alone(home, name))

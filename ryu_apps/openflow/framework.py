@@ -108,6 +108,7 @@ class DatapathChannel(Channel):
 
     def close(self) -> None:
         del _channels[self._datapath]
+        self.on_tampering = lambda: None  # or a cycle would keep the bridge's flows in memory
         self._inbox.put(b"")
 
 

@@ -217,6 +217,8 @@ class Gateway:
             return response.data
         failure = _failure(response)
         problem = failure.message.removeprefix("etcdserver: ")
+        if problem in ("permission denied", "user name is empty") and not self._user:
+            problem = "it wants a user: set RYUSHIFT_ETCD_USER and RYUSHIFT_ETCD_PASSWORD"
         raise InDoubtError(problem) if failure.code in _DOUBTFUL else self._unavailable(problem)
 
     def _leave(self, member: str) -> None:

@@ -16,4 +16,5 @@ from ryu_apps.model.start_up import StartUp
 @cache
 def decoders() -> Mapping[str, Decoder[Resource]]:
     """By the name of each kind that revisions hold."""
-    return {kind.__name__: Decoder(kind) for kind in (*KINDS.values(), StartUp, ServerSecrets)}
+    kinds: list[type[Resource]] = [*KINDS.values(), StartUp, ServerSecrets]
+    return {kind.__name__: Decoder(kind) for kind in kinds}

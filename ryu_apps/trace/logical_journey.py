@@ -214,6 +214,8 @@ class LogicalJourney:
             if ending.delivered:
                 return ending
             failures.append(ending)
+        if local and copies[0][ETH_DST] == mac_number(assumed_mac(leg.packet.destination)):
+            return failures[0]  # nobody has the address, so no other node has more to tell
         return failures[min(len(local), len(failures) - 1)]
 
     def _likely_node(self, leg: _Leg, values: Values) -> str:

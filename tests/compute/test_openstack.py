@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,8 @@ def openstack(lab, tmp_path_factory):
     def run(command):
         done = subprocess.run([program, *command.split()], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout) if "-f json" in command else done.stdout
+        printed = re.sub(r"\sProgress: \d+", "", done.stdout)  # by `--wait`, whatever the format
+        return json.loads(printed) if "-f json" in command else printed
 
     return run
 
@@ -86,6 +88,8 @@ def test_two_servers_apart_reach_each_other_and_a_stranger_does_not(lab, opensta
 
 def test_a_server_is_not_active_while_its_switch_is_away(lab):
     nova = Nova(lab.api)
+    early = nova.boot("early", network="red", availability_zone="nova:node-2")
+    nova.wait(early)
     target = lab.run("node-2", "ovs-vsctl", "get-controller", "br-int").stdout.split()
     lab.run("node-2", "ovs-vsctl", "del-controller", "br-int", check=True)
     late = nova.boot("late", network="red", availability_zone="nova:node-2")
@@ -96,7 +100,7 @@ def test_a_server_is_not_active_while_its_switch_is_away(lab):
     lab.run("node-2", "ovs-vsctl", "set-controller", "br-int", *target, check=True)
     nova.wait(late)
     assert lab.pings("late", "prompt")
-    nova.remove(late, prompt)
+    nova.remove(early, late, prompt)
 
 
 def test_a_controller_killed_among_builds_and_deletes_leaks_nothing(lab):

@@ -157,7 +157,7 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, monkeypatch):
         monkeypatch.setenv("RYUSHIFT_ETCD_CERT", own)
         monkeypatch.setenv("RYUSHIFT_ETCD_KEY", key)
         login = etcd.protect()
-        with pytest.raises(UnavailableError, match="user name is empty"):
+        with pytest.raises(UnavailableError, match="it wants a user: set RYUSHIFT_ETCD_USER"):
             opened(etcd.url)
         monkeypatch.setenv("RYUSHIFT_ETCD_USER", login["RYUSHIFT_ETCD_USER"])
         with pytest.raises(UnavailableError, match="invalid user ID or password"):

@@ -37,7 +37,7 @@ def this_machine(folder: Path) -> Machine:
 
 
 def built_images() -> tuple[str, ...]:
-    return (TINY_VM,) if image_folder(TINY_VM).is_dir() else ()
+    return (TINY_VM,) if os.access(image_folder(TINY_VM), os.R_OK) else ()
 
 
 def cells(usable: Collection[int], system: Path = SYSTEM) -> dict[int, Cell]:
