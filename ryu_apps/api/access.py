@@ -1,15 +1,16 @@
-"""Who may call: the token, and the checks that keep other sites' pages out of a loopback API."""
+"""Who may call: the token, nodes' certificates, and the checks that keep other sites' pages out."""
 
 from __future__ import annotations
 
 import os
 from hmac import compare_digest
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from webob import Request
 
 from ryu_apps.api.replies import RefusedError
+from ryu_apps.openflow.listeners import NODE
+from ryu_apps.tls import is_loopback
 
 READS = ("GET", "HEAD")
 
@@ -17,12 +18,13 @@ READS = ("GET", "HEAD")
 class Access:
     def __init__(self, token: str, listen_host: str) -> None:
         self._token = os.fsencode(token.strip())
-        self._local = listen_host.startswith("/") or _is_loopback(listen_host)
+        self._local = listen_host.startswith("/") or is_loopback(listen_host)
 
-    def check(self, request: Request, *, secret: bool = False, nova: bool = False) -> None:
+    def check(self, request: Request, *, agent_of: str = "", nova: bool = False) -> None:
         """Raises RefusedError unless the request may go ahead.
 
-        A `secret` read needs the token even on loopback. `nova` takes it in Nova's header too.
+        A call that is for the `agent_of` a node needs the token or that node's certificate, even
+        on loopback. Any node may make other reads. `nova` takes the token in Nova's header too.
         """
         scheme, _, offered = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
         if nova and "HTTP_X_AUTH_TOKEN" in request.environ:
@@ -30,7 +32,11 @@ class Access:
         offered = offered.encode("latin-1").strip()
         if offered and scheme.lower() == "bearer" and compare_digest(offered, self._token):
             return
-        if request.method not in READS or not self._local or secret:
+        node = request.environ.get(NODE, "")
+        if node and agent_of not in ("", node):
+            raise RefusedError(403, f"the certificate names {node!r}, which is not {agent_of!r}")
+        is_open = request.method in READS and not agent_of
+        if not (node and agent_of) and not (is_open and (node or self._local)):
             header = "X-Auth-Token:" if nova else "Authorization: Bearer"
             raise RefusedError(
                 401,
@@ -41,22 +47,15 @@ class Access:
             )
         # A page whose DNS name is rebound to 127.0.0.1 gives itself away by its Host.
         host = request.environ.get("HTTP_HOST", "localhost")
-        if not _names_loopback(host):
+        if not node and not _names_loopback(host):
             raise RefusedError(403, f'the Host "{host}" is not this machine, so a token is needed')
         origin = request.environ.get("HTTP_ORIGIN")
-        if origin not in (None, f"http://{host}"):
+        if origin not in (None, f"{request.scheme}://{host}"):
             raise RefusedError(403, f'the Origin "{origin}" is foreign, so a token is needed')
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host in ("localhost", "127.0.0.1") or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _names_loopback(authority: str) -> bool:
     try:
-        return "@" not in authority and _is_loopback(urlsplit(f"//{authority}").hostname or "")
+        return "@" not in authority and is_loopback(urlsplit(f"//{authority}").hostname or "")
     except ValueError:
         return False

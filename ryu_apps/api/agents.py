@@ -10,12 +10,26 @@ from eventlet.hubs import trampoline
 from webob import Request
 
 from ryu_apps.api.replies import Items
-from ryu_apps.api.routes import Routes
+from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.agents import AgentStatus, RemoteAgent
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.openflow.listeners import NODE, OPENFLOW
 from ryu_apps.pipelines.netfilter.updates import Poll, Update
 
 routes = Routes()
+
+
+class Connection(Document, frozen=True):
+    node: str
+    """What the caller's certificate names, if it showed one."""
+    openflow_protocol: str
+    openflow_port: int
+
+
+@routes.get("/v1/connection")
+def connection(request: Request) -> Connection:
+    """For a machine that joins: the node that it is taken for, and how its bridges connect."""
+    return Connection(request.environ.get(NODE, ""), *request.environ[OPENFLOW])
 
 
 @routes.get("/v1/agents")

@@ -88,6 +88,7 @@ NOVA_ROUTES: list[Route] = [
 ]
 _OPEN = {*page.routes, *discovery.routes}
 """They tell nothing of the cluster, and are asked for before any token is sent."""
+_FOR_AGENTS = {*agents.routes, *compute_nodes.routes}
 
 
 class Application:
@@ -130,7 +131,8 @@ class Application:
             self._access.check(request, nova=is_nova)
             raise
         if route not in _OPEN:
-            self._access.check(request, secret=route.handler is compute_nodes.follow, nova=is_nova)
+            agent_of = parts.get("node", "") if route in _FOR_AGENTS else ""
+            self._access.check(request, agent_of=agent_of, nova=is_nova)
         return route, parts
 
     def _answer(self, route: Route, request: Request, parts: dict[str, str]) -> Response:

@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
+from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -163,6 +164,11 @@ class Client:
         except OSError as error:
             self._leave(endpoint)
             reason = error.strerror or error
+            if isinstance(error, SSLCertVerificationError):
+                raise UnavailableError(
+                    f"the certificate of {endpoint.url} is not trusted ({error.verify_message});"
+                    " it must name that host, and RYUSHIFT_CACERT the authority that signed it"
+                ) from error
             raise UnavailableError(f"no controller answers at {endpoint.url}: {reason}") from error
         connection.sock.settimeout(self.timeout)
         return connection

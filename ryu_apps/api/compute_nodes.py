@@ -58,7 +58,7 @@ def join(plane: ControlPlane, body: Machine, node: str) -> Session:
 def follow(plane: ControlPlane, query: InSession, request: Request, node: str) -> Response:
     """For a node's agent: follow what it is to run. The node is up for as long as it does.
 
-    Orders hold servers' user data, so this read always needs the token.
+    Orders hold servers' user data, so this read always needs the token or a certificate.
     """
     if not steps.in_session(plane.cluster, node, query.session):
         raise ConflictError(f"that session of node {node} is over; join again")

@@ -149,6 +149,9 @@ class Switches:
             if not (place := self._place(waiting.names)):
                 names = " or ".join(map(repr, dict.fromkeys(waiting.names)))
                 _tell(waiting, logging.INFO, f"{switch} is left alone: no node is called {names}")
+            elif channel.certified not in (None, place[0]):
+                refusal = f"it claims {place[0]}, but its certificate names {channel.certified!r}"
+                _tell(waiting, logging.ERROR, f"{switch} is not programmed: {refusal}")
             elif clash := self._clash(channel, place):
                 _tell(waiting, logging.ERROR, f"{switch} is not programmed: {clash}")
             else:
@@ -187,7 +190,8 @@ class Switches:
             bridge = "/".join(taken)
             if taken == place:
                 return f"it claims {bridge}, which the switch at {other.address} already is"
-            if other.datapath_id == channel.datapath_id:
+            # A certified switch is not to be kept out by another that has taken its id.
+            if other.datapath_id == channel.datapath_id and not channel.certified:
                 return f"it has the datapath id of {bridge}, at {other.address}"
         return ""
 

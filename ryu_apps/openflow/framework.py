@@ -22,12 +22,14 @@ from ryu_apps.openflow.actions import NICIRA
 from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError, Reply
 from ryu_apps.openflow.messages import VERSION, Message
 from ryu_apps.openflow.replies import Port
+from ryu_apps.tls import certified_name
 
 if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done it by now
     eventlet.monkey_patch()
 
 IS_RYU = find_spec("ryu") is not None
 MOST_POSTED_BYTES = 32 << 20
+_USUAL_PORT = 6653
 
 
 def _part(name: str) -> Any:
@@ -57,12 +59,18 @@ CONF.set_default("socket_timeout", 15.0)
 _controller.StreamServer = listeners.OpenFlowServer
 
 
+def _certificates() -> listeners.Certificates:
+    return listeners.Certificates(CONF.ctl_cert, CONF.ctl_privkey, CONF.ca_certs)
+
+
 class DatapathChannel(Channel):
     """Our conversation with a switch, on the connection that Ryu holds."""
 
     def __init__(self, datapath: Any) -> None:
         self.datapath_id: int = datapath.id
         self.address = ":".join(map(str, datapath.address[:2]))
+        self.certified = certified_name(datapath.socket) if all(_certificates()) else None
+        """The only node that it may be. None where switches show no certificates."""
         self._datapath = datapath
         self._inbox = LightQueue()
         self._posted = bytearray()
@@ -145,11 +153,16 @@ def serve_rest(ours: listeners.Application, serves: Callable[[str], bool]) -> No
         theirs = next((app for app in contexts if isinstance(app, _wsgi.WSGIApplication)), None)
         _wsgi.start_service = lambda _: None
 
+    files = _certificates()
+    protocol = "ssl" if files.certificate and files.key else "tcp"
+    openflow = protocol, CONF[f"ofp_{protocol}_listen_port"] or _USUAL_PORT
+
     def both(environ: dict[str, Any], start_response: Any) -> Any:
+        environ[listeners.OPENFLOW] = openflow
         app = theirs if theirs and not serves(environ["PATH_INFO"]) else ours
         return app(environ, start_response)
 
-    listeners.serve_http(both, CONF.wsapi_host, CONF.wsapi_port)
+    listeners.serve_http(both, CONF.wsapi_host, CONF.wsapi_port, files)
 
 
 def run(app: str, arguments: Sequence[str]) -> None:

@@ -234,9 +234,9 @@ def test_a_busy_port_is_one_clear_error(controller):
     assert "Traceback" not in str(failure.value)
 
 
-def test_several_switches_connect_over_tls(ovs, tmp_path):
+def test_over_tls_a_switch_may_be_only_the_node_that_its_certificate_names(ovs, tmp_path):
     key, certificate = str(tmp_path / "key.pem"), str(tmp_path / "certificate.pem")
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -days 1"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=node-1 -days 1"
     subprocess.run(
         [*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
@@ -247,7 +247,9 @@ def test_several_switches_connect_over_tls(ovs, tmp_path):
     with controller:
         controller.api.apply(text(node("node-1"), node("node-2")))
         ovs.vsctl("set-ssl", key, certificate, certificate)
-        for name in ("node-1", "node-2"):
+        for name in ("node-2", "node-1"):
             connect(ovs, controller.target.replace("tcp", "ssl"), name, None)
-            programmed(controller, name)
-        assert dump(ovs, "node-2")
+        programmed(controller)
+        eventually(lambda: "it claims node-2, but its certificate names 'node-1'" in controller.log)
+        assert dump(ovs, "node-1")
+        assert not dump(ovs, "node-2")
