@@ -35,4 +35,5 @@ def main(names: tuple[str, ...]) -> None:
     raise SystemExit(missed)
 
 
-main(prog_name="python -m benchmarks")
+if __name__ == "__main__":
+    main(prog_name="python -m benchmarks")

@@ -10,7 +10,7 @@ from benchmarks.sides import BrInt
 from benchmarks.workload import Workload
 
 OVNS_FLOWS = 52_686
-"""Those of OVN 23.03.1 on this workload. `python -m benchmarks.ovn` counts them afresh."""
+"""Those of OVN 23.03.1 on this workload. The benchmark `ovn` counts them afresh."""
 
 
 def measure() -> Iterator[Figure]:

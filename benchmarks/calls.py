@@ -51,9 +51,9 @@ class _Caller:
     def add(self, manifest: Manifest, path: str, *, is_linear: bool = False) -> Iterator[Call]:
         """Adding a resource, and deleting it."""
         add, delete, kind = self.apply(manifest), self.delete(path), manifest["kind"]
-        yield Call(f"add a {kind}", add, delete, is_linear)
+        yield Call(f"add one {kind}", add, delete, is_linear)
         add()
-        yield Call(f"delete a {kind}", delete, add, is_linear)
+        yield Call(f"delete one {kind}", delete, add, is_linear)
         delete()
 
     def watch(self) -> Call:
@@ -120,6 +120,8 @@ def spread(size: int) -> Iterator[Call]:
         yield from call.add(service("ns-0", "new", app="app-1"), "services/ns-0/new")
         wide = policy("ns-0", "new", {"tier": "web"}, [peer("ns-1", tier="web")])
         yield from call.add(wide, "networkpolicies/ns-0/new")
+        # Its classes of pods are worked out over the whole cluster.
+        yield call.get("/v1/reach", from_="ns-0", to="ns-1", by="workload", is_linear=True)
         for line in ("vnids -n ns-0", "get pod ns-0/pod-0", "get pods -n ns-0"):
             yield call.run(line)
         yield call.run("trace", *ends.values(), "--port", "80")
@@ -144,7 +146,7 @@ def one_namespace(size: int) -> Iterator[Call]:
         call, ends = _Caller(running.controller), _ends(size, 1)
         yield call.get("/v1/vnids")
         yield call.get("/v1/trace", **ends, port=80)
-        yield call.get("/v1/trace", from_=ends["from_"], to="svc/ns-0/web", is_linear=True)
+        yield call.get("/v1/trace", from_=ends["from_"], to="svc/ns-0/web", port=80, is_linear=True)
         yield call.get("/v1/vnids/10", is_linear=True)
         yield from call.add(*_spare())
         tenth = policy("ns-0", "new", {"app": "app-0"}, [peer("ns-0", app="app-1")])

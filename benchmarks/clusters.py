@@ -17,6 +17,19 @@ def as_list(manifests: Iterable[Manifest]) -> str:
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(manifests)})
 
 
+def network(host_bits: int) -> Manifest:
+    return {
+        "apiVersion": "network.openshift.io/v1",
+        "kind": "ClusterNetwork",
+        "metadata": {"name": "default"},
+        "clusterNetworks": [{"CIDR": "10.128.0.0/14", "hostSubnetLength": host_bits}],
+    }
+
+
+def node(number: int) -> Manifest:
+    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{number}"}}
+
+
 def pod(namespace: str, name: str, node: str, app: str, port: str = "") -> Manifest:
     metadata = {"namespace": namespace, "name": name, "labels": {"app": app, "tier": "web"}}
     if port:
@@ -27,11 +40,10 @@ def pod(namespace: str, name: str, node: str, app: str, port: str = "") -> Manif
 
 def cluster(pods: int, namespaces: int, nodes: int = NODES) -> Iterator[Manifest]:
     """Nodes and namespaces fill in order, so `node-1` holds the pods of `ns-0`."""
-    for number in range(nodes):
-        yield {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{number + 1}"}}
+    yield from map(node, range(1, nodes + 1))
     for number in range(pods):
-        namespace, node = f"ns-{number * namespaces // pods}", f"node-{number * nodes // pods + 1}"
-        yield pod(namespace, f"pod-{number}", node, f"app-{number % APPS}")
+        namespace, home = f"ns-{number * namespaces // pods}", f"node-{number * nodes // pods + 1}"
+        yield pod(namespace, f"pod-{number}", home, f"app-{number % APPS}")
 
 
 def deployment(namespace: str, app: str, replicas: int) -> Manifest:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 _ROW = "  {:<58} {:>5} {:>10} {:>10} {:>10}  {}"
@@ -33,11 +35,9 @@ class Figure(NamedTuple):
 
     @property
     def missed(self) -> bool:
-        return bool(self.samples) and self.target is not None and self.median > self.target
+        return self.target is not None and self.median > self.target
 
     def __str__(self) -> str:
-        if not self.samples:
-            return f"  {self.name}"
         return _ROW.format(
             self.name,
             len(self.samples),
@@ -46,6 +46,12 @@ class Figure(NamedTuple):
             f"{self.target:g} {self.unit}" if self.target else "",
             "MISSED" if self.missed else "met" if self.target else "",
         ).rstrip()
+
+
+def megabytes(pid: int, *, peak: bool = False) -> float:
+    """What a process has resident, in MiB."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"Vm{'HWM' if peak else 'RSS'}:\s+(\d+)", status)[1]) / 1024
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
-from benchmarks.clusters import Manifest, as_list, peer, pod, policy, service
-from benchmarks.figures import Figure, seconds
+from benchmarks.clusters import Manifest, as_list, network, node, peer, pod, policy, service
+from benchmarks.figures import Figure, megabytes, seconds
 from benchmarks.rig import SPARE_PORT, Rig, write_figures
 from ryu_apps.api.client import Client
 from ryu_apps.trace.sandbox import Sandbox
@@ -19,19 +17,6 @@ from tests.support.controller import Controller
 NODES, PODS, NAMESPACES, BRIDGES = 2000, 150_000, 10_000, 50
 RUNS = 100
 WATCHER = peer("monitoring", app="watcher")
-
-
-def node(number: int) -> Manifest:
-    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{number}"}}
-
-
-def network() -> Manifest:
-    return {
-        "apiVersion": "network.openshift.io/v1",
-        "kind": "ClusterNetwork",
-        "metadata": {"name": "default"},
-        "clusterNetworks": [{"CIDR": "10.128.0.0/14", "hostSubnetLength": 7}],
-    }
 
 
 def full_cluster() -> Iterator[Manifest]:
@@ -48,14 +33,10 @@ def full_cluster() -> Iterator[Manifest]:
         yield policy(namespace, "web", {"tier": "web"}, [peer(namespace, app="app-1"), WATCHER])
 
 
-def peak_megabytes(pid: int) -> float:
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
 def _connect(stack: ExitStack, controller: Controller) -> list[Sandbox]:
     switches = [stack.enter_context(Sandbox()) for _ in range(BRIDGES)]
     ports = ["vxlan0", "tun0", SPARE_PORT, *(f"port{number}" for number in range(PODS // NODES))]
-    controller.api.apply(as_list([network(), *map(node, range(1, BRIDGES + 1))]))
+    controller.api.apply(as_list([network(host_bits=7), *map(node, range(1, BRIDGES + 1))]))
     for number, switch in enumerate(switches, 1):
         switch.add_bridge(
             "br0", f"other_config:dp-desc=node-{number}", f"other_config:datapath-id={number:016x}"
@@ -85,7 +66,7 @@ def _load(controller: Controller) -> tuple[float, list[float]]:
         thread.join()
 
 
-def measure() -> Iterator[Figure]:
+def measure() -> Iterator[Figure | str]:
     with ExitStack() as stack:
         controller = stack.enter_context(Controller())
         rig = Rig(controller, _connect(stack, controller)[0])
@@ -93,11 +74,10 @@ def measure() -> Iterator[Figure]:
         if "disconnected" in controller.log:
             raise AssertionError(f"a switch disconnected during the load:\n{controller.log}")
         yield Figure("load, until all 50 bridges have confirmed it", [loading], 30, "s")
-        yield Figure(
-            "  the controller's peak memory", [peak_megabytes(controller.process.pid)], 1500, "MB"
-        )
+        peak = megabytes(controller.process.pid, peak=True)
+        yield Figure("  the controller's peak memory", [peak], 1500, "MB")
         yield Figure("  a read, meanwhile", reads)
-        yield Figure(f"  no switch disconnected; node-1 holds {rig.flow_count()} flows", [])
+        yield f"    no switch disconnected; node-1 holds {rig.flow_count()} flows"
         yield from write_figures("add a pod", [rig.add_pod(number) for number in range(RUNS)], 10)
 
         nodes = [rig.add_and_remove(node(NODES + 1), "nodes") for _ in range(RUNS)]

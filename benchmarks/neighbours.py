@@ -1,4 +1,4 @@
-"""ARP through a router, with frames that go in and out of the switch's dummy ports."""
+"""ARP through a router, with frames that the switch takes for its ports' own."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import socket
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network
 from itertools import islice
 
 from benchmarks.workload import GATEWAY, UNKNOWN_HOSTS, Host, host
 from ryu_apps.model.addresses import mac_number
+from ryu_apps.openflow.actions import actions_wire, load, resubmit
 from ryu_apps.openflow.channel import SocketChannel
-from ryu_apps.openflow.messages import ANY, Message, Type, match_wire
+from ryu_apps.openflow.fields import IN_PORT
+from ryu_apps.openflow.messages import ANY, Message, Type, match_wire, packet_out
 from ryu_apps.pipelines.neighbours import BINDINGS_TABLE
 from ryu_apps.trace.sandbox import Sandbox
 
@@ -21,8 +23,6 @@ QUIET_SECONDS = 1.0
 """After so long with nothing new, the rest counts as lost."""
 SLOW_ANSWER_SECONDS = 0.5
 
-_BATCH = 32
-"""What OVS takes from a port in one turn of its loop. A dummy port's queue is short."""
 _ARP, _IP = b"\x08\x06", b"\x08\x00"
 _COUNT_BINDING_FLOWS = Message(
     Type.MULTIPART_REQUEST,
@@ -58,14 +58,20 @@ class Neighbours:
         switch.vsctl("set", "Interface", _HOST.name, f"options:pstream=punix:{path}")
         self._wire.connect(str(path))
         self._wire.settimeout(QUIET_SECONDS)
+        self._channel = SocketChannel(switch.management_socket("br-int"))
+        self._ports = {
+            one.name: int(switch.vsctl("get", "Interface", one.name, "ofport"))
+            for one in (_HOST, _CLIENT)
+        }
 
     def close(self) -> None:
         self._wire.close()
+        self._channel.close()
 
     def _send(self, sender: Host, frames: list[bytes]) -> None:
-        for at in range(0, len(frames), _BATCH):
-            batch = (frame.hex() for frame in frames[at : at + _BATCH])
-            self._switch.call("netdev-dummy/receive", sender.name, *batch)
+        """By OpenFlow, since a dummy port takes one frame in each turn of OVS's loop."""
+        enter = actions_wire((load(IN_PORT, self._ports[sender.name]), resubmit(0)))
+        self._channel.send(b"".join(packet_out(frame, enter).wire() for frame in frames))
 
     def _heard(self) -> Iterator[bytes]:
         """What reaches the host. Each frame follows its length."""
@@ -101,11 +107,10 @@ class Neighbours:
 
     def _growth(self, replies: int) -> tuple[int, float]:
         frames = [_arp_reply(address) for address in islice(self._addresses, replies)]
-        with closing(SocketChannel(self._switch.management_socket("br-int"))) as channel:
-            before, _ = _settled(channel)
-            began = time.perf_counter()
-            self._send(_HOST, frames)
-            after, ended = _settled(channel)
+        before, _ = _settled(self._channel)
+        began = time.perf_counter()
+        self._send(_HOST, frames)
+        after, ended = _settled(self._channel)
         return after - before, ended - began
 
 

@@ -1,21 +1,37 @@
-"""ryushift and real OVN on the same workload, one after the other: `python -m benchmarks.ovn`."""
+"""ryushift and real OVN on the same workload, one after the other."""
 
 from __future__ import annotations
 
-import os
-import platform
+import statistics
 from collections.abc import Iterator, Sequence
-
-import click
+from typing import NamedTuple
 
 from benchmarks.figures import Figure
-from benchmarks.rounds import Row, Samples, play
+from benchmarks.rounds import Row, play
 from benchmarks.sides import Br0, BrInt, RealOvn
-from benchmarks.workload import GROUP, PER_SWITCH, Workload
-from ryu_apps.errors import UnavailableError
+from benchmarks.workload import Workload
 from tests.support.ovn import Ovn
 
-_LINE = "{:<56} {:>19} {:>19} {:>8} {:>19}"
+RUNS, LOADS = 100, 3
+TARGETS = {
+    100: {Row.PORT: 2},
+    10_000: {
+        Row.PORT: 100,
+        Row.ACL: 50,
+        Row.LOAD: 5,
+        Row.RESTART: 2,
+        Row.FLOWS: 2,
+        Row.MEMORY: 5,
+        Row.TRACE: 2,
+        Row.TRACE_ANEW: 2,
+        Row.FIRST_PING: 1,
+        Row.LEARNING: 2,
+    },
+}
+"""By the number of ports: how many times better br-int is to be."""
+
+_LINE = "  {:<52} {:>19} {:>14} {:>14} {:>7} {:>7}  {}"
+HEADING = _LINE.format("", "OVN", "br-int", "br0", "ratio", "target", "").rstrip()
 _MORE_IS_BETTER = (Row.HELD_10, Row.HELD_64, Row.LEARNED, Row.LEARNING)
 _TERMS = """\
 Cells are the median and, after the slash, the 99th percentile. The ratio is how many times better
@@ -33,49 +49,44 @@ br-int's median is than OVN's. Newer releases of OVN are faster, above all at ad
   flows that it read at its start."""
 
 
-def _cell(row: Row, samples: Sequence[float] | None) -> str:
-    if not samples:
-        return ""
-    if row.unit not in ("ms", "s"):
-        return f"{samples[0]:,.0f}"
-    figure = Figure("", samples, unit=row.unit)
-    return f"{figure.median:,.2f} / {figure.p99:,.2f}"
+class Comparison(NamedTuple):
+    row: Row
+    target: float | None
+    theirs: Sequence[float]
+    ours: Sequence[float]
+    br0: Sequence[float]
+
+    @property
+    def ratio(self) -> float:
+        medians = statistics.median(self.theirs), statistics.median(self.ours)
+        more, less = medians[::-1] if self.row in _MORE_IS_BETTER else medians
+        return more / less if less else float("inf")
+
+    @property
+    def missed(self) -> bool:
+        return self.target is not None and self.ratio < self.target
+
+    def __str__(self) -> str:
+        verdict = (self.target, "MISSED" if self.missed else "met") if self.target else ("", "")
+        cells = map(self._cell, (self.theirs, self.ours, self.br0))
+        title = f"{self.row.title} ({self.row.unit})"
+        return _LINE.format(title, *cells, f"{self.ratio:.2f}", *verdict).rstrip()
+
+    def _cell(self, samples: Sequence[float]) -> str:
+        if not samples:
+            return ""
+        if self.row.unit not in ("ms", "s"):
+            return f"{statistics.median(samples):,.0f}"
+        figure = Figure("", samples, unit=self.row.unit)
+        return f"{figure.median:,.2f} / {figure.p99:,.2f}"
 
 
-def table(theirs: Samples, ours: Samples, br0: Samples) -> Iterator[str]:
-    yield _LINE.format("", "OVN", "br-int", "ratio", "br0")
-    for row in Row:
-        their, our = (Figure("", side[row], unit="x").median for side in (theirs, ours))
-        better, worse = (our, their) if row in _MORE_IS_BETTER else (their, our)
-        cells = [_cell(row, side.get(row)) for side in (theirs, ours, br0)]
-        ratio = f"{better / worse:.2f}" if worse else ""
-        yield _LINE.format(f"{row.title} ({row.unit})", *cells[:2], ratio, cells[2]).rstrip()
-
-
-@click.command()
-@click.option(
-    "--ports", type=click.IntRange(GROUP, 250 * PER_SWITCH), default=[10_000], multiple=True,
-    show_default=True, help="The size of the network. Repeatable.",
-)  # fmt: skip
-@click.option("--runs", type=click.IntRange(1), default=100, help="Of each quick measurement.")
-@click.option("--loads", type=click.IntRange(1), default=3, help="Of the load and the restart.")
-def main(ports: Sequence[int], runs: int, loads: int) -> None:
-    """Run ryushift and real OVN on the same workload, and print medians, tails and ratios."""
-    try:
-        with Ovn() as ovn:
-            version = ovn.version
-    except UnavailableError as error:
-        raise click.ClickException(str(error)) from None
-    click.echo(
-        f"OVN {version}; Python {platform.python_version()} on {platform.machine()},"
-        f" {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
-    )
-    for size in ports:
-        click.secho(f"\n{size:,} ports", bold=True)
-        sides = [play(kind, Workload(size), runs, loads) for kind in (RealOvn, BrInt, Br0)]
-        click.echo("\n".join(table(*sides)))
-    click.echo(f"\n{_TERMS}")
-
-
-if __name__ == "__main__":
-    main(prog_name="python -m benchmarks.ovn")
+def measure() -> Iterator[Comparison | str]:
+    with Ovn() as ovn:
+        version = ovn.version
+    for size, targets in TARGETS.items():
+        yield f"\n  {size:,} ports, against OVN {version}"
+        sides = [play(kind, Workload(size), RUNS, LOADS) for kind in (RealOvn, BrInt, Br0)]
+        for row in Row:
+            yield Comparison(row, targets.get(row), *(side.get(row, ()) for side in sides))
+    yield f"\n{_TERMS}"

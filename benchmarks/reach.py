@@ -14,13 +14,13 @@ BOUTIQUE = "../shared/data/network-policy/onlineboutique_workloads/manifests"
 NAMESPACES = 5
 
 
-def measure() -> Iterator[Figure]:
+def measure() -> Iterator[Figure | str]:
     boutique = Path(__file__).parents[1] / BOUTIQUE
     if boutique.is_dir():
         samples = repeated(lambda: ryushift("reach", "-f", boutique), 7)
         yield Figure("the twelve-service boutique", samples, 1.5, "s")
     else:
-        yield Figure(f"the twelve-service boutique: skipped, since {BOUTIQUE} is absent", [])
+        yield f"  the twelve-service boutique: skipped, since {BOUTIQUE} is absent"
 
     workloads = [
         deployment(f"ns-{number}", f"app-{app}", replicas=20)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from contextlib import closing
 from enum import Enum
-from itertools import cycle
+from itertools import count, cycle
 
 from benchmarks.figures import sampled
 from benchmarks.neighbours import Neighbours
 from benchmarks.sides import Side
 from benchmarks.workload import Workload
 
-REPLIES = 1000
+REPLIES, BURSTS = 1000, 3
 
 
 class Row(Enum):
@@ -24,6 +24,7 @@ class Row(Enum):
     FLOWS = "flows on the node", "flows"
     MEMORY = "resident memory", "MiB"
     TRACE = "trace a packet", "ms"
+    TRACE_ANEW = "  between two ports that no trace has met", "ms"
     FIRST_PING = "first ping through an unresolved hop, one way", "ms"
     HELD_10 = "of 10 held packets", "arrive"
     HELD_64 = "of 64 held packets", "arrive"
@@ -51,9 +52,10 @@ def play(
         samples[Row.ACL] = sampled(side.add_acl, runs, budget)
         samples[Row.FLOWS], samples[Row.MEMORY] = [side.flow_count()], [side.memory()]
         samples[Row.RESTART] = [side.restart() for _ in range(loads)]
-        half = min(50, len(workload.hosts) // 2)
+        half, ports = min(50, len(workload.hosts) // 2), count(1024)
         pairs = cycle(zip(workload.hosts[:half], workload.hosts[-half:], strict=True))
-        samples[Row.TRACE] = sampled(lambda: side.trace(*next(pairs)), runs, budget)
+        for row, traces in ((Row.TRACE_ANEW, half - 1), (Row.TRACE, runs)):
+            samples[row] = sampled(lambda: side.trace(*next(pairs), next(ports)), traces)
         if side.bridge == "br-int":
             samples |= _neighbours(side, min(runs, 100))
     return samples
@@ -63,11 +65,11 @@ def _neighbours(side: Side, pings: int) -> Samples:
     with closing(Neighbours(side.switch)) as neighbours:
         times = [neighbours.first_ping() for _ in range(pings)]
         held = {Row.HELD_10: [neighbours.held(10)], Row.HELD_64: [neighbours.held(64)]}
-        learned, took = neighbours.learned(REPLIES)
+        bursts = [neighbours.learned(REPLIES) for _ in range(BURSTS)]
     lost_is_never = [float("inf") if one is None else one for one in times]
     return {
         Row.FIRST_PING: lost_is_never,
         **held,
-        Row.LEARNED: [learned],
-        Row.LEARNING: [learned / took],
+        Row.LEARNED: [min(learned for learned, _ in bursts)],
+        Row.LEARNING: [learned / took for learned, took in bursts],
     }

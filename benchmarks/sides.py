@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 from benchmarks.clusters import Manifest, as_list
-from benchmarks.figures import seconds
+from benchmarks.figures import megabytes, seconds
 from benchmarks.rig import NODE, SPARE_PORT
 from benchmarks.workload import (
     GATEWAY,
@@ -68,7 +66,7 @@ class Side(ExitStack, ABC):
     def restart(self) -> float: ...
 
     @abstractmethod
-    def trace(self, source: Host, target: Host) -> float: ...
+    def trace(self, source: Host, target: Host, port: int = 80) -> float: ...
 
     @abstractmethod
     def pids(self) -> list[int]: ...
@@ -78,8 +76,7 @@ class Side(ExitStack, ABC):
 
     def memory(self) -> float:
         """Resident MiB, without Open vSwitch."""
-        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in self.pids())
-        return sum(int(re.search(r"VmRSS:\s+(\d+)", status)[1]) for status in statuses) / 1024
+        return sum(map(megabytes, self.pids()))
 
 
 class BrInt(Side):
@@ -94,8 +91,9 @@ class BrInt(Side):
             *("set", "Bridge", self.bridge, f"other_config:dp-desc={self.description}", "--"),
             *("set-controller", self.bridge, self.controller.target),
         )
-        # As on our nodes; it is the shortest wait that OVS allows.
-        self.switch.vsctl("set", "Controller", self.bridge, "max_backoff=1000")
+        # As on our nodes: the shortest wait and the longest queue that OVS allows.
+        settings = "max_backoff=1000", "controller_queue_size=512"
+        self.switch.vsctl("set", "Controller", self.bridge, *settings)
 
     def manifests(self) -> str:
         return as_list(self.workload.logical_manifests())
@@ -117,9 +115,9 @@ class BrInt(Side):
         revision = self.api.get("/healthz")["revision"]
         return seconds(lambda: (self.controller.restart(), self._await(revision)))
 
-    def trace(self, source: Host, target: Host) -> float:
+    def trace(self, source: Host, target: Host, port: int = 80) -> float:
         results, ends = [], {"from_": self.name_of(source), "to": self.name_of(target)}
-        took = seconds(lambda: results.append(self.api.get("/v1/trace", **ends, port=80)))
+        took = seconds(lambda: results.append(self.api.get("/v1/trace", **ends, port=port)))
         if results[0]["verdict"] != "delivered":
             raise AssertionError(results[0]["reason"])
         return took
@@ -206,14 +204,15 @@ class RealOvn(Side):
     def restart(self) -> float:
         return seconds(self.ovn.restart_controller)
 
-    def trace(self, source: Host, target: Host) -> float:
+    def trace(self, source: Host, target: Host, port: int = 80) -> float:
         if not self._tracing:
             self.ovn.start_tracer()
             self._tracing = True
         next_hop = target if source.switch == target.switch else GATEWAY
         flow = (
             f'inport == "{source.name}" && eth.src == {source.mac} && eth.dst == {next_hop.mac} &&'
-            f" ip4.src == {source.ip} && ip4.dst == {target.ip} && ip.ttl == 64 && tcp.dst == 80"
+            f" ip4.src == {source.ip} && ip4.dst == {target.ip} && ip.ttl == 64 &&"
+            f" tcp.dst == {port}"
         )
         results = []
         took = seconds(lambda: results.append(self.ovn.trace("--detailed", flow)))

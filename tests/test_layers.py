@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 TABLE = (ROOT / "docs/architecture.md").read_text().partition("## Packages")[2].partition("##")[0]
-LAYERS = ["errors", "home", "images", "tls", *re.findall(r"^\| `(\w+)(?:\.py)?` ", TABLE, re.MULTILINE)]
+ROWS = re.findall(r"^\| `([^|]+)` ", TABLE, re.MULTILINE)
+LAYERS = [name.removesuffix(".py") for row in ROWS for name in row.split("`, `")]
 MODULES = sorted(set((ROOT / "ryu_apps").rglob("*.py")) - {ROOT / "ryu_apps/__init__.py"})
 
 

@@ -13,6 +13,7 @@ import click
 from ryu_apps import __version__
 from ryu_apps.cli.output import complain
 from ryu_apps.errors import RyushiftError
+from ryu_apps.memory import tune_collector
 
 # Each is the click command of that name in the module of that name.
 COMMANDS = {
@@ -66,6 +67,7 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{name:10}", summary) for name, summary in section.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        tune_collector()
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit):

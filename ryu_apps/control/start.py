@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 import os
 import socket
@@ -16,6 +15,7 @@ from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.control.team import Team
 from ryu_apps.home import make_folder
+from ryu_apps.memory import tune_collector
 from ryu_apps.model import admission, manifests
 from ryu_apps.store.sqlite import SqliteStore
 
@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def start_plane(home: Path, rest_port: int) -> ControlPlane:
-    # The cluster is large, long-lived and free of cycles: frequent collections would only stall.
-    gc.set_threshold(100_000, 50, 100)
+    tune_collector()
     # Writes take turns anyway, and each further thread would hold on to a heap of its own.
     tpool.set_num_threads(2)
     name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, ip_address, ip_network
 
 MULTICAST = "224.0.0.0/4"
 
@@ -24,6 +24,9 @@ def network(cidr: str) -> IPv4Network:
 
 
 def contains(cidr: str, address: str) -> bool:
+    """Either may be IPv6. An empty `cidr` contains nothing."""
+    if not cidr or ":" in cidr or ":" in address:
+        return bool(cidr) and ip_address(address) in ip_network(cidr)
     block = network(cidr)
     return ip_number(address) & int(block.netmask) == int(block.network_address)
 

@@ -23,9 +23,38 @@ Delta = dict[Hashable, Collection[Key]]
 """Each key and look-up whose answer changed, with the resources that changed it."""
 
 
+class _Index(dict[Lookup[Any], Any]):
+    """What each look-up finds, by key. Most find one resource, which then stands for its dict."""
+
+    def members(self, lookup: Lookup[R]) -> dict[Key, R]:
+        found = self.get(lookup)
+        return found if type(found) is dict else {found.key: found} if found else {}
+
+    def enter(self, lookups: Iterable[Lookup[Any]], key: Key, resource: Resource) -> None:
+        for lookup in lookups:
+            found = self.setdefault(lookup, resource)
+            if type(found) is dict:
+                found[key] = resource
+            elif found is not resource:
+                self[lookup] = {found.key: found, key: resource}
+
+    def leave(self, lookup: Lookup[Any], keys: Collection[Key]) -> None:
+        if type(found := self[lookup]) is dict and len(found) > len(keys):
+            for key in keys:
+                del found[key]
+        else:
+            del self[lookup]
+
+    def merge(self, other: _Index) -> None:
+        for lookup, joined in other.items():
+            if self.setdefault(lookup, joined) is not joined:
+                members = self[lookup] = self.members(lookup)
+                members.update(other.members(lookup))
+
+
 class Filing(NamedTuple):
     leaving: dict[Lookup[Any], list[Key]]
-    joining: dict[Lookup[Any], dict[Key, Any]]
+    joining: _Index
     delta: dict[Hashable, list[Key]]
 
 
@@ -63,7 +92,7 @@ class Cluster(View):
 
     def __init__(self, resources: Iterable[Resource] = ()) -> None:
         self.resources: dict[Key, Resource] = {}
-        self._index: dict[Lookup[Any], dict[Key, Any]] = {}
+        self._index = _Index()
         for resource in resources:
             self.add(resource.key, resource)
 
@@ -71,26 +100,28 @@ class Cluster(View):
         return self.resources.get(key)
 
     def members(self, lookup: Lookup[R]) -> dict[Key, R]:
-        return self._index.get(lookup) or {}
+        return self._index.members(lookup)
 
     def find(self, lookup: Lookup[R]) -> Collection[R]:
-        return self.members(lookup).values()
+        found = self._index.get(lookup)
+        return found.values() if type(found) is dict else (found,) if found else ()
 
     def count(self, lookup: Lookup[Any]) -> int:
-        return len(self.members(lookup))
+        found = self._index.get(lookup)
+        return len(found) if type(found) is dict else 1 if found else 0
 
     size = count
 
     def file(self, changes: Iterable[Change]) -> Filing:
         """Work out what some changes, to different keys, do to the index. This only reads."""
-        filing = Filing(defaultdict(list), defaultdict(dict), defaultdict(list))
+        filing = Filing(defaultdict(list), _Index(), defaultdict(list))
         for key, _, new in changes:
             before = set(old.lookups()) if (old := self.at(key)) else ()
             after = set(new.lookups()) if new else ()
             for lookup in before:
                 filing.leaving[lookup].append(key)
-            for lookup in after:
-                filing.joining[lookup][key] = new
+            if new:
+                filing.joining.enter(after, key, new)
             for question in {key, *before, *after}:
                 filing.delta[question].append(key)
         return filing
@@ -103,34 +134,20 @@ class Cluster(View):
             if new:
                 self.resources[key] = new
         for lookup, keys in leaving.items():
-            if len(members := self._index[lookup]) == len(keys):
-                del self._index[lookup]
-            else:
-                for key in keys:
-                    del members[key]
-        for lookup, joined in joining.items():
-            if (members := self._index.setdefault(lookup, joined)) is not joined:
-                members.update(joined)
+            self._index.leave(lookup, keys)
+        self._index.merge(joining)
         return cast(Delta, delta)
 
-    def add(self, key: Key, resource: Resource) -> Collection[Lookup[Any]]:
-        """Index a resource whose key is free. Returns its look-ups."""
+    def add(self, key: Key, resource: Resource) -> None:
+        """Index a resource whose key is free."""
         self.resources[key] = resource
-        lookups = set(resource.lookups())
-        for lookup in lookups:
-            self._index.setdefault(lookup, {})[key] = resource
-        return lookups
+        self._index.enter(resource.lookups(), key, resource)
 
-    def remove(self, key: Key) -> Collection[Lookup[Any]]:
-        """Forget a resource, if it is there. Returns the look-ups that it had."""
-        resource = self.resources.pop(key, None)
-        lookups = set(resource.lookups()) if resource else ()
-        for lookup in lookups:
-            members = self._index[lookup]
-            del members[key]
-            if not members:
-                del self._index[lookup]
-        return lookups
+    def remove(self, key: Key) -> None:
+        """Forget a resource, if it is there."""
+        if resource := self.resources.pop(key, None):
+            for lookup in set(resource.lookups()):
+                self._index.leave(lookup, (key,))
 
 
 class Draft(View):
@@ -184,6 +201,7 @@ class Draft(View):
             self._written.remove(key)
         leaving, _, delta = self.base.file(Change(key, old, None) for key, old, _ in changes)
         joining = self._written._index
-        for lookup, members in joining.items():
-            delta[lookup] = list({*delta[lookup], *members} if lookup in delta else members)
+        for lookup, found in joining.items():
+            keys = found if type(found) is dict else (found.key,)
+            delta[lookup] = list({*delta[lookup], *keys} if lookup in delta else keys)
         return Filing(leaving, joining, delta)

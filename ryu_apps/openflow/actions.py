@@ -13,7 +13,7 @@ from ryu_apps.openflow.match import term, term_wire
 NICIRA = 0x2320
 NO_TABLE = 0xFF
 
-_once = lru_cache(maxsize=1 << 14)
+_once = lru_cache(maxsize=1 << 12)
 
 
 class Action(NamedTuple):

@@ -28,7 +28,7 @@ _SHORTHANDS = {
 }
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def term(field: Field, value: int | str) -> Term:
     """A condition on a field: a number, an address, a CIDR, a MAC, "+trk-new" or "later"."""
     if isinstance(value, int):
@@ -116,7 +116,7 @@ def _term_text(condition: Term) -> str:
     return _SHORTHANDS.get(text, text)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 14)
 def term_wire(condition: Term) -> bytes:
     """The condition as an OXM entry."""
     _, field, value, mask = condition

@@ -60,10 +60,8 @@ class _Neighbour(NamedTuple):
     port: int
     address: str
     link: Link
-
-    @property
-    def key(self) -> Key:
-        return Key(MacBinding.__name__, self.link.name, self.address)
+    key: Key
+    """That of its binding."""
 
     def stands(self) -> bool:
         """Whether the keys still lead to the same owner. Another tenant may have them now."""
@@ -260,5 +258,6 @@ def _locate(switch: Switch, values: dict[Field, int], port: Bits, ipv6: bool) ->
     register = (NEIGHBOUR6 if ipv6 else NEIGHBOUR).field
     address = str(ip_address(values.get(register, 0).to_bytes(register.size, "big")))
     keys = values.get(fields.METADATA, 0), values.get(port.field, 0)
-    link = switch.link(*keys, address)
-    return _Neighbour(switch, *keys, address, link) if link else None
+    if not (link := switch.link(*keys, address)):
+        return None
+    return _Neighbour(switch, *keys, address, link, Key(MacBinding.__name__, link.name, address))

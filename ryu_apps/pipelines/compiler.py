@@ -84,6 +84,10 @@ class Site(View):
         return Port(assumed, derived_mac(address)) if self.ports is None else self.ports.get(name)
 
 
+_CHILDLESS: dict[Hashable, _Run] = {}
+"""Shared by most runs. Only an `Each` adds to its children in place."""
+
+
 class _Run:
     """One use of a rule, with what it last read and yielded. An `Each` has only children."""
 
@@ -101,7 +105,7 @@ class _Run:
         self.users = 1
         self.reads: Collection[Hashable] = ()
         self.items: Collection[Owned[Any]] = ()
-        self.children: dict[Hashable, _Run] = {}
+        self.children: dict[Hashable, _Run] = {} if lookup else _CHILDLESS
 
 
 _MEMBER = Key("", "", "")
@@ -181,8 +185,8 @@ class Compiler:
                 items.append(Owned(run.owner, thing))
             elif thing not in children:
                 children[thing] = former.pop(thing) if thing in former else self._begin(thing, run)
-        self._record(run, tuple(self._site.reads), items)
-        run.children = children
+        self._record(run, tuple(self._site.reads), tuple(items))
+        run.children = children or _CHILDLESS
         self._release(former)
 
     def _begin(self, spec: Part | Each, parent: _Run) -> _Run:

@@ -35,7 +35,7 @@ from ryu_apps.trace.ofproto import Visit
 from ryu_apps.trace.packets import Packet, addresses
 
 _NUMEROUS = (Pod.__name__, LogicalPort.__name__)
-_LOOK_UPS = (Router.IN_ARP_RESOLVE, Switch.IN_ARP_RSP, Switch.IN_L2_LKUP, Table.REMOTE_OUTPUT)
+LOOK_UPS = {Router.IN_ARP_RESOLVE, Switch.IN_ARP_RSP, Switch.IN_L2_LKUP, Table.REMOTE_OUTPUT}
 
 
 class CastCompiler(Compiler):
@@ -68,11 +68,9 @@ def pods_for(view: View, packet: Packet) -> list[Pod]:
     return pods
 
 
-def ports_sought(view: View, visit: Visit, packet: Packet) -> Iterator[LogicalPort]:
-    """The ports whose flows could have matched in a look-up."""
-    if visit.table in _LOOK_UPS:
-        found = _sought(view, visit, packet)
-        yield from (port for port in found if isinstance(port, LogicalPort))
+def ports_sought(view: View, visit: Visit, packet: Packet) -> list[LogicalPort]:
+    """The ports whose flows could have matched in one of the LOOK_UPS."""
+    return [port for port in _sought(view, visit, packet) if isinstance(port, LogicalPort)]
 
 
 def _sought(view: View, visit: Visit, packet: Packet) -> Iterator[Resource]:
@@ -84,7 +82,7 @@ def _sought(view: View, visit: Visit, packet: Packet) -> Iterator[Resource]:
         if outport in (FLOOD_KEY, UNKNOWN_KEY):
             ports = view.find(PORTS_OF(datapath.name))
             yield from (port for port in ports if outport == FLOOD_KEY or takes_unknown(port))
-    elif isinstance(datapath, LogicalSwitch) and visit.table != Switch.IN_ACL:
+    elif isinstance(datapath, LogicalSwitch):
         for address in (mac_text(values[ETH_DST]), str(ip_address(addresses(values)[1]))):
             yield from view.find(HOLDING(datapath.name, address))
 

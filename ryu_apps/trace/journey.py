@@ -48,6 +48,8 @@ class Journey:
 
     def follow(self, source: Endpoint, target: Endpoint, protocol: str, port: int | None) -> Ending:
         packet, client = Packet(source.ip, target.ip, protocol, port), source.holder
+        if isinstance(target.holder, LogicalPort):
+            self._logical.expect(target.holder)
         ending = self._start(source, target, packet)
         if ending.delivered and _is_astray(ending, source, target):
             why = f"from {source.name}, a packet for {target.ip} is {ending.reason}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import LogicalPort, LogicalRouter
+from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter
 from ryu_apps.trace.endpoints import Endpoint, endpoint, is_address
 from ryu_apps.trace.networks import holders, network_of, ports_at
 from ryu_apps.trace.steps import listed
@@ -47,7 +47,7 @@ def as_seen_by(view: View, sender: Endpoint, target: Endpoint) -> Endpoint:
     if not isinstance(holder, LogicalPort | LogicalRouter):
         return target
     home = port.spec.switch if isinstance(port, LogicalPort) else ""
-    if isinstance(holder, LogicalPort) and holder.spec.switch == home:
+    if isinstance(holder, LogicalPort) and _adjoin(view, home, holder.spec.switch):
         return target
     near = network_of(view, home).switches if home else []
     if isinstance(holder, LogicalPort):
@@ -57,6 +57,13 @@ def as_seen_by(view: View, sender: Endpoint, target: Endpoint) -> Endpoint:
     own = {one.switch: one.ip6 if ":" in target.ip else one.ip for one in holder.spec.ports}
     outer = (one.switch.name for one in network_of(view, next(iter(own))).gateways)
     return target._replace(ip=next(filter(None, map(own.get, (*near, *outer))), target.ip))
+
+
+def _adjoin(view: View, one: str, other: str) -> bool:
+    """Whether two switches are the same or share a router. It spares a walk of the network."""
+    return one == other or any(
+        other in router.status.ports for router in view.find(ROUTERS_AT(one))
+    )
 
 
 def _meant_by(view: View, sender: Endpoint, address: Endpoint) -> Endpoint:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from ryu_apps.model.acls import ACL
-from ryu_apps.model.addresses import derived_mac, ip_text, mac_number
+from ryu_apps.model.addresses import contains, derived_mac, ip_text, mac_number, network
 from ryu_apps.model.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.model.logical import LogicalPort, LogicalSwitch
 from ryu_apps.model.nodes import HostSubnet
@@ -41,7 +41,6 @@ from ryu_apps.trace.networks import (
     gateway_at,
     holder_on,
     mac_of,
-    within,
 )
 from ryu_apps.trace.ofproto import Values, Visit
 from ryu_apps.trace.packets import Packet, addresses, group_mac
@@ -83,6 +82,10 @@ class LogicalJourney:
     ) -> None:  # fmt: skip
         self._mirrors, self._cluster = mirrors, mirrors.cluster
         self._into_node, self._passages = into_node, Passages(mirrors, states or {})
+
+    def expect(self, port: LogicalPort) -> None:
+        """Name the likely receiver, to spare the trace that would find it lacking."""
+        self._passages.involve([port])
 
     def from_port(self, port: LogicalPort, packet: Packet) -> Ending:
         spec, destination = port.spec, ip_address(packet.destination)
@@ -127,11 +130,11 @@ class LogicalJourney:
         view, target = self._cluster, packet.destination
         switch = view.require(LogicalSwitch, name).spec
         subnet = switch.subnet6 if packet.is_ipv6 else switch.subnet
-        if packet.protocol == "arp" or target == str(ip_network(switch.subnet).broadcast_address):
+        if packet.protocol == "arp" or target == str(network(switch.subnet).broadcast_address):
             return BROADCAST_MAC
         if mac := group_mac(target):
             return mac
-        if not within(subnet, target):
+        if not contains(subnet, target):
             router = first_router_port(view, name)
             return router.mac if router else None
         if any(one.spec.vip == target for one in view.find(BALANCING_ON(name))):

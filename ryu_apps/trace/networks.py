@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import mac_text
+from ryu_apps.model.addresses import contains, mac_text
 from ryu_apps.model.bindings import BINDINGS_OF
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import (
@@ -60,15 +60,13 @@ def network_of(view: View, first: str) -> Network:
     return found
 
 
-def within(cidr: str, address: str) -> bool:
-    return bool(cidr) and ip_address(address) in ip_network(cidr)
-
-
 def holder_on(view: View, switch: str, address: str) -> Holder | None:
     """Whoever would answer an ARP request. A port is taken to use its allowed addresses."""
     routers, ports = view.find(ROUTERS_AT(switch)), view.find(WITH_MORE_ADDRESSES(switch))
     translating = (one for one in routers for rule in one.spec.nat if rule.external_ip == address)
-    allowed = (p for p in ports if any(within(cidr, address) for cidr in p.spec.allowed_addresses))
+    allowed = (
+        p for p in ports if any(contains(cidr, address) for cidr in p.spec.allowed_addresses)
+    )
     return (
         view.first(HOLDING(switch, address))
         or next(translating, None)
@@ -91,7 +89,7 @@ def gateway_at(view: View, address: str) -> Gateway | None:
     if not isinstance(router := view.first(AT_ADDRESS(address)), LogicalRouter):
         return None
     switches = (view.require(LogicalSwitch, port.switch) for port in router.spec.ports)
-    return next(Gateway(router, one) for one in switches if within(one.spec.subnet, address))
+    return next(Gateway(router, one) for one in switches if contains(one.spec.subnet, address))
 
 
 def next_hop(router: LogicalRouter, values: Values, packet: Packet) -> tuple[str, str]:

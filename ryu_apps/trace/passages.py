@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from ryu_apps.model.logical import LogicalPort
 from ryu_apps.pipelines.ovn.br_int import BR_INT
-from ryu_apps.trace.cast import ports_sought, tracked_neighbour
+from ryu_apps.trace.cast import LOOK_UPS, ports_sought, tracked_neighbour
 from ryu_apps.trace.mirrors import Mirrors, Passage
 from ryu_apps.trace.packets import Packet
 
@@ -49,4 +49,5 @@ class Passages:
             self.involve(ports_sought(mirrors.cluster, visit, packet))
             and mirrors.include(node, BR_INT, self._cast.values())
             for visit, _ in passage.visits
+            if visit.table in LOOK_UPS
         )

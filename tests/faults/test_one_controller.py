@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.figures import megabytes
 from ryu_apps.errors import UnavailableError
 from ryu_apps.trace.sandbox import Sandbox
 from tests.faults.cluster import ALLOWED, DENIED, MANIFESTS, NODES
@@ -104,11 +105,6 @@ def test_a_second_controller_on_one_file_is_refused():
         assert first.api.apply(text(pod("red/web")))["changed"]
 
 
-def resident_mb(controller):
-    status = Path(f"/proc/{controller.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024
-
-
 def test_100_000_pods_come_and_go_and_leave_nothing_behind():
     names, base = count(), [namespace("red"), *map(node, NODES[:2])]
 
@@ -123,7 +119,7 @@ def test_100_000_pods_come_and_go_and_leave_nothing_behind():
         controller.api.apply(text(*base), prune=True)
         assert dump(ovs, "node-1") == flows
         assert controller.api.get("/v1/switches")["items"][0]["flows"] == len(flows)
-        return resident_mb(controller)
+        return megabytes(controller.process.pid)
 
     with Controller() as controller, Sandbox() as ovs:
         controller.api.apply(text(*base))

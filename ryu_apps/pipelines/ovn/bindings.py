@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from ipaddress import ip_address, ip_network
 
+from ryu_apps.model.addresses import contains
 from ryu_apps.model.bindings import MacBinding
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import (
@@ -103,10 +103,9 @@ def link(
 
 def _allowed(view: View, switch: str, address: str) -> LogicalPort | None:
     """The port that may use an address besides its own, if just one may."""
-    wanted = ip_address(address)
     ports = [
         port
         for port in view.find(WITH_MORE_ADDRESSES(switch))
-        if any(wanted in ip_network(cidr) for cidr in port.spec.allowed_addresses)
+        if any(contains(cidr, address) for cidr in port.spec.allowed_addresses)
     ]
     return ports[0] if len(ports) == 1 else None

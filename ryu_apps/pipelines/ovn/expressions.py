@@ -98,7 +98,7 @@ def clauses(view: View, where: Datapath, text: str) -> list[Alternatives]:
 _NAMES = frozenset('"@$')
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 10)
 def _plain(clause: str) -> Alternatives:
     if clause in _PREDICATES:
         return _PREDICATES[clause]

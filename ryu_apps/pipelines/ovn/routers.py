@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_network
 from typing import NamedTuple
 
+from ryu_apps.model.addresses import contains
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch, RouterPort
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC, NO_MAC
@@ -54,7 +55,7 @@ class Attachment(NamedTuple):
     mac: str
 
     def holds(self, address: str) -> bool:
-        return ip_address(address) in ip_network(self.subnet)
+        return contains(self.subnet, address)
 
 
 def attachments(view: View, router: LogicalRouter, switch: str | None = None) -> list[Attachment]:

@@ -73,7 +73,7 @@ def _lease(arguments: str) -> bytes:
     )
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 10)
 def _plain(statement: str, table: int) -> Actions:
     if " <-> " in statement:
         return swap(*(SYMBOLS[name].bits for name in statement.split(" <-> ")))
