@@ -33,6 +33,7 @@ _EARLY_GROUPS = ("", "extensions")
 """Early OpenShift served every kind as plain v1, and early Kubernetes many as extensions."""
 _OWN_GROUP = api_group(RYUSHIFT_API)
 _GROUPS = {*_EARLY_GROUPS, *(api_group(kind.api_version) for kind in KINDS.values())}
+_LISTS = {f"{kind}List".lower(): f"{kind}List" for kind in ("", *KINDS)}
 _SIGNS_OF_A_MANIFEST = {"apiVersion", "kind", "metadata", "spec", "items"}
 
 
@@ -234,8 +235,10 @@ def _rules_for(kind: str, version: str) -> Rules[Any] | None:
         fields.dns_name("apiVersion", group)
     if kind == "Project" and group in ("", "project.openshift.io"):
         return RULES["Namespace"]
-    if kind.endswith("List") and kind.removesuffix("List") in ("", *KINDS):
+    if (listing := _LISTS.get(kind.lower())) == kind:
         raise FieldError("items", "expected a list of manifests")
+    if listing:
+        raise FieldError("kind", f'unknown kind; did you mean "{listing}"?')
     if rules := RULES.get(kind):
         ours = rules.kind.api_version
         if version == ours or (group in (*_EARLY_GROUPS, api_group(ours)) and group != _OWN_GROUP):

@@ -137,6 +137,7 @@ def laughs(levels):
         ("kind: Pod", "Pod at line 1: metadata.name: missing"),
         ("kind: List\nitems: [3]", "expected a manifest, not 3"),
         ("kind: PodList\nitems: none", "items: expected a list of manifests"),
+        ("kind: list\nitems: []", 'unknown kind; did you mean "List"?'),
         ("kind: Deploymnet", 'unknown kind; did you mean "Deployment"?'),
         ("kind: networkpolicy", 'unknown kind; did you mean "NetworkPolicy"?'),
         ("apiVersion: ryushift.io/v1\nkind: Teapot", "kind: unknown kind"),
