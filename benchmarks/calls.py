@@ -10,7 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.clusters import Manifest, app_policies, as_list, cluster, peer, pod, policy, service
+from benchmarks.clusters import (
+    Manifest,
+    app_policies,
+    as_list,
+    cluster,
+    deployment,
+    peer,
+    pod,
+    policy,
+    service,
+)
 from benchmarks.commands import ryushift
 from benchmarks.rig import NODE, SPARE_PORT, rig
 from benchmarks.sides import BrInt
@@ -115,6 +125,8 @@ def spread(size: int) -> Iterator[Call]:
         yield call.get("/metrics", is_linear=True)
         yield call.watch()
         yield from call.add(*_spare())
+        # Placing a pod weighs every node.
+        yield from call.add(deployment("ns-0", "new", 3), "deployments/ns-0/new", is_linear=True)
         yield from call.add(node("new"), "nodes/new")
         yield from call.add(namespace("new"), "namespaces/new")
         yield from call.add(service("ns-0", "new", app="app-1"), "services/ns-0/new")
