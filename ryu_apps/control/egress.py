@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 3.0
 FIRST_GRACE_SECONDS = 20.0
-"""For a switch that has yet to connect. Open vSwitch may wait 8 s between attempts."""
+"""From our start, for a switch that has yet to connect. OVS may wait 8 s between attempts."""
 _ROUND_SECONDS = 0.25
 
 
@@ -42,6 +42,7 @@ class EgressNodes:
     def __init__(self, ledger: Ledger, connected: Callable[[str], bool]) -> None:
         self._ledger, self._connected = ledger, connected
         self._deadlines: dict[str, float] = {}
+        self._first_deadline = 0.0
         self._lost = {
             node.name for node in ledger.cluster.find(every(HostSubnet)) if node.status.lost
         }
@@ -57,6 +58,7 @@ class EgressNodes:
     def check(self, now: float, *, acts: bool = True) -> None:
         """Every controller keeps time, so that any can carry on, and one `acts`."""
         cluster = self._ledger.cluster
+        self._first_deadline = self._first_deadline or now + FIRST_GRACE_SECONDS
         # A lost node stays under watch though it lose its addresses, so that it can be cleared.
         names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
         nodes = [node for name in names if (node := cluster.get(HostSubnet, name))]
@@ -72,9 +74,8 @@ class EgressNodes:
     def _deadline(self, node: HostSubnet, now: float) -> float:
         if self._connected(node.name):
             return now + GRACE_SECONDS
-        return (
-            now if node.status.lost else self._deadlines.get(node.name, now + FIRST_GRACE_SECONDS)
-        )
+        unseen = max(self._first_deadline, now + GRACE_SECONDS)
+        return now if node.status.lost else self._deadlines.get(node.name, unseen)
 
 
 def _mark(names: list[str], lost: set[str], draft: Draft) -> None:

@@ -64,6 +64,16 @@ def test_a_controller_that_has_just_started_waits_longer(ledger):
     assert not is_lost(ledger, "plain")
 
 
+def test_a_node_that_takes_addresses_later_gets_the_usual_grace(ledger):
+    nodes = EgressNodes(ledger, {"node-1", "node-2"}.__contains__)
+    nodes.check(0)
+    late = host_subnet("plain", "192.0.2.3", egressCIDRs=CIDRS)
+    ledger.remember(drafted(ledger.cluster, late))
+    nodes.check(100)
+    nodes.check(100 + GRACE_SECONDS)
+    assert is_lost(ledger, "plain")
+
+
 def test_a_lost_node_stays_lost_across_a_restart_until_it_connects(ledger):
     connected = set()
     nodes = EgressNodes(ledger, connected.__contains__)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ryu_apps.control.egress import FIRST_GRACE_SECONDS
 from ryu_apps.errors import UnconfirmedError
 from ryu_apps.store.gateway import Gateway, under
 from ryu_apps.trace.sandbox import Sandbox
@@ -132,7 +133,7 @@ def test_an_egress_node_is_lost_only_when_no_controller_has_its_switch(apis, tea
     apis[0].apply(text(*subnets, net_namespace("red", egressIPs=["192.0.2.100"])))
     assert hosts() == ["node-1"]
     ovs.vsctl("del-controller", "node-1")
-    eventually(lambda: hosts() == ["node-2"])
+    eventually(lambda: hosts() == ["node-2"], timeout=FIRST_GRACE_SECONDS + 20)
     for name in NODES:
         ovs.vsctl("set-controller", name, *(one.target for one in team))
 
