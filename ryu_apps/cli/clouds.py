@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
+
 import click
 
 from ryu_apps.cli.connection import connect
@@ -39,4 +42,6 @@ def clouds(name: str) -> None:
         "auth": {"token": api.token, "endpoint": url + _SERVICES["compute"]},
         **{f"{service}_endpoint_override": url + path for service, path in _SERVICES.items()},
     }
+    if url.startswith("https") and (authority := os.environ.get("RYUSHIFT_CACERT")):
+        cloud["cacert"] = str(Path(authority).absolute())
     click.echo(yaml.safe_dump({"clouds": {name: cloud}}, sort_keys=False), nl=False)

@@ -29,8 +29,11 @@ _MODULE = re.compile(r"\w+(\.\w+)+")
     metavar="URL",
     help="Share the cluster with other controllers: etcd://HOST:PORT[,HOST:PORT...][/NAME].",
 )
+@click.option("--unit", is_flag=True, help="Print a systemd unit for the controller, and end.")
 @skip_unsupported_option
-def controller(words: tuple[str, ...], store: str | None, skip_unsupported: bool) -> None:
+def controller(
+    words: tuple[str, ...], store: str | None, unit: bool, skip_unsupported: bool
+) -> None:
     """Run the controller in the foreground, as `ryu-manager ryu_apps.controller` does.
 
     Each FILE is a file or folder of manifests. With none, the controller carries on from its
@@ -40,6 +43,13 @@ def controller(words: tuple[str, ...], store: str | None, skip_unsupported: bool
     ryushift controller topologies/multitenant.yaml
     ryushift controller --wsapi-port 8081 --ofp-tcp-listen-port 6654 ryu.app.ofctl_rest
     """
+    if unit:
+        from ryu_apps.node.host import service  # the model is slow to import
+
+        if words or store or skip_unsupported:
+            raise InvalidError("--unit stands alone; the unit says where its settings go")
+        click.echo(service.unit("controller"), nl=False)
+        return
     files, for_ryu = split_words(words)
     environment = dict(os.environ)
     if files:

@@ -12,7 +12,6 @@ import msgspec
 from ryu_apps.errors import InvalidError, RyushiftError
 from ryu_apps.lab import capture, probes
 from ryu_apps.lab.directory import Directory
-from ryu_apps.lab.hosts import DEVICE
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import (
     Answer,
@@ -30,6 +29,7 @@ from ryu_apps.lab.servers import Listener
 from ryu_apps.lab.switches import Underlay
 from ryu_apps.model.logical import LogicalPort
 from ryu_apps.model.services import Service
+from ryu_apps.node.network import DEVICE
 
 _NODE_PORTS = range(30000, 32768)
 _LARGEST_PAYLOAD = 65000

@@ -7,8 +7,9 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from ryu_apps.lab.hosts import DEVICE, RESOLV_CONF, LabHost
+from ryu_apps.lab.hosts import RESOLV_CONF, LabHost
 from ryu_apps.node import programs
+from ryu_apps.node.network import DEVICE
 
 _SCRIPT = Path("/run/udhcpc.sh")
 _TAKE_LEASE = f"""#!/bin/sh

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -11,9 +11,9 @@ from mininet.node import Host, Node
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.node import kernel
+from ryu_apps.node.network import Network
 from ryu_apps.node.programs import as_calling_user
 
-DEVICE = "eth0"
 UNDERLAY_MTU = 1500
 RESOLV_CONF = "/etc/resolv.conf"
 NO_RESOLVER = "nameserver 127.0.0.1\n"
@@ -32,27 +32,22 @@ _SYSCTLS = {
     # Refusals are not rationed, so that none is taken for a drop.
     "ipv4/icmp_ratemask": 6160,
 }
-_IPV6_SYSCTLS = {
-    "ipv6/icmp/ratelimit": 0,
-    "ipv6/conf/all/accept_dad": 0,
-    f"ipv6/conf/{DEVICE}/accept_dad": 0,
-    f"ipv6/conf/{DEVICE}/accept_ra": 0,
-    f"ipv6/conf/{DEVICE}/disable_ipv6": 0,
-}
 
 
-class Namespaced(Node):  # type: ignore[misc]
+class Namespaced(Network, Node):  # type: ignore[misc]
     """A Mininet node that takes argument lists, so that no manifest's text meets a shell."""
 
-    routes: frozenset[str] = frozenset()
     _resolv_conf = ""
 
     def startShell(self, mnopts: str = "-d") -> None:
         # Mininet's -c closes every possible descriptor, one call each; ours close on exec.
         super().startShell(mnopts)
-        with kernel.network_of(self.pid):
+        with self.entered():
             groups = f"0 {kernel.last_group()}"
             kernel.set_sysctls({**_SYSCTLS, "ipv4/ping_group_range": groups})
+
+    def entered(self) -> AbstractContextManager[None]:
+        return kernel.network_of(self.pid)
 
     def run(self, *argv: str, text: str = "") -> str:
         command = ["mnexec", "-a", str(self.pid), *argv]
@@ -60,25 +55,6 @@ class Namespaced(Node):  # type: ignore[misc]
         if done.returncode:
             raise UnavailableError(f"{argv[0]} failed on {self.name}: {done.stderr.strip()}")
         return done.stdout
-
-    def ip(self, commands: Iterable[str]) -> None:
-        if batch := "".join(f"{command}\n" for command in commands):
-            self.run("ip", "-force", "-batch", "-", text=batch)
-
-    def reroute(self, routes: Iterable[str]) -> list[str]:
-        """The `ip` commands that lead from the routes that it has to these."""
-        old, self.routes = self.routes, frozenset(routes)
-        gone = [f"route delete {route}" for route in old - self.routes]
-        return gone + [f"route replace {route}" for route in self.routes - old]
-
-    def bring_up(self, addresses: Collection[str], routes: Iterable[str]) -> None:
-        with kernel.network_of(self.pid):
-            kernel.stop_checksum_offload(DEVICE)
-            if any(":" in address for address in addresses):
-                kernel.set_sysctls(_IPV6_SYSCTLS)
-        links = ["link set lo up", f"link set {DEVICE} up"]
-        added = (f"address add {address} dev {DEVICE} noprefixroute" for address in addresses)
-        self.ip([*links, *added, *self.reroute(routes)])
 
     def resolve_by(self, resolv_conf: str) -> None:
         if resolv_conf != self._resolv_conf and Path(RESOLV_CONF).exists():

@@ -14,12 +14,10 @@ from msgspec.structs import replace
 from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError, UnavailableError
 from ryu_apps.lab import dhcp
-from ryu_apps.lab.daemons import NodeDaemons
+from ryu_apps.lab.hosts import NODE_FOLDERS
 from ryu_apps.lab.members import Member, Ports, declared_ports, members
-from ryu_apps.lab.mirror import DISCONNECTED, Mirror
 from ryu_apps.lab.network import ClusterNet, in_parallel
 from ryu_apps.lab.protocol import Endpoint, Inventory
-from ryu_apps.lab.readiness import PATIENCE_SECONDS, await_flows
 from ryu_apps.lab.servers import Listener, Servers
 from ryu_apps.lab.switches import Underlay
 from ryu_apps.model.compute_nodes import ComputeNode
@@ -28,7 +26,10 @@ from ryu_apps.model.pods import HOST_PODS
 from ryu_apps.model.resource import every
 from ryu_apps.model.servers import Server
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
+from ryu_apps.node.daemons import NodeDaemons
+from ryu_apps.node.mirror import DISCONNECTED, Mirror
 from ryu_apps.node.nameserver import NameServer
+from ryu_apps.node.readiness import PATIENCE_SECONDS, await_flows
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Keeper:
         """Servers are made by the nodes' agents, and so are looked up afresh."""
         built = self._built
         taken = {endpoint.name for endpoint in built.endpoints}
-        servers = [one for node in self._daemons.copy().values() for one in node.servers()]
+        servers = [one for node in self._daemons.copy().values() for one in _servers(node)]
         with self.mirror.lock:
             ports = [self.mirror.cluster.get(LogicalPort, server.name) for server in servers]
         known = [
@@ -124,7 +125,9 @@ class Keeper:
         uplinked = [member for member in wanted.values() if net.adjust(member)]
         for member in new:
             if member.kind == "node":
-                self._daemons[member.name] = NodeDaemons(net[member.name], self._api, self._names)
+                node = net[member.name]
+                self._daemons[node.name] = NodeDaemons(node, self._api, NODE_FOLDERS / node.name)
+                self._daemons[node.name].serve_names(self._names, node.subnet.gateway)
         self._publish(wanted)
         unleased = [member for member in wanted.values() if self._needs_lease(member)]
         try:
@@ -177,6 +180,12 @@ class Keeper:
         for pod in self.mirror.cluster.find(HOST_PODS("")):
             pid = self._net[pod.node].pid
             yield Endpoint(pod.key.path, "pod", pod.ip, pid, pod.node), declared_ports(pod)
+
+
+def _servers(node: NodeDaemons) -> Iterator[Endpoint]:
+    for guest in node.server_agent.guests if node.server_agent else ():
+        ip = next(iter(guest.addresses), "")
+        yield Endpoint(guest.name, "server", ip, guest.pid or 0, node.name, id=guest.id)
 
 
 def _awaited(changed: Iterable[Member]) -> dict[tuple[str, str], set[str]]:

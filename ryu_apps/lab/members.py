@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ryu_apps.errors import InvalidError
-from ryu_apps.lab.hosts import DEVICE, NO_RESOLVER
+from ryu_apps.lab.hosts import NO_RESOLVER
 from ryu_apps.lab.protocol import Kind
 from ryu_apps.lab.switches import gateway_device
-from ryu_apps.model.addresses import MULTICAST, network
+from ryu_apps.model.addresses import network
 from ryu_apps.model.cluster import View
 from ryu_apps.model.logical import (
     ADDRESS_ANNOTATION,
@@ -22,11 +22,13 @@ from ryu_apps.model.logical import (
 )
 from ryu_apps.model.network import ClusterNetwork, cluster_network
 from ryu_apps.model.nodes import ExternalHost, HostSubnet
-from ryu_apps.model.pods import COMMAND_ANNOTATION, ROUTES_ANNOTATION, Pod
+from ryu_apps.model.pods import COMMAND_ANNOTATION, Pod
 from ryu_apps.model.resource import Resource, every
 from ryu_apps.model.servers import server_name
 from ryu_apps.node import bridges
 from ryu_apps.node.names import resolv_conf
+from ryu_apps.node.network import DEVICE
+from ryu_apps.node.routes import pod_routes, port_routes, via
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.ovn.switches import first_router_port
 
@@ -130,7 +132,7 @@ def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: Vie
 
 
 def _external_host(host: ExternalHost, nodes: Iterable[HostSubnet]) -> Member:
-    to_pods = (f"{network(node.subnet)} {_via(node.host_ip)}" for node in nodes)
+    to_pods = (f"{network(node.subnet)} {via(node.host_ip)}" for node in nodes)
     return Member(
         host,
         "external host",
@@ -151,7 +153,7 @@ def _pod(pod: Pod, carrier: Member, cluster: ClusterNetwork, view: View) -> Memb
         plug=Plug(pod.node, bridges.BRIDGE, pod.status.port, pod.status.mac),
         carrier=carrier,
         command=command,
-        routes=tuple(_pod_routes(pod, node, cluster)),
+        routes=tuple(pod_routes(pod, node, cluster)),
         resolv_conf=resolv_conf(node.gateway, pod.namespace),
         serves=() if command else declared_ports(pod),
     )
@@ -161,23 +163,12 @@ def declared_ports(pod: Pod) -> Ports:
     return tuple((port.protocol.lower(), port.container_port) for port in pod.ports)
 
 
-def _pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> Iterator[str]:
-    yield f"default {_via(node.gateway)}"
-    if pod.metadata.annotations.get(ROUTES_ANNOTATION) != "gateway":
-        yield f"{network(cluster.service_network)} {_via(node.gateway)}"
-        for cidr in (node.subnet, *cluster.cidrs, MULTICAST):
-            yield f"{network(cidr)} dev {DEVICE}"
-
-
 def _logical_port(port: LogicalPort, node: Member, view: View) -> Member:
     spec, annotations = port.spec, port.metadata.annotations
     switch = view.require(LogicalSwitch, spec.switch).spec
     router = first_router_port(view, spec.switch) or RouterPort(spec.switch)
     parent = view.require(LogicalPort, spec.parent) if spec.parent else None
     uses_dhcp, command = ADDRESS_ANNOTATION in annotations, annotations.get(COMMAND_ANNOTATION, "")
-    routes = [] if uses_dhcp else _subnet_routes(switch.subnet, "0.0.0.0/0", router.ip)
-    if spec.ip6:
-        routes += _subnet_routes(switch.subnet6, "::/0", router.ip6)
     resolvers = "".join(f"nameserver {server}\n" for server in switch.dhcp.dns_servers)
     return Member(
         port,
@@ -189,20 +180,11 @@ def _logical_port(port: LogicalPort, node: Member, view: View) -> Member:
         carrier=_logical_port(parent, node, view) if parent else node,
         command=command,
         uses_dhcp=uses_dhcp,
-        routes=tuple(routes),
+        routes=tuple(port_routes(port, view)),
         resolv_conf=NO_RESOLVER if uses_dhcp else resolvers or NO_RESOLVER,
         serves=() if command else _tcp_and_udp(80),
         offer=(switch.dhcp, router) if uses_dhcp else None,
     )
-
-
-def _subnet_routes(subnet: str, everywhere: str, gateway: str) -> list[str]:
-    on_link = f"{subnet} dev {DEVICE}"
-    return [on_link, f"{everywhere} {_via(gateway)}"] if gateway else [on_link]
-
-
-def _via(gateway: str) -> str:
-    return f"via {gateway} dev {DEVICE} onlink"
 
 
 def _tcp_and_udp(*ports: int) -> Ports:

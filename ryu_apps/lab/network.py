@@ -7,13 +7,15 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from ryu_apps.lab.hosts import DEVICE, LabHost
+from ryu_apps.lab.hosts import LabHost
 from ryu_apps.lab.members import Member
 from ryu_apps.lab.protocol import Wire
-from ryu_apps.lab.switches import NodeSwitch, Underlay, Veth
+from ryu_apps.lab.switches import NodeSwitch, Underlay
 from ryu_apps.lab.vlans import Tagger
 from ryu_apps.lab.wires import WiredNet
 from ryu_apps.node import kernel
+from ryu_apps.node.network import DEVICE
+from ryu_apps.node.switch import Veth
 
 T = TypeVar("T")
 

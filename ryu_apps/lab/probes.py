@@ -12,9 +12,9 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from ryu_apps.lab import sctp
-from ryu_apps.lab.hosts import DEVICE
 from ryu_apps.lab.protocol import Answer, Endpoint, Probe
 from ryu_apps.node import kernel
+from ryu_apps.node.network import DEVICE
 
 _SOCKETS = 2000
 _PAIRS = 200

@@ -13,8 +13,11 @@ from ryu_apps.pipelines.ovn import tables
 
 BRIDGE, TUNNEL, GATEWAY = "br0", "vxlan0", "tun0"
 BR_INT, GENEVE_PORT = tables.BRIDGE, 6081
+PHYSICAL = "br-phy"
+KERNEL = "system"
+"""The kernel's datapath, as OVS names it."""
 VXLAN_OVERHEAD = 50
-SWITCHED_GROUP = 1
+SWITCHED_GROUP = 4789
 """The device group of OVS's ports. A userspace switch leaves their frames to the kernel too."""
 
 SYSCTLS = {
@@ -27,6 +30,9 @@ SYSCTLS = {
     "ipv4/conf/default/send_redirects": 0,
 }
 """Under /proc/sys/net."""
+
+Settings = Iterable[str]
+"""Of an OVS interface."""
 
 _TUNNEL = ("ofport_request=1", "options:remote_ip=flow", "options:key=flow")
 # OVS queues 100 packet-ins unless told otherwise, and 512 at most.
@@ -55,8 +61,8 @@ def port(bridge: str, name: str, *settings: str) -> list[str]:
     return [*added, "--", "set", "Interface", name, *settings] if settings else added
 
 
-def without_ports(bridge: str, names: Iterable[str]) -> list[str]:
-    return [word for name in names for word in ("--", "--if-exists", "del-port", bridge, name)]
+def without_ports(names: Iterable[str]) -> list[str]:
+    return [word for name in names for word in ("--", "--if-exists", "del-port", name)]
 
 
 def controlled_bridge(
@@ -78,27 +84,40 @@ def controlled_bridge(
 
 
 def br0(
-    node: str, datapath: str, controllers: Sequence[str], vxlan_port: int, gateway: str
+    node: str, datapath: str, controllers: Sequence[str], tunnel: Settings, gateway: Settings
 ) -> list[str]:
-    """OpenShift's bridge. `gateway` is the OVS type of `tun0`."""
+    """OpenShift's bridge."""
     return [
         *controlled_bridge(BRIDGE, datapath, node, controllers),
-        *port(BRIDGE, TUNNEL, "type=vxlan", *_TUNNEL, f"options:dst_port={vxlan_port}"),
-        *port(BRIDGE, GATEWAY, f"type={gateway}", "ofport_request=2"),
+        *port(BRIDGE, TUNNEL, "type=vxlan", *_TUNNEL, *tunnel),
+        *port(BRIDGE, GATEWAY, "ofport_request=2", *gateway),
     ]
 
 
-def br_int(node: str, datapath: str, controllers: Sequence[str]) -> list[str]:
+def br_int(node: str, datapath: str, controllers: Sequence[str], tunnel: Settings) -> list[str]:
     """OVN's bridge. The controller maps Geneve's option."""
     return [
         *controlled_bridge(BR_INT, datapath, f"{node}/{BR_INT}", controllers),
-        *port(BR_INT, tables.TUNNEL_PORT, "type=geneve", *_TUNNEL),
+        *port(BR_INT, tables.TUNNEL_PORT, "type=geneve", *_TUNNEL, *tunnel),
+    ]
+
+
+def br_phy(datapath: str, uplink: str, mac: str) -> list[str]:
+    """The bridge at which a userspace datapath's tunnels end."""
+    return [
+        *closed_bridge(PHYSICAL, datapath, f'other_config:hwaddr="{mac}"'),
+        *port(PHYSICAL, uplink, "ofport_request=1"),
     ]
 
 
 def switched(mtu: int) -> str:
     """The `ip link` settings of a device that belongs to OVS."""
     return f"group {SWITCHED_GROUP} mtu {mtu} arp off up"
+
+
+def veth(name: str, peer: str, mtu: int) -> str:
+    """The `ip` command that makes a pair, of which `name` belongs to OVS."""
+    return f"link add name {name} {switched(mtu)} type veth peer name {peer} mtu {mtu}"
 
 
 def gateway_address(device: str, node: HostSubnet, mtu: int) -> Iterable[str]:

@@ -9,11 +9,11 @@ import signal
 import socket
 import struct
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_MS_BIND = 0x1000
+_MS_BIND, _CLONE_NEWNET = 0x1000, 0x40000000
 _SIOCDARP = 0x8953
 _PIDFD_GETFD = 438
 _SO_RCVBUFFORCE, _QUEUE_BYTES = 33, 1 << 20
@@ -25,11 +25,15 @@ def _checked(result: int) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
+def network_of(pid: int) -> AbstractContextManager[None]:
+    return network_at(Path(f"/proc/{pid}/ns/net"))
+
+
 @contextmanager
-def network_of(pid: int) -> Iterator[None]:
-    """Move this thread into a process's network namespace. Sockets made there stay there."""
-    with Path("/proc/thread-self/ns/net").open() as own, Path(f"/proc/{pid}/ns/net").open() as its:
-        _checked(_libc.setns(its.fileno(), 0))
+def network_at(path: Path) -> Iterator[None]:
+    """Move this thread into a network namespace. Sockets made there stay there."""
+    with Path("/proc/thread-self/ns/net").open() as own, path.open() as its:
+        _checked(_libc.setns(its.fileno(), _CLONE_NEWNET))
         try:
             yield
         finally:

@@ -12,6 +12,9 @@ from ryu_apps.home import calling_user, search_path
 _PACKAGES = {
     "nft": "nftables",
     "ip": "iproute2",
+    "ovs-appctl": "openvswitch-switch",
+    "ovs-ofctl": "openvswitch-switch",
+    "ovs-vsctl": "openvswitch-switch",
     "apt-cache": "apt",
     "apt-get": "apt",
     "dpkg-deb": "dpkg",

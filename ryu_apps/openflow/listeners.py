@@ -96,12 +96,15 @@ class OpenFlowServer:
     """Takes the arguments of Ryu's `StreamServer`."""
 
     def __init__(
-        self, address: tuple[str, int], handle: Callable[[Any, Any], None], **tls: Any
+        self, address: tuple[str, Any], handle: Callable[[Any, Any], None], **tls: Any
     ) -> None:
         files = Certificates(*map(tls.get, ("certfile", "keyfile", "ca_certs")))
         _guard(address[0], "--ofp-listen-host", files)
         self._handle, self._tls = handle, _context(files, ssl.CERT_REQUIRED)
-        self._listener = _listen(*address, f"--ofp-{'ssl' if tls else 'tcp'}-listen-port")
+        option = f"--ofp-{'ssl' if tls else 'tcp'}-listen-port"
+        if address[1] is None:  # Ryu has a default only while neither option is given
+            give_up(f"{'with' if tls else 'without'} a certificate, the port is {option}", 2)
+        self._listener = _listen(*address, option)
         log.info("OpenFlow on %s:%s:%d", "ssl" if tls else "tcp", *address)
 
     def serve_forever(self) -> None:

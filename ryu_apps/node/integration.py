@@ -18,12 +18,12 @@ class IntegrationBridge:
     def __init__(self, creation: Sequence[str], configure: Callable[[Sequence[str]], None]) -> None:
         self._creation, self._configure = creation, configure
         self._required = False
-        self._ports: set[str] = set()
+        self.ports: set[str] = set()
         self._lock = threading.Lock()
 
     def require(self, required: bool) -> None:
         with self._lock:
-            self._change(required, self._ports, [])
+            self._change(required, self.ports, [])
 
     def plug(self, device: str, *settings: str) -> None:
         self.plug_all({device: settings})
@@ -34,19 +34,19 @@ class IntegrationBridge:
     def plug_all(self, settings: Mapping[str, Sequence[str]]) -> None:
         added = [word for port in settings for word in bridges.port(BR_INT, port, *settings[port])]
         with self._lock:
-            self._change(self._required, self._ports.union(settings), added)
+            self._change(self._required, self.ports.union(settings), added)
 
     def unplug_all(self, devices: Collection[str]) -> None:
         with self._lock:
-            removed = bridges.without_ports(BR_INT, self._ports.intersection(devices))
-            self._change(self._required, self._ports.difference(devices), removed)
+            removed = bridges.without_ports(devices)
+            self._change(self._required, self.ports.difference(devices), removed)
 
     def _change(self, required: bool, ports: set[str], arguments: list[str]) -> None:
-        existed, exists = bool(self._required or self._ports), bool(required or ports)
+        existed, exists = bool(self._required or self.ports), bool(required or ports)
         if exists and not existed:
             arguments = [*self._creation, *arguments]
         elif existed and not exists:
             arguments = ["--", "--if-exists", "del-br", BR_INT]
         if arguments:
             self._configure(arguments)
-        self._required, self._ports = required, ports
+        self._required, self.ports = required, ports

@@ -1,0 +1,1 @@
+"""A real machine as a node: what `ryushift node` does."""

@@ -1,0 +1,164 @@
+"""Plugging a network namespace in as a pod or a logical port."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ryu_apps.errors import ConflictError, InvalidError, NotFoundError
+from ryu_apps.model.addresses import network
+from ryu_apps.model.logical import ADDRESS_ANNOTATION, LogicalPort, LogicalSwitch
+from ryu_apps.model.network import cluster_network
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.pods import Pod
+from ryu_apps.node import kernel
+from ryu_apps.node.bridges import BR_INT, BRIDGE
+from ryu_apps.node.host.cluster import Controller
+from ryu_apps.node.host.record import OWN_NETWORK, Attachment, Record, joined, turn
+from ryu_apps.node.host.switch import HostSwitch, devices
+from ryu_apps.node.network import DEVICE, Network
+from ryu_apps.node.readiness import await_flows
+from ryu_apps.node.routes import pod_routes, port_routes
+from ryu_apps.node.switch import Veth
+
+_INERT = {"ipv6/conf/{}/disable_ipv6": 1, "ipv4/conf/{}/forwarding": 0, "ipv4/conf/{}/rp_filter": 1}
+"""For the node's end of a veth, so that it leads nowhere even if a firewall removes our guard."""
+
+
+class Plug(NamedTuple):
+    """What the cluster has for a pod or a logical port."""
+
+    node: str
+    bridge: str
+    port: str
+    mac: str
+    addresses: list[str]
+    routes: list[str]
+    name_servers: tuple[str, ...]
+
+
+class _Namespace(Network):
+    def __init__(self, descriptor: int) -> None:
+        # The user's own text never meets `ip -batch`.
+        self.path = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+        self.inode = self.path.stat().st_ino
+
+    def entered(self) -> AbstractContextManager[None]:
+        return kernel.network_at(self.path)
+
+
+def attach(netns: str, name: str, token: str | None) -> Plug:
+    """Returns once traffic flows. `name` is `NS/POD`, or else a logical port's."""
+    if not all(name.split("/")):
+        raise InvalidError(f'"{name}" is not of the form NAMESPACE/POD')
+    with turn(), _opened(netns) as inside, ExitStack() as undo:
+        record = joined()
+        api, switch = Controller(record, token), HostSwitch(record.fabric)
+        switch.require_running()
+        earlier = _earlier(record, name, inside, netns)
+        created = "/" in name and not api.find(f"pods/{name}")
+        if created:
+            _create(api, name, record.fabric.node, undo)
+        plug = _pod(api, name) if "/" in name else _logical_port(api, name)
+        if plug.node != record.fabric.node:
+            raise ConflictError(f"{name} is on {plug.node}, and this is {record.fabric.node}")
+        if earlier:
+            switch.unplug([earlier.port])
+        if plug.port in devices():
+            raise ConflictError(
+                f"the port of {name} is {plug.port}, which this machine has already"
+            )
+        undo.callback(joined().save)
+        ours = created or bool(earlier and earlier.created)
+        record.attachments[name] = Attachment(netns, inside.inode, plug.port, ours)
+        record.save()
+        undo.callback(switch.unplug, [plug.port])
+        switch.plug([Veth(plug.port, plug.bridge, plug.mac, str(inside.path))])
+        switch.set_sysctls({key.format(plug.port): value for key, value in _INERT.items()})
+        inside.bring_up(plug.addresses, plug.routes)
+        await_flows(api, switch, plug.bridge, [plug.port], api.get("/healthz")["revision"])
+        undo.pop_all()
+    return plug
+
+
+def detach(name: str, token: str | None) -> str:
+    """Returns a notice if the cluster keeps a pod that attaching created."""
+    with turn():
+        record = joined()
+        if not (attachment := record.attachments.pop(name, None)):
+            raise NotFoundError(
+                f"{name} is not attached here; `ryushift node status` lists what is"
+            )
+        HostSwitch(record.fabric).unplug([attachment.port])
+        record.save()
+        return Controller(record, token).remove("pod", name) if attachment.created else ""
+
+
+@contextmanager
+def _opened(netns: str) -> Iterator[_Namespace]:
+    with ExitStack() as opened:
+        try:
+            descriptor = os.open(Path("/run/netns", netns), os.O_RDONLY | os.O_NONBLOCK)
+            opened.callback(os.close, descriptor)
+            with (inside := _Namespace(descriptor)).entered():
+                pass
+        except OSError as error:
+            raise InvalidError(
+                f"{netns} is no network namespace ({error.strerror}); give a name from"
+                " `ip netns list`, or a path such as /proc/PID/ns/net"
+            ) from None
+        if OWN_NETWORK.samefile(inside.path):
+            raise InvalidError(f"{netns} is this machine's own network")
+        yield inside
+
+
+def _earlier(record: Record, name: str, inside: _Namespace, netns: str) -> Attachment | None:
+    """The attachment that this one renews: to the same namespace, or to one that is gone."""
+    earlier = record.attachments.get(name)
+    if earlier and earlier.port in devices():
+        if earlier.inode != inside.inode:
+            raise ConflictError(f"{name} is attached to {earlier.network}; detach it first")
+        return earlier
+    with inside.entered():
+        if DEVICE in devices():
+            raise ConflictError(f"{netns} has an {DEVICE} already")
+    return earlier
+
+
+def _create(api: Controller, name: str, node: str, undo: ExitStack) -> None:
+    namespace, _, pod = name.partition("/")
+    undo.callback(api.remove, "pod", name)
+    metadata = {"namespace": namespace, "name": pod}
+    api.write({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": node}})
+
+
+def _pod(api: Controller, name: str) -> Plug:
+    namespace, _, short = name.partition("/")
+    pod = api.view(f"pods/{name}").require(Pod, short, namespace)
+    if not pod.status.port:
+        raise InvalidError(f"{name} has no port: it has finished, or uses hostNetwork")
+    view = api.view(f"hostsubnets/{pod.node}", "clusternetworks")
+    node = view.require(HostSubnet, pod.node)
+    return Plug(
+        pod.node, BRIDGE, pod.status.port, pod.status.mac,
+        [f"{pod.ip}/{network(node.subnet).prefixlen}"],
+        list(pod_routes(pod, node, cluster_network(view))), (node.gateway,),
+    )  # fmt: skip
+
+
+def _logical_port(api: Controller, name: str) -> Plug:
+    if not api.find(f"logicalports/{name}"):
+        raise NotFoundError(f'there is no LogicalPort "{name}"; a pod is written NAMESPACE/POD')
+    view = api.view(f"logicalports/{name}", "logicalswitches", "logicalrouters")
+    port = view.require(LogicalPort, name)
+    spec, switch = port.spec, view.require(LogicalSwitch, port.spec.switch).spec
+    if spec.parent:
+        raise InvalidError(f"{name} is VLAN {spec.vlan} of {spec.parent}; attach that")
+    addresses = [f"{spec.ip6}/64"] * bool(spec.ip6)
+    if ADDRESS_ANNOTATION not in port.metadata.annotations:
+        addresses.insert(0, f"{spec.ip}/{network(switch.subnet).prefixlen}")
+    routes = list(port_routes(port, view))
+    return Plug(spec.node, BR_INT, spec.port, spec.mac, addresses, routes, switch.dhcp.dns_servers)

@@ -1,0 +1,46 @@
+"""The controller, as the commands on a node ask it: with the certificate, and the token if any."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from ryu_apps.api.client import Client
+from ryu_apps.errors import NotFoundError, RyushiftError, UnconfirmedError
+from ryu_apps.model.cluster import Change, Cluster
+from ryu_apps.model.kinds import from_manifest
+from ryu_apps.node.host.record import Record
+
+
+class Controller(Client):
+    """Paths start after `/v1/`."""
+
+    def __init__(self, record: Record, token: str | None) -> None:
+        super().__init__(record.url, token or record.token, timeout=60)
+
+    def find(self, path: str) -> dict[str, Any] | None:
+        with suppress(NotFoundError):
+            return dict(self.get(f"/v1/{path}"))
+        return None
+
+    def view(self, *paths: str) -> Cluster:
+        """As much of the cluster as these resources, or lists of them, are."""
+        replies = [self.get(f"/v1/{path}") for path in paths]
+        resources = [from_manifest(one) for reply in replies for one in reply.get("items", [reply])]
+        cluster = Cluster()
+        cluster.apply([Change(resource.key, None, resource) for resource in resources])
+        return cluster
+
+    def write(self, manifest: dict[str, Any]) -> None:
+        """Waits for the other nodes, but does not fail for one that is stalled."""
+        with suppress(UnconfirmedError):
+            self.apply(manifest)
+
+    def remove(self, kind: str, name: str) -> str:
+        """Delete a resource, or else return a notice."""
+        try:
+            with suppress(NotFoundError):
+                self.delete(f"/v1/{kind}s/{name}")
+        except RyushiftError as error:
+            return f"the cluster keeps {name} until `ryushift delete {kind} {name}`: {error}"
+        return ""
