@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import msgspec
@@ -73,5 +74,7 @@ def from_manifest(document: dict[str, Any]) -> Resource:
 
 def manifest(resource: Resource) -> dict[str, Any]:
     """A resource in its own shape, as JSON's types. Applying it again changes nothing."""
+    if sys.version_info < (3, 11):  # where only a decoded empty tuple is known for the default
+        resource = msgspec.json.decode(msgspec.json.encode(resource), type=type(resource))
     body: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(resource))
     return {"apiVersion": resource.api_version} | body

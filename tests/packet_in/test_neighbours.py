@@ -79,7 +79,8 @@ def test_sixty_four_packets_are_held_and_delivered_in_order(lab):
         target = by_gateway(lab, "red/near", vm)
         out.send(*(sender.datagram(target, b"held %02d" % number) for number in range(70)))
         eventually(lambda: counted(lab, 'held_packets_total{outcome="dropped"') == before + 6)
-        at_vm.send(vm.arp(at_vm.layers(arp.arp)[0].src_ip, arp.ARP_REPLY))
+        request, *_ = eventually(lambda: at_vm.layers(arp.arp))
+        at_vm.send(vm.arp(request.src_ip, arp.ARP_REPLY))
         arrived = at_vm.awaits(b"held", 64)
     assert [int(re.search(rb"held (\d+)", frame)[1]) for frame in arrived] == list(range(64))
     assert {frame[:6].hex(":") for frame in arrived} == {vm.mac}
