@@ -29,6 +29,11 @@ def header(payload: bytes) -> Header | None:
 def packet(source: int, destination: int, chunk: int) -> bytes:
     start = struct.pack("!HHI", source, destination, 0 if chunk == INIT else _TAG)
     body = struct.pack("!BxHIIHHI", chunk, 20, _TAG, 65535, 1, 1, 0)
+    return with_checksum(start + bytes(4) + body)
+
+
+def with_checksum(packet: bytes) -> bytes:
+    start, body = packet[:8], packet[12:]
     return start + struct.pack("<I", _crc32c(start + bytes(4) + body)) + body
 
 

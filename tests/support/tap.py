@@ -6,9 +6,11 @@ import threading
 
 from ryu.lib.packet import arp, ethernet, ipv4, packet, sctp, udp
 
+from ryu_apps.lab.sctp import with_checksum
 from tests.support.waiting import eventually
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
+_SCTP_TAG = 7
 
 _PROGRAM = """
 import socket, sys, threading
@@ -92,10 +94,18 @@ class Host:
     def datagram(self, to, payload, port=9, source_port=40000, **header):
         return self.ip_frame(to, udp.udp(source_port, port), payload, proto=17, **header)
 
-    def chunk(self, to, payload, port, source_port):
-        """An SCTP packet."""
-        data = sctp.chunk_data(payload_data=payload)
-        return self.ip_frame(to, sctp.sctp(source_port, port, chunks=[data]), proto=132)
+    def chunk(self, to, chunk, port, source_port):
+        """An SCTP packet. Bytes stand for a DATA chunk."""
+        chunk = sctp.chunk_data(payload_data=chunk) if isinstance(chunk, bytes) else chunk
+        tag = 0 if isinstance(chunk, sctp.chunk_init) else _SCTP_TAG
+        # Ryu's checksum is wrong, and Linux's conntrack checks it.
+        whole = sctp.sctp(source_port, port, tag, chunks=[chunk]).serialize(b"", None)
+        return self.ip_frame(to, with_checksum(bytes(whole)), proto=132)
+
+    def chunks(self, to, marker, port, source_port):
+        """An INIT and a DATA packet, which both hold the four bytes of `marker`."""
+        init = sctp.chunk_init(init_tag=_SCTP_TAG, i_tsn=int.from_bytes(marker, "big"))
+        return [self.chunk(to, one, port, source_port) for one in (init, marker)]
 
     def fragments(self, to, payload, port=9, identification=1, size=1400):
         whole = self.datagram(to, payload, port)[34:]
@@ -126,6 +136,18 @@ def exchange(taps, ends, marker):
         taps[not is_reply].awaits(way + b"control")
         passed.append(bool(taps[not is_reply].holding(way + b"test")))
     return passed
+
+
+def associate(taps, hosts, port, source_port):
+    """Take a client and a server through SCTP's handshake, and send data both ways."""
+    opening = sctp.chunk_init(init_tag=_SCTP_TAG), sctp.chunk_init_ack(init_tag=_SCTP_TAG)
+    cookies = sctp.chunk_cookie_echo(cookie=b"cookie"), sctp.chunk_cookie_ack()
+    for turn, chunk in enumerate((*opening, *cookies, b"asks", b"says")):
+        is_reply = turn % 2
+        ports = (source_port, port) if is_reply else (port, source_port)
+        frame = hosts[is_reply].chunk(hosts[not is_reply], chunk, *ports)
+        taps[is_reply].send(frame)
+        taps[not is_reply].awaits(frame[34:50])  # its header, and its chunk's
 
 
 def _serialized(*layers):

@@ -62,6 +62,12 @@ def conntrack_flows(layout: Layout) -> Iterator[Flow]:
         load(RECHECKED, 1), resubmit(Table.ROUTE),
         says="an answer to a multicast ping belongs to no connection, so it is judged as a new one",
     )
+    # Linux follows SCTP's handshake, and a client's packet finds none in its own port's zone.
+    yield Flow(
+        Table.ROUTE, 960, sctp(RECHECKED.equals(0), nw_frag="no", ct_state="+trk+inv"),
+        load(RECHECKED, 1), resubmit(Table.ROUTE),
+        says="it may be an SCTP client's, so it is judged as new and checked as it is committed",
+    )
     yield from _commit()
     if layout.has_policy:
         yield from _describe()

@@ -12,7 +12,7 @@ from ryu_apps.model.pods import LEARN, ON_PORT, Pod
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import DEC_TTL, Action, goto, load, move, output, resubmit, set_field
 from ryu_apps.openflow.flow import Flow, Meter
-from ryu_apps.openflow.match import arp, ip, match
+from ryu_apps.openflow.match import arp, icmp, ip, match
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Output, Site
 from ryu_apps.pipelines.neighbours import (
@@ -59,6 +59,11 @@ def router_flows(layout: Layout) -> Iterator[Flow | Meter]:
             Table.OUTPUT, 410, match(*routed, nw_ttl=ttl), complain,
             says="its time to live has run out",
         )
+    # Linux cannot set an ICMP type. OVS then runs each action apart, and loses what `ct` found.
+    yield Flow(
+        Table.ROUTE, 1010, icmp(icmp_type=TIME_EXCEEDED, nw_frag="no", ct_state="-trk"), *track(),
+        says="the kernel datapath lost this error's connection, so look it up again",
+    )
     # The next node cannot recognise this one's gateway MAC, so zero stands for "routed".
     yield Flow(
         Table.OUTPUT, 400, routed,

@@ -4,9 +4,12 @@ import itertools
 
 import pytest
 
+from ryu_apps.lab.machine import on_kernel_datapath
 from tests.support.manifests import network, pod, text
 from tests.support.tap import Host, Tap
 from tests.support.waiting import eventually
+
+in_userspace = pytest.mark.skipif(on_kernel_datapath(), reason="the kernel has no such pool")
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +47,7 @@ def test_a_large_datagram_arrives_whole(lab, destination):
     assert lab.probe("red/a", destination, port=5000, protocol="udp", size=4000).answered
 
 
+@in_userspace
 def test_no_expired_fragment_reaches_another_tenant(lab, hosts):
     red_a, red_b, blue_a, blue_b = hosts
     with Tap(lab, "red/a") as red, Tap(lab, "blue/a") as blue, Tap(lab, "blue/b") as victim:
@@ -56,6 +60,7 @@ def test_no_expired_fragment_reaches_another_tenant(lab, hosts):
         assert not victim.holding(b"secret") + blue.holding(b"secret")
 
 
+@in_userspace
 def test_nor_does_the_tail_of_a_datagram_that_overflows_a_batch(lab, hosts):
     red_a, _, blue_a, blue_b = hosts
     with Tap(lab, "red/a") as red, Tap(lab, "blue/a") as blue, Tap(lab, "blue/b") as victim:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import namespace, pod, policy, resource, selector, text
-from tests.support.tap import Host, Tap, exchange
+from tests.support.tap import Host, Tap, associate, exchange
 from tests.support.verdicts import holds
 from tests.support.waiting import eventually
 
@@ -187,11 +187,9 @@ def test_an_sctp_association_opens_only_its_own_ports(lab, client):
     caller, db = Host.of(lab, client), Host.of(lab, "shop/db")
 
     with Tap(lab, client) as at_caller, Tap(lab, "shop/db") as at_db:
-        at_caller.send(
-            caller.chunk(db, b"shut", 3869, 40000), caller.chunk(db, b"open", 3868, 40000)
-        )
-        at_db.awaits(b"open")
-        at_db.send(db.chunk(caller, b"shut", 22, 5555), db.chunk(caller, b"back", 40000, 3868))
+        at_caller.send(*caller.chunks(db, b"shut", 3869, 40000))
+        associate((at_caller, at_db), (caller, db), 3868, 40000)
+        at_db.send(*db.chunks(caller, b"shut", 22, 5555), db.chunk(caller, b"back", 40000, 3868))
         at_caller.awaits(b"back")
         assert not at_db.holding(b"shut") + at_caller.holding(b"shut")
 

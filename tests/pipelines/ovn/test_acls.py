@@ -7,7 +7,7 @@ import pytest
 from ryu_apps.lab.handle import Probe
 from tests.support.logical import acl, balancer, group, logical, port, router, switch
 from tests.support.manifests import text
-from tests.support.tap import Host, Tap, exchange
+from tests.support.tap import Host, Tap, associate, exchange
 from tests.support.verdicts import holds
 from tests.support.waiting import eventually
 
@@ -198,9 +198,8 @@ def test_an_sctp_association_opens_only_its_own_ports(lab):
     lab.apply(text(acl("shut", "clients", "to-lport", "drop")))
     client, db = Host.of(lab, "far"), Host.of(lab, "db")
     with Tap(lab, "far") as at_client, Tap(lab, "db") as at_db:
-        at_client.send(client.chunk(db, b"open", 3868, 40000))
-        at_db.awaits(b"open")
-        at_db.send(db.chunk(client, b"shut", 22, 3868), db.chunk(client, b"back", 40000, 3868))
+        associate((at_client, at_db), (client, db), 3868, 40000)
+        at_db.send(*db.chunks(client, b"shut", 22, 3868), db.chunk(client, b"back", 40000, 3868))
         at_client.awaits(b"back")
         assert not at_client.holding(b"shut")
 
