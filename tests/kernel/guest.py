@@ -29,8 +29,7 @@ until [ "$(cut -d. -f1 /proc/uptime)" -gt 10 ]; do sleep 1; done
 cd {folder} && modprobe openvswitch && {command}
 echo $? >/dev/ttyS1
 echo 0 >/proc/sys/kernel/printk
-echo o >/proc/sysrq-trigger
-sleep 60
+busybox poweroff -f
 """
 
 

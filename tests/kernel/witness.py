@@ -19,17 +19,15 @@ def pytest_report_header():
 
 @pytest.fixture(scope="session", autouse=True)
 def witnessed_labs():
-    down = ControlledLab.down
-
-    def witnessed_down(lab):
+    def leave(lab, *_):
         try:
             nodes = [one.name for one in lab.inventory().endpoints if one.kind == "node"]
             _packets.append(sum(_looked_up(lab, node) for node in nodes))
         finally:
-            down(lab)
+            lab.down()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ControlledLab, "__exit__", lambda lab, *_: witnessed_down(lab))
+        patch.setattr(ControlledLab, "__exit__", leave)
         yield
     assert any(_packets), "no packet crossed a kernel datapath"
 
@@ -42,4 +40,4 @@ def _looked_up(lab, node):
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.line(f"Kernel datapaths saw {sum(_packets)} packets in {len(_packets)} labs.")
+    terminalreporter.line(f"Packets through the kernel datapath, lab by lab: {_packets}")

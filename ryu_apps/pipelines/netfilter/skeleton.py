@@ -101,6 +101,8 @@ chain filter_input {
     type filter hook input priority 0
     udp dport @tunnel_ports jump guard_tunnels
     ct state new ip daddr @egress_ips goto refuse
+    # The kernel ends tunnels at every address, but other nodes keep their pods from only this one.
+    udp dport @tunnel_ports ip daddr != @nodes drop
 }
 chain filter_forward {
     type filter hook forward priority 0

@@ -127,6 +127,21 @@ def test_tunnel_ports_are_closed_to_pods(lab, target):
         assert not one.holding(b"closed") + two.holding(b"closed")
 
 
+def test_a_nodes_other_address_ends_no_tunnel(lab):
+    """A pod's packet to it is masqueraded, and so comes from a known peer."""
+    other = Host("198.51.100.99", Host.mac_of(lab, "node-1", "tun0"))
+    lab.run("node-2", "ip", "address", "replace", other.ip, "dev", "eth0", check=True)
+    sender, friend, victim = (Host.of(lab, name) for name in ("blue/near", "red/near", "red/far"))
+    inner = friend.datagram(victim, b"forged")
+    with Tap(lab, "blue/near") as out, Tap(lab, "node-2") as wire, Tap(lab, "red/far") as into:
+        out.send(sender.ip_frame(other, udp.udp(5000, 4789), vxlan.vxlan(0), inner, proto=17))
+        wire.awaits(b"forged")
+        with Tap(lab, "red/near") as honest:
+            honest.send(friend.datagram(victim, b"honest"))
+            into.awaits(b"honest")
+        assert not into.holding(b"forged")
+
+
 def test_a_reused_address_answers_at_once_under_its_new_tenant(lab):
     address, callers = (
         "10.129.0.99",
