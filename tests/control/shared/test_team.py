@@ -190,7 +190,7 @@ def test_one_that_sleeps_through_compaction_and_two_snapshots_catches_up(team, e
                 awake.apply(text(replicas(count)), wait=False)
         now = store.range(under(store.prefix + b"snapshot")).header.revision
         store.administer("kv/compaction", revision=now)
-        assert "c0" not in masters(awake).values()
+        eventually(lambda: "c0" not in masters(awake).values())
     assert team[0].api.get("/v1/export") == team[1].api.get("/v1/export")
     assert next(watcher)["reset"]
     watcher.close()
