@@ -31,13 +31,11 @@ class Type(IntEnum):
     ECHO_REPLY = 3
     EXPERIMENTER = 4
     SET_CONFIG = 9
-    PORT_STATUS = 12
     PACKET_OUT = 13
     FLOW_MOD = 14
     MULTIPART_REQUEST = 18
     MULTIPART_REPLY = 19
     BARRIER_REQUEST = 20
-    BARRIER_REPLY = 21
     METER_MOD = 29
 
 
@@ -69,7 +67,6 @@ BARRIER = Message(Type.BARRIER_REQUEST)
 DESCRIBE = _request(0)
 LIST_FLOWS = _request(1, struct.pack("!B3xII4xQQ", 0xFF, ANY, ANY, 0, 0) + match_wire(()))
 LIST_METERS = _request(10, struct.pack("!I4x", ANY))
-LIST_PORTS = _request(13)
 
 MONITOR = struct.pack("!II", ONF, 1870)
 """Marks the request for a flow monitor, and each of its reports."""

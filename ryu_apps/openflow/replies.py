@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import mac_text
 from ryu_apps.openflow.fields import FIELDS, REG, XXREG, Field
 from ryu_apps.openflow.messages import MONITOR, Type
 
@@ -84,21 +83,6 @@ def meter_ids(parts: Iterable[bytes]) -> set[int]:
 
 def _text(data: bytes) -> str:
     return data.partition(b"\0")[0].decode(errors="replace")
-
-
-def _port(data: bytes, at: int) -> tuple[str, Port]:
-    number, mac, name = struct.unpack_from("!I4x6s2x16s", data, at)
-    return _text(name), Port(number, mac_text(int.from_bytes(mac, "big")))
-
-
-def ports(parts: Iterable[bytes]) -> dict[str, Port]:
-    return dict(_port(part, at) for part in parts for at in range(16, len(part), 64))
-
-
-def port_status(message: bytes) -> tuple[str, Port | None]:
-    """A port's name and what it is now: None once deleted."""
-    name, port = _port(message, 16)
-    return name, None if message[8] == 1 else port
 
 
 def datapath_description(reply: bytes) -> str:

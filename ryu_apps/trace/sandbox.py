@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ryu_apps.errors import SwitchError, UnavailableError
+from ryu_apps.home import search_path
 
 _TOOLS = ("ovsdb-tool", "ovsdb-server", "ovs-vswitchd", "ovs-vsctl")
 _FOLDERS = ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR")
@@ -55,7 +56,7 @@ class Sandbox:
     """Serves one caller at a time. Use it in a `with`, or `close` it."""
 
     def __init__(self) -> None:
-        search = os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/sbin", "/sbin"])
+        search = search_path()
         if missing := [tool for tool in _TOOLS if not shutil.which(tool, path=search)]:
             raise UnavailableError(
                 f"tracing needs Open vSwitch's programs, and {missing[0]} is not installed; "
