@@ -48,7 +48,7 @@ def test_https_checks_the_server_and_shows_a_certificate(tmp_path, monkeypatch):
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         api = Client(f"https://127.0.0.1:{server.server_port}")
-        with pytest.raises(UnavailableError, match="certificate verify failed"):
+        with pytest.raises(UnavailableError, match="is not trusted"):
             api.get("/healthz")
         monkeypatch.setenv("RYUSHIFT_CACERT", theirs[0])
         with pytest.raises(UnavailableError):

@@ -1,17 +1,14 @@
 """The calls that involve a switch, with a real Open vSwitch as node-1."""
 
 import json
-import os
-import signal
-import socket
-import struct
-from contextlib import contextmanager
 
 import pytest
 
 from ryu_apps.errors import NotFoundError
 from ryu_apps.trace.sandbox import Sandbox
 from tests.api.calls import call, pod, problem, revision
+from tests.support.dumps import vswitchd
+from tests.support.team import frozen
 from tests.support.waiting import eventually
 
 PORTS = {"vxlan0": 1, "tun0": 2, "red-web": 7, "red-vm": 8, "a": 11, "b": 12, "c": 13}
@@ -34,18 +31,6 @@ def node_1(controller):
 def holds(switch, controller, path):
     address = controller.api.get(f"/v1/pods/{path}")["status"]["podIP"]
     return f"nw_src={address}," in switch.call("bridge/dump-flows", "br0")
-
-
-@contextmanager
-def frozen(switch):
-    with socket.socket(socket.AF_UNIX) as peer:
-        peer.connect(switch.management_socket("br0"))
-        pid, _, _ = struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_switches_are_listed_connected_or_not(controller, switch):
@@ -104,7 +89,7 @@ def test_an_absent_port_is_pending(controller, switch):
 
 def test_a_silent_switch_gives_504_and_the_committed_revision(controller, switch):
     body = json.dumps(pod("red/b", "node-1", port="b"))
-    with frozen(switch):
+    with frozen(vswitchd(switch)):
         late = problem(call(controller, "POST", "/v1/apply?wait=true&timeout=0.1", body), 504)
         assert controller.api.apply(pod("red/unhurried"), wait=False)["changed"]
     assert late["revision"] == revision(controller) - 1
