@@ -11,7 +11,8 @@ from ryu_apps.pipelines.ovn.logical import Datapath, LogicalFlow, LogicalFlows
 from ryu_apps.pipelines.ovn.switches import BACK_OUT, first_router_port, jump, responder_flow
 from ryu_apps.pipelines.ovn.tables import Switch
 
-_BACK = f"eth.src <-> eth.dst; {BACK_OUT}"
+_BACK = f"ct_clear; eth.src <-> eth.dst; {BACK_OUT}"
+"""It returns to the same zone as another connection, which Linux would take for tracked already."""
 _REMEMBER = "reg1 = ip4.dst; flags.translated = 1;"
 
 

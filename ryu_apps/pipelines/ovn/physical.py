@@ -109,6 +109,12 @@ def _after_conntrack() -> Iterator[Flow]:
             yield Flow(table, priority, held, says="a fragment that conntrack let go out of turn")
     for stage in _AFTER_CT:
         yield Flow(table, 50, match(RESUME.equals(stage)), load(TRACKED, 1), resubmit(stage))
+        # Linux cannot set an ICMP type. OVS then runs each action apart, and loses what `ct` found.
+        for family in (ip, ipv6):
+            yield Flow(
+                table, 210, family(RESUME.equals(stage), nw_frag="no", ct_state="-trk"),
+                resubmit(stage - 1), says="the kernel datapath lost its connection, so ask again",
+            )
 
 
 def zone_flow(zone: int) -> Flow:

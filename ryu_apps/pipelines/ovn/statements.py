@@ -11,7 +11,7 @@ from ryu_apps.model.cluster import View
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
-    DEC_TTL, Action, choose, ct, load, move, nat, resubmit, set_field, swap,
+    CT_CLEAR, DEC_TTL, Action, choose, ct, load, move, nat, resubmit, set_field, swap,
 )
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Meter
@@ -83,7 +83,7 @@ def _plain(statement: str, table: int) -> Actions:
     name, _, argument = statement.rstrip(")").partition("(")
     return (
         _conntrack(name, argument, table)
-        if name.startswith("ct_")
+        if name.startswith("ct_") and name != "ct_clear"
         else _verb(name, argument, table)
     )
 
@@ -113,6 +113,8 @@ def _verb(name: str, argument: str, table: int) -> Actions:
             return (resubmit(Table.SAVE_IN_PORT if table >= FIRST_EGRESS else Table.REMOTE_OUTPUT),)
         case "deliver":  # past the output port's ACLs and port security
             return (resubmit(Table.SAVE_IN_PORT),)
+        case "ct_clear":
+            return (CT_CLEAR,)
         case "ip.ttl--":
             return (DEC_TTL,)
         case "get_arp" | "get_nd":
