@@ -11,7 +11,7 @@ import click
 from benchmarks import figures
 
 AREAS = (
-    *("pods", "vnids", "policies", "traces", "reach", "br_int", "neighbours", "servers"),
+    *("pods", "vnids", "policies", "traces", "reach", "br_int", "servers"),
     *("explain", "lab", "commands", "controllers", "full_size", "selection", "ovn", "wide"),
 )
 

@@ -23,5 +23,5 @@ def measure() -> Iterator[Figure]:
     yield Figure(f"{flows:,} flows on the node, against OVN's", [flows / OVNS_FLOWS], 0.5, "x")
     for row, sent in ((Row.LEARNED, REPLIES), (Row.HELD_10, 10), (Row.HELD_64, 64)):
         (kept,) = samples[row]
-        name = f"{row.title}, {kept:,} {row.unit}: sent against kept"
+        name = f"{row.title}, {kept:,} {row.unit}: sent / kept"
         yield Figure(name, [sent / kept if kept else sent], 1, "x")

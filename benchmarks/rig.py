@@ -71,9 +71,7 @@ def rig(manifests: Iterable[Manifest]) -> Iterator[Rig]:
 def write_figures(
     name: str, timings: Sequence[Timing], target: float | None = None
 ) -> list[Figure]:
-    """The target is for the first, which leaves out the disk."""
     return [
-        Figure(name, [one.total - one.commit for one in timings], target),
-        Figure("  plus the commit, with its fsync", [one.commit for one in timings]),
-        Figure("  in all", [one.total for one in timings]),
+        Figure(name, [one.total for one in timings], target),
+        Figure("  of which the commit, with its fsync", [one.commit for one in timings]),
     ]

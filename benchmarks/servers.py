@@ -6,11 +6,11 @@ import random
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 
 from msgspec.structs import replace
 
-from benchmarks.figures import Figure, repeated, seconds
+from benchmarks.figures import Figure, repeated
 from ryu_apps.compute.numa import fit
 from ryu_apps.compute.scheduler import NoValidHostError, schedule
 from ryu_apps.lab.handle import Lab
@@ -34,7 +34,8 @@ from ryu_apps.model.servers import CellClaim, Claim, Server, ServerSpec, ServerS
 
 CASES = 500
 NODES = 1000
-BOOTS = 20
+BOOTS = 12
+"""Two nodes of two CPUs each take sixteen."""
 
 LAB = """
 {apiVersion: ryushift.io/v1, kind: LogicalSwitch, metadata: {name: red},
@@ -137,8 +138,9 @@ def _scheduling() -> Iterator[Figure]:
 
 def _boots() -> Figure:
     with NewLab(LAB) as lab:
-        samples = [seconds(partial(_boot, lab, number)) for number in range(BOOTS + 1)]
-    return Figure("a namespace server, from POST to first ping", samples[1:], 300)
+        numbers = count()
+        samples = repeated(lambda: _boot(lab, next(numbers)), BOOTS)
+    return Figure("a namespace server, from POST to first ping", samples, 300)
 
 
 def _boot(lab: Lab, number: int) -> None:

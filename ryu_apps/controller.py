@@ -50,11 +50,6 @@ class Ryushift(framework.App):  # type: ignore[misc]
                 channel, event.port_no, deleted=event.reason == PORT_DELETED
             )
 
-    @on(events.EventOFPExperimenter, CONNECTED)
-    def _packet_in(self, event: Any) -> None:
-        if channel := channel_of(event.msg.datapath):
-            self._switches.message(channel, bytes(event.msg.buf))
-
 
 def main(arguments: Sequence[str]) -> None:
     """Run as `ryu-manager` would, given its options."""

@@ -6,5 +6,5 @@ import gc
 
 
 def tune_collector() -> None:
-    """A cluster is large, long-lived and free of cycles: frequent collections would only stall."""
-    gc.set_threshold(100_000, 50, 100)
+    """A cluster is large, long-lived and free of cycles: look at young objects, and seldom more."""
+    gc.set_threshold(5000, 1000, 100)

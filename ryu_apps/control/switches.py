@@ -110,8 +110,7 @@ class Switches:
                 if port.number == number:
                     self._neighbours.unplugged(Place(bridge.node, name))
 
-    def message(self, channel: DatapathChannel, message: bytes) -> None:
-        """Handle an experimenter message, if it is one of our packet-ins."""
+    def _packet_in(self, channel: DatapathChannel, message: bytes) -> None:
         if not (bridge := self._bridges.get(channel)) or not (packet := decode(message)):
             return
         metrics.PACKET_INS.labels(packet.opcode.name.lower()).inc()
@@ -157,6 +156,7 @@ class Switches:
             else:
                 del self._waiting[channel]
                 self._places[channel] = place
+                channel.on_packet_in = partial(self._packet_in, channel)
                 log.info("%s is %s/%s", switch, *place)
                 drive = partial(self._drive, channel, *place)
                 eventlet.spawn_n(self._team.attend, channel, place, drive)

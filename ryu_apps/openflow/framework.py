@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import count
 from typing import Any
 
 import ryu_apps.openflow.repair  # noqa: F401  (before eventlet, and in case no .pth file ran)
@@ -18,7 +19,6 @@ from eventlet.semaphore import Semaphore
 
 from ryu_apps.model.addresses import mac_number, mac_text
 from ryu_apps.openflow import listeners, replies
-from ryu_apps.openflow.actions import NICIRA
 from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError, Reply
 from ryu_apps.openflow.messages import VERSION, Message
 from ryu_apps.openflow.replies import Port
@@ -29,6 +29,7 @@ if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done i
 
 IS_RYU = find_spec("ryu") is not None
 MOST_POSTED_BYTES = 32 << 20
+_PACKET_INS_BETWEEN_PAUSES = 256
 _USUAL_PORT = 6653
 
 
@@ -77,6 +78,8 @@ class DatapathChannel(Channel):
         self._asking = Semaphore()
         self.on_tampering: Callable[[], None] = lambda: None
         """Called when the switch's flow monitor tells of a change that was not ours."""
+        self.on_packet_in: Callable[[bytes], None] | None = None
+        """Takes each NXT_PACKET_IN2, in place of Ryu's apps."""
         datapath.xid &= FIRST_XID >> 8
         _channels[datapath] = self
 
@@ -116,27 +119,31 @@ class DatapathChannel(Channel):
 
     def close(self) -> None:
         del _channels[self._datapath]
-        self.on_tampering = lambda: None  # or a cycle would keep the bridge's flows in memory
+        # Or a cycle would keep the bridge's flows in memory.
+        self.on_tampering, self.on_packet_in = lambda: None, None
         self._inbox.put(b"")
 
 
 _channels: dict[Any, DatapathChannel] = {}
 channel_of = _channels.get
+_packet_ins = count(1)
 _parser = _part("ofproto.ofproto_v1_3_parser")
 # Other apps would lose a whole dump of our flows: Ryu cannot parse a `controller` action that
 # has a meter, nor `ofctl_rest` print a resubmit. Both become merely opaque.
 del _parser.NXAction._subtypes[_parser.NXActionController2._subtype]
 _parser.NXAction.data = b""
-# os-ken gives NXT_PACKET_IN2 an event of its own, where Ryu has only the experimenter's.
-_parser.OFPExperimenter._subtypes.pop((NICIRA, 30), None)
 
 
 @_part("ofproto.ofproto_parser").register_msg_parser(VERSION)  # type: ignore[untyped-decorator]
 def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, message: bytes) -> Any:
-    """Take the replies to our own requests unparsed, which is many times quicker."""
+    """Take our own replies and packet-ins unparsed, which is many times quicker."""
     channel = channel_of(datapath)
     if channel and xid >= FIRST_XID:
         channel._inbox.put(message)
+    elif channel and channel.on_packet_in and replies.is_packet_in(message):
+        channel.on_packet_in(bytes(message))
+        if not next(_packet_ins) % _PACKET_INS_BETWEEN_PAUSES:
+            eventlet.sleep()
     elif channel and replies.is_flow_report(message):
         if replies.reports_others(message):
             channel.on_tampering()

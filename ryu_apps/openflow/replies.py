@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from typing import NamedTuple
 
+from ryu_apps.openflow.actions import NICIRA
 from ryu_apps.openflow.fields import FIELDS, REG, XXREG, Field
 from ryu_apps.openflow.messages import MONITOR, Type
 
+_PACKET_IN2 = struct.pack("!II", NICIRA, 30)
 _BY_HEADER = {field.header >> 9: field for field in FIELDS.values()}
 _ERROR_TYPES = {
     1: "bad request",
@@ -55,8 +56,8 @@ def field_values(data: bytes) -> dict[Field, int]:
             found[field] = int.from_bytes(entry[4 : 4 + field.size], "big")
     # A switch spells the wide registers as the narrow ones that they overlie.
     for number, wide in enumerate(XXREG):
-        parts = (found.get(narrow, 0) for narrow in REG[4 * number : 4 * number + 4])
-        found[wide] = reduce(lambda high, low: high << 32 | low, parts)
+        a, b, c, d = [found.get(narrow, 0) for narrow in REG[4 * number : 4 * number + 4]]
+        found[wide] = a << 96 | b << 64 | c << 32 | d
     return found
 
 
@@ -89,6 +90,10 @@ def datapath_description(reply: bytes) -> str:
     """What `other_config:dp-desc` says; empty where it is unset."""
     text = _text(reply[-256:])
     return "" if text == "None" else text
+
+
+def is_packet_in(message: bytes) -> bool:
+    return message[1] == Type.EXPERIMENTER and message[8:16] == _PACKET_IN2
 
 
 def is_flow_report(message: bytes) -> bool:

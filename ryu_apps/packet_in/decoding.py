@@ -6,12 +6,11 @@ import struct
 from typing import NamedTuple
 
 from ryu_apps.openflow import fields
-from ryu_apps.openflow.actions import NICIRA, actions_wire, set_field
+from ryu_apps.openflow.actions import actions_wire, set_field
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.replies import field_values
 from ryu_apps.pipelines.neighbours import USERDATA_HEADER, Opcode
 
-_SIGNATURE = struct.pack("!II", NICIRA, 30)
 _PACKET, _METADATA, _USERDATA = 0, 6, 7
 _OPCODES = frozenset(Opcode)
 _RESTORED = {fields.METADATA, *fields.REG}
@@ -36,9 +35,7 @@ class PacketIn(NamedTuple):
 
 
 def decode(message: bytes) -> PacketIn | None:
-    """None for any message that is not a packet-in with an opcode that we know."""
-    if message[8:16] != _SIGNATURE:
-        return None
+    """None unless it has an opcode that we know."""
     found, at = {}, 16
     while at < len(message):
         kind, length = struct.unpack_from("!HH", message, at)

@@ -140,9 +140,10 @@ class Compiler:
 
     def set_ports(self, ports: Mapping[str, Port]) -> None:
         """Hear of the bridge's ports as they are now. Only for a compiler that began with some."""
-        changed = ports.items() ^ (self._site.ports or {}).items()
-        self._site.ports = dict(ports)
-        self.notice({name: () for name, _ in changed})
+        if ports != self._site.ports:
+            changed = ports.items() ^ (self._site.ports or {}).items()
+            self._site.ports = dict(ports)
+            self.notice({name: () for name, _ in changed})
 
     def settle(
         self, pause: Callable[[], object] = lambda: None

@@ -1,8 +1,18 @@
 """The benchmarks measure what they say. Their speed is not tested here."""
 
+from importlib import import_module
+
+from benchmarks.__main__ import AREAS
 from benchmarks.clusters import app_policies, cluster, deployment, peer, policy
 from benchmarks.figures import Figure
 from benchmarks.rig import rig
+
+
+def test_every_area_has_a_title_and_something_to_measure():
+    for name in AREAS:
+        area = import_module(f"benchmarks.{name}")
+        assert area.__doc__
+        assert callable(area.measure)
 
 
 def test_a_figure_is_judged_by_its_median():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from ryu_apps.model.addresses import contains
 from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.cluster import View
+from ryu_apps.model.cluster import Cluster, View
 from ryu_apps.model.logical import (
     HOLDING, WITH_DATAPATH_KEY, WITH_MORE_ADDRESSES, LogicalPort, LogicalRouter, LogicalSwitch,
 )
@@ -19,8 +20,8 @@ from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Output, Part, Site
 from ryu_apps.pipelines.neighbours import binding_flow, put_arp, put_nd
 from ryu_apps.pipelines.ovn.logical import family, router_end
-from ryu_apps.pipelines.ovn.routers import SEND_ERROR, attachments
-from ryu_apps.pipelines.ovn.statements import translated
+from ryu_apps.pipelines.ovn.routers import SEND_ERROR, Attachment, attachments
+from ryu_apps.pipelines.ovn.statements import Actions, translated
 from ryu_apps.pipelines.ovn.tables import DATAPATH, FIRST_INGRESS, IN_ROUTER, INPORT, OUTPORT, Table
 from ryu_apps.pipelines.ovn.translation import SHARED_METER
 from ryu_apps.pipelines.pipeline import Link, Place
@@ -69,7 +70,7 @@ def _binding_flows(
 
 
 def link(
-    view: View, node: str, _: Mapping[str, Port], datapath: int, port: int, address: str
+    view: View, _: str, __: Mapping[str, Port], datapath: int, port: int, address: str
 ) -> Link | None:
     """The link behind a router's port, if the address is on it and has no static MAC."""
     router = view.first(WITH_DATAPATH_KEY(datapath))
@@ -81,24 +82,29 @@ def link(
     if not end or (holder and not (isinstance(holder, LogicalPort) and holder.learns)):
         return None
     owner = holder or _allowed(view, switch, address)
+    return Link(
+        router_end(router.name, switch),
+        owner.key if owner else Key(LogicalSwitch.__name__, "", switch),
+        MAX_BINDINGS,
+        Place(owner.spec.node, owner.spec.port) if isinstance(owner, LogicalPort) else None,
+        *_ways_to_send(end, datapath, port),
+    )
+
+
+@lru_cache(maxsize=1 << 10)
+def _ways_to_send(end: Attachment, datapath: int, port: int) -> tuple[Actions, Actions, Actions]:
+    """A link's `probe`, `resume` and `refuse`. They name no port, and so need no cluster."""
     sender = (
         f"arp.sha = {end.mac}; arp.spa = {end.address};"
-        if family(address) == "ip4"
+        if family(end.address) == "ip4"
         else f"nd.sll = {end.mac}; ip6.src = {end.address};"
     )
     probe, resume, refuse = (
-        translated(view, node, FIRST_INGRESS, statements, SHARED_METER)
+        translated(Cluster(), "", FIRST_INGRESS, statements, SHARED_METER)
         for statements in (f"eth.src = {end.mac}; {sender} output;", "output;", SEND_ERROR)
     )
-    return Link(
-        name=router_end(router.name, switch),
-        owner=owner.key if owner else Key(LogicalSwitch.__name__, "", switch),
-        capacity=MAX_BINDINGS,
-        plug=Place(owner.spec.node, owner.spec.port) if isinstance(owner, LogicalPort) else None,
-        probe=(load(DATAPATH, datapath), load(OUTPORT, port), load(IN_ROUTER, 1), *probe),
-        resume=resume,
-        refuse=refuse,
-    )
+    enter = load(DATAPATH, datapath), load(OUTPORT, port), load(IN_ROUTER, 1)
+    return (*enter, *probe), resume, refuse
 
 
 def _allowed(view: View, switch: str, address: str) -> LogicalPort | None:
