@@ -9,10 +9,21 @@ from importlib import import_module
 import click
 
 from benchmarks import figures
+from ryu_apps.memory import tune_collector
 
 AREAS = (
     *("pods", "vnids", "policies", "traces", "reach", "br_int", "servers"),
-    *("explain", "lab", "commands", "controllers", "full_size", "selection", "ovn", "wide"),
+    *(
+        "explain",
+        "lab",
+        "commands",
+        "repair",
+        "controllers",
+        "full_size",
+        "selection",
+        "ovn",
+        "wide",
+    ),
 )
 
 
@@ -24,6 +35,7 @@ def main(names: tuple[str, ...]) -> None:
         f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores,"
         f" load {os.getloadavg()[0]:.1f}"
     )
+    tune_collector()
     missed = False
     for name in names or AREAS:
         area = import_module(f"benchmarks.{name}")

@@ -76,7 +76,10 @@ def apply(plane: ControlPlane, query: ApplyQuery, request: Request) -> Response:
 
 
 def by_name(resources: Iterable[R]) -> list[R]:
-    return sorted(resources, key=attrgetter("metadata.namespace", "metadata.name"))
+    """Two stable sorts by text are quicker than one by pairs."""
+    named = sorted(resources, key=attrgetter("metadata.name"))
+    named.sort(key=attrgetter("metadata.namespace"))
+    return named
 
 
 def _declare(kind: type[Resource]) -> None:

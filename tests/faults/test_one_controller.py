@@ -70,7 +70,21 @@ def test_kills_during_writes_lose_no_packet_and_no_acknowledged_change(start_lab
             done.set()
         writing.result()
         eventually(lambda: programmed(api))
+    print(f"{len(acknowledged):,} writes were acknowledged, among {KILLS:,} kills")
     assert len(acknowledged) >= KILLS
+    lab.down()
+
+
+def test_switches_that_lose_their_flows_let_nothing_denied_through_and_recover(start_lab):
+    lab = start_lab(MANIFESTS)
+    with probing(lab, ALLOWED, DENIED, lossless=False):
+        for name in NODES:
+            lab.stop_switch(name)
+            lab.start_switch(name)
+            lab.sync()
+            for bridge in ("br0", "br-int"):
+                lab.run(name, "ovs-ofctl", "-OOpenFlow13", "del-flows", bridge, check=True)
+        eventually(lambda: all(lab.pings(*path) for path in ALLOWED))
     lab.down()
 
 

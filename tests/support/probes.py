@@ -33,10 +33,11 @@ while wire in select.select([wire, sys.stdin], [], [])[0]:
 
 
 @contextmanager
-def probing(lab, allowed, denied):
+def probing(lab, allowed, denied, *, lossless=True):
     """Each path is a source and a destination. Fails if one datagram is lost, or one leaks.
 
     A denied path's destination is also an allowed one's, which shows that it would be heard.
+    Unless `lossless`, the allowed ones need only arrive again in the end.
     """
     paths = [*allowed, *denied]
     assert {to for _, to in denied} <= {to for _, to in allowed}
@@ -69,9 +70,13 @@ def probing(lab, allowed, denied):
         }
         eventually(lambda: all(arrived[path] for path in allowed))
         yield
+        so_far = {path: len(arrived[path]) for path in allowed}
+        eventually(lambda: all(len(arrived[path]) > so_far[path] + 20 for path in allowed))
         sent = {source: int(sender.communicate()[0]) for source, sender in senders.items()}
         eventually(lambda: all(sent[path[0]] - 1 in arrived[path] for path in allowed))
     lost = {path: sorted(set(range(sent[path[0]])) - arrived[path]) for path in allowed}
     leaked = {path: arrived[path] for path in denied}
-    assert not any(lost.values()), lost
+    totals = [sum(sent[source] for source, _ in some) for some in (allowed, denied)]
+    print("{:,} allowed and {:,} denied datagrams were sent".format(*totals))
+    assert not lossless or not any(lost.values()), lost
     assert not any(leaked.values()), leaked
