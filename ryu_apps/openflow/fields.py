@@ -81,6 +81,8 @@ class Bits(NamedTuple):
         return self
 
     def equals(self, value: int, mask: int = -1) -> Term:
+        if mask == -1 and self.width == (whole := self.field).width:  # the mask is then shared
+            return Term(whole.order, whole, value & whole.all_ones, whole.all_ones)
         mask &= (1 << self.width) - 1
         return Term(
             self.field.order, self.field, (value & mask) << self.offset, mask << self.offset

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from itertools import chain
+from typing import Any, cast
 
 from ryu_apps.errors import SwitchError
 from ryu_apps.openflow import messages, replies
@@ -17,11 +18,8 @@ from ryu_apps.openflow.replies import LiveFlow
 
 Updates = Mapping[Hashable, Owned[Any] | None]
 """What each slot is to hold from now on; None for nothing."""
-
-
-class _Step(NamedTuple):
-    message: Message
-    cause: Owned[Any] | None = None
+Causes = Sequence[Owned[Any] | None]
+"""What each message of a request is for."""
 
 
 class Sync:
@@ -50,24 +48,23 @@ class Sync:
         self.update(updates, found.strays)
         return found
 
-    def update(self, updates: Updates, strays: Iterable[LiveFlow] = ()) -> None:
+    def update(self, updates: Updates, strays: Sequence[LiveFlow] = ()) -> None:
         """Make all the changes to flows, or raise SwitchError and make none."""
-        bundle = [
-            _Step(messages.delete_flow(flow.table, flow.priority, messages.oxm_match(flow.match)))
-            for flow in strays
-        ]
-        meters, unused_meters = [], set()
+        flows, causes, meters, unused_meters = [], [], [], set()
         for slot, owned in updates.items():
             if not isinstance(slot, int):
-                bundle.append(_flow_step(cast("tuple[int, int, Match]", slot), owned))
+                flows.append(cast("tuple[int, int, Match]", slot))
+                causes.append(owned)
             elif owned:
                 meters.append(owned)
             elif slot in self._meters:
                 unused_meters.add(slot)
         if meters:
             self._set_meters(meters)
-        if bundle:
-            self._commit(bundle)
+        if flows or strays:
+            # Made as they are sent, so that the switch reads meanwhile and few are held at once.
+            bundle = chain(map(_deletion, strays), map(_flow_mod, flows, causes))
+            self._commit(bundle, [None] * len(strays) + causes)
         if unused_meters:
             self._channel.ask(map(messages.delete_meter, unused_meters))
             self._meters -= unused_meters
@@ -75,40 +72,45 @@ class Sync:
     def _set_meters(self, meters: Sequence[Owned[Meter]]) -> None:
         """Meters cannot be bundled, so they go first."""
         known = self._meters
-        steps = [_Step(messages.set_meter(m.item, exists=m.item.id in known), m) for m in meters]
-        refusals = self._channel.ask(step.message for step in steps)
+        refusals = self._channel.ask(
+            messages.set_meter(meter.item, exists=meter.item.id in known) for meter in meters
+        )
         refused = {reply.request for reply in refusals}
         known.update(meter.item.id for at, meter in enumerate(meters) if at not in refused)
-        _check(refusals, steps)
+        _check(refusals, meters)
 
-    def _commit(self, bundle: Sequence[_Step]) -> None:
+    def _commit(self, bundle: Iterable[Message], causes: Causes) -> None:
         # OVS leaves a malformed message out of the bundle and would commit the rest, so the
         # commit waits until every message has been accepted. The first one opens the bundle.
         try:
-            _check(self._channel.ask((step.message for step in bundle), in_bundle=True), bundle)
+            _check(self._channel.ask(bundle, in_bundle=True), causes)
         except SwitchError:
             self._channel.ask([messages.DISCARD_BUNDLE])
             raise
-        _check(self._channel.ask([messages.COMMIT_BUNDLE]), bundle)
+        _check(self._channel.ask([messages.COMMIT_BUNDLE]), causes)
 
 
-def _flow_step(slot: tuple[int, int, Match], owned: Owned[Flow] | None) -> _Step:
+def _deletion(flow: LiveFlow) -> Message:
+    return messages.delete_flow(flow.table, flow.priority, messages.oxm_match(flow.match))
+
+
+def _flow_mod(slot: tuple[int, int, Match], owned: Owned[Flow] | None) -> Message:
     table, priority, match = slot
     if owned is None:
-        return _Step(messages.delete_flow(table, priority, messages.match_wire(match)))
+        return messages.delete_flow(table, priority, messages.match_wire(match))
     try:
         message = messages.add_flow(owned.item, cookie(owned))
     except struct.error:
         message = None
     if message is None or len(message.body) > messages.MAX_BODY:
         raise SwitchError(f"{owned.owner}: a flow in table {table:d} outgrows OpenFlow's 64 KiB")
-    return _Step(message, owned)
+    return message
 
 
-def _check(answers: Iterable[Reply], steps: Sequence[_Step]) -> None:
+def _check(answers: Iterable[Reply], causes: Causes) -> None:
     for reply in answers:
         if reply.is_error:
             problem = replies.error_text(reply.message)
-            if cause := steps[reply.request].cause:
+            if cause := causes[reply.request]:
                 problem = f"{cause.owner}: {problem}: {cause.item}"
             raise SwitchError(problem)

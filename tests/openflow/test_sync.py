@@ -72,6 +72,15 @@ def test_text_and_wire_forms_give_the_same_flows_as_ovs_spells_them(ovs, sync, m
     assert not drift(compiler.output, sync.live_flows())
 
 
+def test_a_flow_that_is_too_large_undoes_those_already_sent(ovs, sync):
+    small = [Flow(Table.POLICY, 1, match(reg0=number)) for number in range(2500)]
+    huge = Flow(Table.POLICY, 2, match(), *(load(REG[0], number) for number in range(3000)))
+    with pytest.raises(SwitchError, match=r"Pod red/web: a flow in table 80 outgrows"):
+        sync.update(slots(*small, huge))
+    sync.update(slots(small[-1]))
+    assert len(dump(ovs, "br0")) == 1
+
+
 def test_replacing_mends_what_differs_and_keeps_counters(ovs, sync):
     compiler = compiled("networkpolicy")
     sync.replace(compiler.output, [])
