@@ -95,6 +95,12 @@ class Follower(ABC):
     def finish(self, revision: int) -> None:  # noqa: B027
         """Called when the node holds a revision, before anybody is told so."""
 
+    def carry_on(self, compiler: Compiler) -> None:
+        """Before `follow`: take over a compiler. The first push must send its whole output."""
+        self.compiler = compiler
+        compiler.set_ports(self.ports or {})
+        self._meters = {slot for slot in compiler.output if isinstance(slot, int)}
+
     def standing(self, controller: str) -> Standing:
         size = max(len(self.compiler.output) - len(self._meters), 0)
         return Standing(

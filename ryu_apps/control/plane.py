@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import eventlet
@@ -29,11 +30,11 @@ class Pending(NamedTuple):
 
 
 class ControlPlane:
-    def __init__(self, team: Team) -> None:
+    def __init__(self, team: Team, home: Path) -> None:
         self.team, self.followers = team, team.followers
         self.ledger = self.followers.ledger
         self.cluster = self.ledger.cluster
-        self.switches = Switches(team)
+        self.switches = Switches(team, home)
         self.agents = Agents(team)
         self.dns_names = DnsNames(self.ledger, configured_resolver())
 

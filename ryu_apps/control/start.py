@@ -28,7 +28,7 @@ def start_plane(home: Path, rest_port: int) -> ControlPlane:
     tpool.set_num_threads(2)
     name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"
     url = os.environ.get("RYUSHIFT_STORE")
-    plane = ControlPlane(_joined(url, name) if url else _alone(home, name))
+    plane = ControlPlane(_joined(url, name) if url else _alone(home, name), home)
     paths = [path for path in os.environ.get("RYUSHIFT_TOPOLOGY", "").split(os.pathsep) if path]
     skip = os.environ.get("RYUSHIFT_SKIP_UNSUPPORTED") == "1"
     files = manifests.read(manifests.sources(paths), skip_unsupported=skip)

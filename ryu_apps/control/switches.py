@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import eventlet
@@ -15,6 +16,7 @@ from msgspec import Struct
 
 from ryu_apps.control import metrics
 from ryu_apps.control.bridge import Bridge
+from ryu_apps.control.head_start import HeadStart
 from ryu_apps.control.released import Released
 from ryu_apps.control.team import Team
 from ryu_apps.errors import InvalidError
@@ -61,13 +63,14 @@ class _Waiting:
 
 
 class Switches:
-    def __init__(self, team: Team) -> None:
+    def __init__(self, team: Team, home: Path) -> None:
         self._team, self._followers, self._ledger = team, team.followers, team.followers.ledger
         self._places: dict[DatapathChannel, tuple[str, str]] = {}
         """The switches that belong to a node, whichever controller drives them."""
         self._bridges: dict[DatapathChannel, Bridge] = {}
         self._waiting: dict[DatapathChannel, _Waiting] = {}
         self._released = Released(self._ledger)
+        self._head_start = HeadStart(self._ledger, home / "bridges")
         self._neighbours = Neighbours(
             self._ledger.cluster, team.keep, time.monotonic,
             lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(), _binding_age(),
@@ -167,6 +170,9 @@ class Switches:
         bridge = self._bridges[channel] = Bridge(
             self._followers, self._neighbours, self._released, channel, node, PIPELINES[name]
         )
+        if compiler := self._head_start.take(node, name):
+            bridge.carry_on(compiler)
+        self._head_start.expect((one.node, one.target) for one in self._bridges.values())
         try:
             bridge.follow()
         finally:

@@ -63,6 +63,24 @@ def test_kill_and_restart_lose_no_packet_and_move_nothing(lab):
     assert after == before
 
 
+def test_a_change_between_a_restart_and_the_switchs_return_reaches_it(lab):
+    def programmed():
+        return {one["node"]: one["flows"] for one in lab.api.get("/v1/switches")["items"]}
+
+    target = lab.run("node-1", "ovs-vsctl", "get-controller", "br0").stdout.split()
+    lab.controller.kill()
+    assert "node-1/br0" in (lab.controller.home / "bridges").read_text().split()
+    lab.run("node-1", "ovs-vsctl", "del-controller", "br0", check=True)
+    lab.controller.start()
+    lab.api.join("green", to="red")
+    lab.run("node-1", "ovs-vsctl", "set-controller", "br0", *target, check=True)
+    reconnected(lab)
+    assert lab.pings("green/app", "red/client")
+    lab.api.isolate("green")
+    assert not lab.pings("green/app", "red/client")
+    assert programmed()["node-1"] == len(state(lab)[1][0])
+
+
 def test_an_emptied_switch_recovers_with_no_pod_recreated(lab):
     lab.controller.kill()
     for node in ("node-1", "node-2"):
