@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.2
 
+_PACKET_INS = {opcode: metrics.PACKET_INS.labels(opcode.name.lower()) for opcode in Opcode}
+
 
 class SwitchStatus(Struct):
     node: str
@@ -116,7 +118,7 @@ class Switches:
     def _packet_in(self, channel: DatapathChannel, message: bytes) -> None:
         if not (bridge := self._bridges.get(channel)) or not (packet := decode(message)):
             return
-        metrics.PACKET_INS.labels(packet.opcode.name.lower()).inc()
+        _PACKET_INS[packet.opcode].inc()
         if packet.opcode in (Opcode.ARP, Opcode.ND_NS):
             self._neighbours.resolve(bridge, packet)
         elif packet.opcode in (Opcode.PUT_ARP, Opcode.PUT_ND):

@@ -27,8 +27,13 @@ def contains(cidr: str, address: str) -> bool:
     """Either may be IPv6. An empty `cidr` contains nothing."""
     if not cidr or ":" in cidr or ":" in address:
         return bool(cidr) and ip_address(address) in ip_network(cidr)
-    block = network(cidr)
-    return ip_number(address) & int(block.netmask) == int(block.network_address)
+    first, mask = _block(cidr)
+    return ip_number(address) & mask == first
+
+
+@lru_cache(maxsize=1 << 12)
+def _block(cidr: str) -> tuple[int, int]:
+    return int(network(cidr).network_address), int(network(cidr).netmask)
 
 
 def mac_number(mac: str) -> int:

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from benchmarks.__main__ import AREAS
+from benchmarks.chart import PAGE, chart
 from benchmarks.clusters import app_policies, cluster, deployment, peer, policy
 from benchmarks.figures import Figure
 from benchmarks.rig import rig
@@ -13,6 +14,11 @@ def test_every_area_has_a_title_and_something_to_measure():
         area = import_module(f"benchmarks.{name}")
         assert area.__doc__
         assert callable(area.measure)
+
+
+def test_the_chart_shows_the_pages_figures():
+    assert PAGE.with_name("images").joinpath("ovn.svg").read_text() == chart() + "\n"
+    assert "Add a port" in chart()
 
 
 def test_a_figure_is_judged_by_its_median():

@@ -77,7 +77,8 @@ def link(
     if not isinstance(router, LogicalRouter):
         return None
     switch = next((name for name, keys in router.status.ports.items() if keys.router == port), "")
-    end = next((one for one in attachments(view, router, switch) if one.holds(address)), None)
+    ends = attachments(view, router, switch) if switch else ()
+    end = next((one for one in ends if one.holds(address)), None)
     holder = view.first(HOLDING(switch, address))
     if not end or (holder and not (isinstance(holder, LogicalPort) and holder.learns)):
         return None

@@ -60,7 +60,7 @@ class Attachment(NamedTuple):
 
 def attachments(view: View, router: LogicalRouter, switch: str | None = None) -> list[Attachment]:
     """All of them, or those on one switch."""
-    ports = (port for port in router.spec.ports if switch in (None, port.switch))
+    ports = router.spec.ports if switch is None else [router.port_on(switch)]
     return [one for port in ports for one in _attached(view, router.name, port)]
 
 
