@@ -26,6 +26,7 @@ from ryu_apps.node.switch import Fabric, OpenVswitch, underlay_mac
 _USERSPACE = "dummy"
 """OVS's userspace datapath under its other name, which needs no /dev/net/tun."""
 _GATEWAY_PEER = f"{GATEWAY}k"
+_FIRST_UPLINK_INDEX = 1 << 24
 
 
 @cache
@@ -53,9 +54,11 @@ class Underlay(Namespaced, Switch):  # type: ignore[misc]
 
     def uplink(self, node: Namespaced, device: str) -> str:
         """Give a node one more device on the underlay, for OVS alone. Returns the port here."""
-        port = f"uplink+{next(self._uplinks)}"
-        node.ip([f"{bridges.veth(device, port, UNDERLAY_MTU)} netns {self.pid}"])
-        self.ip([f"link set {port} master {self.BRIDGE} up"])
+        port = f"uplink+{(number := next(self._uplinks))}"
+        # A pair whose ends have the same index gets its carrier up to a second late.
+        near = f"name {port} index {_FIRST_UPLINK_INDEX + number} master {self.BRIDGE} up"
+        self.ip([f"link add {near} type veth peer name {device} netns {node.pid}"])
+        node.ip([f"link set {device} {bridges.switched(UNDERLAY_MTU)}"])
         return port
 
     def unplug(self, ports: Iterable[str]) -> None:

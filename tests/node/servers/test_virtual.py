@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from ryu_apps.node.kernel import has_taps
 from tests.node.servers.guests import AWKWARD, KEY, folder, traces, volumes
 from tests.support.logical import logical, port, switch
 from tests.support.manifests import node, text
@@ -90,7 +91,7 @@ def test_a_guest_gets_its_address_by_dhcp_and_answers_from_another_node(lab, nov
     assert 'cpuset="1000"' in claimed
     assert "hugepages" in claimed
     assert "hugepages" not in running
-    assert lab.run("node-1", "pgrep", "virt-qemu-run").stdout
+    assert bool(lab.run("node-1", "pgrep", "virt-qemu-run").stdout) == has_taps()
     pins = lab.api.get("/v1/servers/vm")["status"]["claim"]["cells"]
     assert vcpu_affinity(lab) == {
         f"CPU {vcpu}/TCG": str(CPUS[cpu % len(CPUS)]) for cell in pins for vcpu, cpu in cell["pins"]
