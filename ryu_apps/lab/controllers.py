@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ryu_apps.home import ensure_token, hand_over, search_path
 from ryu_apps.lab.registry import Order
+from ryu_apps.loopback import LOOPBACK, reserve_port
 from ryu_apps.store.local_etcd import LocalEtcd
 
 Child = subprocess.Popen[bytes]
@@ -20,7 +21,6 @@ Child = subprocess.Popen[bytes]
 TOKEN_FOLDER = "controller"
 """In the lab's folder."""
 
-_LOOPBACK = "127.0.0.1"
 _USUAL_OPENFLOW_PORT, _USUAL_API_PORT = 6653, 8080
 _MORTAL = ("setpriv", "--pdeathsig", "KILL")
 _FOR_OTHER_CONTROLLERS = ("RYUSHIFT_TOPOLOGY", "RYUSHIFT_STORE", "RYUSHIFT_ETCD", "RYUSHIFT_NAME")
@@ -60,7 +60,7 @@ def start(order: Order, folder: Path, held: ExitStack) -> tuple[Order, dict[str,
         names = [f"controller-{number + 1}" for number in range(order.controllers)]
     for number, name in enumerate(names):
         openflow, api = (
-            _reserve_port(usual + number if order.usual_ports else 0, held)
+            _own_port(usual + number if order.usual_ports else 0, held)
             for usual in (_USUAL_OPENFLOW_PORT, _USUAL_API_PORT)
         )
         processes[name] = controller = spawn(
@@ -72,23 +72,22 @@ def start(order: Order, folder: Path, held: ExitStack) -> tuple[Order, dict[str,
         )
         held.callback(controller.wait)
         held.callback(controller.kill)
-        targets.append(f"tcp:{_LOOPBACK}:{openflow}")
-        urls.append(f"http://{_LOOPBACK}:{api}")
+        targets.append(f"tcp:{LOOPBACK}:{openflow}")
+        urls.append(f"http://{LOOPBACK}:{api}")
     token = settings["RYUSHIFT_TOKEN"]
     return order._replace(openflow=",".join(targets), url=",".join(urls), token=token), processes
 
 
-def _reserve_port(wanted: int, held: ExitStack) -> int:
+def _own_port(wanted: int, held: ExitStack) -> int:
     """`wanted` if it is free, or else any free port."""
     try:
-        with socket.create_server((_LOOPBACK, wanted)) as trial:
-            port: int = trial.getsockname()[1]
-        # Ryu listens with SO_REUSEPORT, so two labs starting at once would share a port unawares.
+        port = reserve_port(held, wanted)
+        # Two labs that start at once may both be granted the port that they want.
         held.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0ryushift-port-{port}")
     except OSError:
         if not wanted:
             raise
-        return _reserve_port(0, held)
+        return _own_port(0, held)
     return port
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ryu_apps.errors import UnavailableError
+from ryu_apps.loopback import LOOPBACK, reserve_port
 
 _START_SECONDS = 60
 _READY = b"ready to serve client requests"
@@ -31,12 +31,8 @@ class LocalEtcd:
         launcher: Sequence[str] = (),
     ) -> None:  # fmt: skip
         self._folder, self._options, self._tls, self._launcher = folder, options, tls, launcher
-        with ExitStack() as held:
-            listeners = [
-                held.enter_context(socket.create_server(("127.0.0.1", 0)))
-                for _ in range(2 * members)
-            ]
-            addresses = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]
+        self._ports = ExitStack()
+        addresses = [f"{LOOPBACK}:{reserve_port(self._ports)}" for _ in range(2 * members)]
         self.addresses, self._peers = addresses[:members], addresses[members:]
         self.url = f"etcd{'s' * tls}://{','.join(self.addresses)}"
         """For `--store` or RYUSHIFT_STORE."""
@@ -86,6 +82,7 @@ class LocalEtcd:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+        self._ports.close()
 
     def _log(self, member: int) -> Path:
         return self._folder / f"etcd-{member}.log"

@@ -9,21 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import UnavailableError
+from ryu_apps.loopback import reserve_port
 
 RYU_MANAGER = (str(Path(sys.executable).with_name("ryu-manager")), "ryu_apps.controller")
 START_SECONDS = 60
-
-
-def free_ports(count: int) -> list[int]:
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
 
 
 class Controller:
@@ -42,7 +36,8 @@ class Controller:
         self.files, self.args, self.command = files, args, command
         self._folder = tempfile.TemporaryDirectory(prefix="ryushift-")
         self.home = Path(self._folder.name)
-        self.openflow_port, self.api_port = free_ports(2)
+        self._ports = ExitStack()
+        self.openflow_port, self.api_port = reserve_port(self._ports), reserve_port(self._ports)
         self.url = f"http://127.0.0.1:{self.api_port}"
         self.target = f"tcp:127.0.0.1:{self.openflow_port}"
         """For `ovs-vsctl set-controller`."""
@@ -98,6 +93,7 @@ class Controller:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+        self._ports.close()
         self._resolver.close()
         self._folder.cleanup()
 
