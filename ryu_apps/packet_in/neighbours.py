@@ -255,8 +255,8 @@ class Neighbours:
 
 def _locate(switch: Switch, values: dict[Field, int], port: Bits, ipv6: bool) -> _Neighbour | None:
     """The neighbour that a packet's registers, or a flow's match, name."""
-    register = (NEIGHBOUR6 if ipv6 else NEIGHBOUR).field
-    address = (fields.IPV6_DST if ipv6 else fields.IP_DST).show(values.get(register, 0))
+    register, family = (NEIGHBOUR6, fields.IPV6_DST) if ipv6 else (NEIGHBOUR, fields.IP_DST)
+    address = family.show(values.get(register.field, 0))
     keys = values.get(fields.METADATA, 0), values.get(port.field, 0)
     if not (link := switch.link(*keys, address)):
         return None

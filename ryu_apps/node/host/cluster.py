@@ -7,7 +7,7 @@ from typing import Any
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import NotFoundError, RyushiftError, UnconfirmedError
-from ryu_apps.model.cluster import Change, Cluster
+from ryu_apps.model.cluster import Cluster
 from ryu_apps.model.kinds import from_manifest
 from ryu_apps.node.host.record import Record
 
@@ -26,10 +26,7 @@ class Controller(Client):
     def view(self, *paths: str) -> Cluster:
         """As much of the cluster as these resources, or lists of them, are."""
         replies = [self.get(f"/v1/{path}") for path in paths]
-        resources = [from_manifest(one) for reply in replies for one in reply.get("items", [reply])]
-        cluster = Cluster()
-        cluster.apply([Change(resource.key, None, resource) for resource in resources])
-        return cluster
+        return Cluster(from_manifest(one) for each in replies for one in each.get("items", [each]))
 
     def write(self, manifest: dict[str, Any]) -> None:
         """Waits for the other nodes, but does not fail for one that is stalled."""
