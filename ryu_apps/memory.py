@@ -1,10 +1,17 @@
-"""Holding a large cluster in one Python process."""
+"""Fits one Python process to a large cluster."""
 
 from __future__ import annotations
 
 import gc
+import resource
 
 
 def tune_collector() -> None:
     """A cluster is large, long-lived and free of cycles: look at young objects, and seldom more."""
     gc.set_threshold(5000, 1000, 100)
+
+
+def raise_file_limit() -> None:
+    """Lift the soft limit on open files, often 1,024: each switch, agent and client takes one."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -9,6 +10,9 @@ from ryu_apps.errors import UnavailableError
 from ryu_apps.lab import machine
 from tests.support.controller import Controller
 from tests.support.lab import ControlledLab
+
+# A background job inherits SIGINT as ignored, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

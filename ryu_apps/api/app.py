@@ -36,6 +36,7 @@ from ryu_apps.api.routes import Document, Route, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import NotFoundError, RyushiftError
 from ryu_apps.model.fields import suggestion
+from ryu_apps.openflow.listeners import Application as WsgiApplication
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +99,18 @@ class Application:
     def serves(self, path: str) -> bool:
         """Whether a path is ours, rather than that of another Ryu app on the same server."""
         return path.startswith("/v1/") or nova.is_ours(path) or bool(_routes_at(ROUTES, path))
+
+    def guarded(self, other: WsgiApplication) -> WsgiApplication:
+        """Put other Ryu apps' routes behind the same token, `Host` and `Origin` checks as ours."""
+
+        def answer(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+            try:
+                self._access.check(Request(environ))
+            except RyushiftError as error:
+                return problem(error)(environ, start_response)
+            return other(environ, start_response)
+
+        return answer
 
     def __call__(
         self, environ: dict[str, Any], start_response: Callable[..., Any]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import eventlet
 from msgspec import json
@@ -24,6 +25,7 @@ from ryu_apps.model import fields
 from ryu_apps.model.cluster import Change, Delta
 from ryu_apps.model.compute_nodes import ORDERS_FOR, Machine
 from ryu_apps.model.rules.compute_nodes import MAX_GIB, check_cells
+from ryu_apps.supervisor import supervise
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +98,8 @@ def _lines(ledger: Ledger, name: str, session: str) -> Iterator[bytes]:
                 yield HEARTBEAT
     finally:
         ledger.listeners.remove(notice)
-        eventlet.spawn_after(GRACE_SECONDS, _leave, ledger, name, session)
+        leave = partial(_leave, ledger, name, session)
+        eventlet.spawn_after(GRACE_SECONDS, supervise, "compute session", leave, name)
 
 
 def _leave(ledger: Ledger, name: str, session: str) -> None:
@@ -104,5 +107,6 @@ def _leave(ledger: Ledger, name: str, session: str) -> None:
         try:
             ledger.write(lambda draft: steps.leave(draft, name, session))
             log.warning("%s takes no servers: its agent has gone", name)
-        except RyushiftError:
+        except RyushiftError as error:
+            log.error("cannot record that the agent of %s has gone: %s", name, error)
             eventlet.sleep(GRACE_SECONDS)

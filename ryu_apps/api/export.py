@@ -11,7 +11,8 @@ from ryu_apps.api.resources import by_name
 from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.model.kinds import KINDS, manifest
-from ryu_apps.model.resource import every
+from ryu_apps.model.resource import Resource, every
+from ryu_apps.model.workloads import NO_PODS_ANNOTATION, DaemonSet, Workload, dependents
 
 routes = Routes()
 
@@ -30,4 +31,17 @@ def export(plane: ControlPlane) -> Export:
     """Manifests that recreate the cluster, with the same addresses, MACs and VNIDs."""
     metadata = {"resourceVersion": str(plane.ledger.revision)}
     kinds = [list(plane.cluster.find(every(kind))) for kind in KINDS.values()]
-    return Export("v1", "List", metadata, paced(map(manifest, chain(*map(by_name, kinds)))))
+    podless = {
+        one.key
+        for kind in Workload.__subclasses__()
+        for one in plane.cluster.find(every(kind))
+        if (one.replicas or kind is DaemonSet) and not dependents(plane.cluster, one.key)
+    }
+
+    def exported(resource: Resource) -> dict[str, Any]:
+        shown = manifest(resource)
+        if podless and resource.key in podless:
+            shown["metadata"].setdefault("annotations", {})[NO_PODS_ANNOTATION] = "true"
+        return shown
+
+    return Export("v1", "List", metadata, paced(map(exported, chain(*map(by_name, kinds)))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
-from prometheus_client.core import CollectorRegistry, GaugeMetricFamily
+from prometheus_client.core import CollectorRegistry, CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 from webob import Response
 
@@ -13,9 +13,11 @@ from ryu_apps.api.replies import Items, respond
 from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.control.team import Member
+from ryu_apps.errors import UnavailableError
 from ryu_apps.model.bindings import MacBinding
 from ryu_apps.model.kinds import KINDS
 from ryu_apps.model.resource import every
+from ryu_apps.supervisor import failing, failure_counts
 
 routes = Routes()
 
@@ -36,7 +38,9 @@ class Health(Document, frozen=True):
 
 @routes.get("/healthz")
 def health(plane: ControlPlane) -> Health:
-    """Answers once the store and the start-up files are loaded."""
+    """Answers once the cluster is loaded, and with 503 while one of its tasks has failed."""
+    if failing:
+        raise UnavailableError(f"{'; '.join(failing.values())}; the controller's log has more")
     return Health("ok", plane.ledger.revision)
 
 
@@ -58,7 +62,7 @@ class _ClusterFigures(Collector):
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[GaugeMetricFamily | CounterMetricFamily]:
         cluster, revision = self._plane.cluster, self._plane.ledger.revision
         yield GaugeMetricFamily("ryushift_revision", "The last committed revision.", revision)
         learned = cluster.count(every(MacBinding))
@@ -69,6 +73,12 @@ class _ClusterFigures(Collector):
             resources.add_metric([name], cluster.count(every(kind)))
         yield resources
 
+        failures = CounterMetricFamily(
+            "ryushift_task_failures", "Tasks that raised.", labels=["task"]
+        )
+        for name, count in failure_counts.items():
+            failures.add_metric([name], count)
+        yield failures
         switches = self._plane.switches.statuses()
         for name, meaning in (
             ("connected", "Whether a bridge is connected."),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from http import HTTPStatus
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar, cast
 
 import eventlet
@@ -44,25 +44,53 @@ class RefusedError(RyushiftError):
         self.status, self.headers = status, headers or {}
 
 
+class _LongList:
+    """A list that is encoded while it is sent, so that a slow reader holds only one batch."""
+
+    def __init__(self, first: Sequence[Any], rest: Iterator[Any]) -> None:
+        self._first, self._rest = first, rest
+
+    def chunks(self) -> Iterator[bytes]:
+        yield json.encode(self._first)[:-1]
+        self._first = ()
+        while batch := list(islice(self._rest, _ITEMS_BETWEEN_PAUSES)):
+            yield b"," + json.encode(batch)[1:-1]
+            eventlet.sleep()
+        yield b"]"
+
+
 def paced(values: Iterable[T]) -> Sequence[T]:
-    """Stands in a reply for a long list, which it encodes with pauses to serve the switches.
+    """Stands in a reply for a list that may be long. It is sent with pauses to serve the switches.
 
     The cluster may change during a pause, so `values` must not iterate over one of its look-ups.
     """
-    rest, slices = iter(values), []
-    while batch := list(islice(rest, _ITEMS_BETWEEN_PAUSES)):
-        slices.append(json.encode(batch)[1:-1])
-        if len(batch) == _ITEMS_BETWEEN_PAUSES:
-            eventlet.sleep()
-    return cast("Sequence[T]", Raw(b"[%b]" % b",".join(slices)))
+    first = list(islice(rest := iter(values), _ITEMS_BETWEEN_PAUSES))
+    return (
+        first if len(first) < _ITEMS_BETWEEN_PAUSES else cast("Sequence[T]", _LongList(first, rest))
+    )
+
+
+def json_line(value: object) -> Iterable[bytes]:
+    """A value as one line of JSON: a list of one chunk or, if it has long lists, an iterator."""
+    lists: list[_LongList] = []
+
+    def placeholder(long_list: _LongList) -> Raw:
+        lists.append(long_list)
+        return Raw(b"\0")  # which JSON never holds
+
+    first, *between = (json.encode(value, enc_hook=placeholder) + b"\n").split(b"\0")
+    rest = (chain(one.chunks(), [after]) for one, after in zip(lists, between, strict=True))
+    return chain([first], chain.from_iterable(rest)) if lists else [first]
 
 
 def respond(body: bytes, media_type: str, status: int = 200) -> Response:
     return Response(body, status, [("Content-Type", media_type)])
 
 
-def document(value: object) -> Response:
-    return respond(json.encode(value) + b"\n", JSON)
+def document(value: object, media_type: str = JSON, status: int = 200) -> Response:
+    if isinstance(chunks := json_line(value), list):
+        return respond(chunks[0], media_type, status)
+    return Response(status=status, headerlist=[("Content-Type", media_type)], app_iter=chunks)
 
 
 def stream(request: Request, chunks: Iterable[bytes]) -> Response:
@@ -74,7 +102,7 @@ def stream(request: Request, chunks: Iterable[bytes]) -> Response:
 
 def problem(error: RyushiftError, **members: Any) -> Response:
     basics = Problem("about:blank", HTTPStatus(error.status).phrase, error.status, str(error))
-    response = respond(json.encode(to_builtins(basics) | members) + b"\n", PROBLEM, error.status)
+    response = document(to_builtins(basics) | members, PROBLEM, error.status)
     if isinstance(error, RefusedError):
         response.headers.update(error.headers.items())
     return response

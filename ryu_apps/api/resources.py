@@ -21,6 +21,7 @@ from ryu_apps.model.cluster import Draft
 from ryu_apps.model.kinds import KINDS, manifest
 from ryu_apps.model.manifests import Source, read
 from ryu_apps.model.resource import Key, R, Resource, every
+from ryu_apps.model.tenants import DEFAULT_NAMESPACE
 
 routes = Routes()
 
@@ -30,7 +31,9 @@ class ApplyQuery(WriteQuery, frozen=True):
     skip_unsupported: Annotated[
         bool, Meta(description="Pass over kinds of network policy that are not implemented.")
     ] = False
-    namespace: Annotated[str, Meta(description="For manifests that name none.")] = "default"
+    namespace: Annotated[
+        str, Meta(description="For manifests that name none. `prune` then keeps to it.")
+    ] = ""
 
 
 class File(Document, frozen=True):
@@ -68,9 +71,9 @@ def apply(plane: ControlPlane, query: ApplyQuery, request: Request) -> Response:
         manifests = read(
             [Source(file.name, file.data) for file in files],
             skip_unsupported=query.skip_unsupported,
-            namespace=query.namespace,
+            namespace=query.namespace or DEFAULT_NAMESPACE,
         )
-        admission.apply(draft, manifests, prune=query.prune)
+        admission.apply(draft, manifests, prune=query.prune, namespace=query.namespace)
 
     return write(plane, query, edit)
 
@@ -82,17 +85,29 @@ def by_name(resources: Iterable[R]) -> list[R]:
     return named
 
 
+def _shown(plane: ControlPlane, resource: Resource, troubled: set[str]) -> dict[str, Any]:
+    """A resource as a manifest, with `status.errors` while it is closed on some node."""
+    shown = manifest(resource)
+    if troubled and str(resource.key) in troubled:
+        status = shown.setdefault("status", {})
+        status["errors"] = plane.troubles(resource.key)
+        if "enforced" in status:
+            status["enforced"] = False
+    return shown
+
+
 def _declare(kind: type[Resource]) -> None:
     implied = "default" if kind.namespaced else ""
 
     def list_all(plane: ControlPlane, query: InNamespace) -> Items[dict[str, Any]]:
         """List the resources of this kind, by namespace and name."""
         found = by_name(plane.cluster.find(every(kind, query.namespace)))
-        return Items(paced(map(manifest, found)))
+        troubled = plane.troubled()
+        return Items(paced(_shown(plane, one, troubled) for one in found))
 
     def get(plane: ControlPlane, name: str, namespace: str = implied) -> dict[str, Any]:
         """Read one resource, with everything that was allocated to it."""
-        return manifest(plane.cluster.require(kind, name, namespace))
+        return _shown(plane, plane.cluster.require(kind, name, namespace), plane.troubled())
 
     def delete(
         plane: ControlPlane, query: WriteQuery, name: str, namespace: str = implied

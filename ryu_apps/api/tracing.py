@@ -14,6 +14,8 @@ from webob import Response
 from ryu_apps.api.replies import JSON
 from ryu_apps.api.routes import Query, Routes
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.model.holds import HIDING
+from ryu_apps.model.resource import Key
 from ryu_apps.trace.endpoints import FORMS
 from ryu_apps.trace.mirrors import Mirrors
 from ryu_apps.trace.question import Question
@@ -72,6 +74,14 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
                 f"{bridge} of {node} was changed by hand, and this is what its flows should do;"
                 f" see `ryushift flows {node} --bridge {bridge} --diff`"
             )
+    result.notices.extend(status.error for status in plane.team.troubles())
+    for end in (result.source, result.to) if plane.cluster.count(HIDING()) else ():
+        namespace, _, name = end.rpartition("/")
+        owners = (
+            Key("Pod", namespace, name),
+            Key("LogicalPort", "", name),
+        )
+        result.notices.extend(why for key in owners for why in plane.troubles(key))
     return result
 
 

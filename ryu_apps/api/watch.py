@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
 
-from msgspec import Meta, json
+from msgspec import Meta
 from webob import Request, Response
 
 from ryu_apps.api.monitoring import WATCHERS
-from ryu_apps.api.replies import JSON_LINES, paced, stream
+from ryu_apps.api.replies import JSON_LINES, json_line, paced, stream
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import ChangeType, change_type
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.model.cluster import Change
+from ryu_apps.model.cluster import Change, Cluster
 from ryu_apps.model.kinds import KINDS, manifest
 from ryu_apps.model.resource import every
 
@@ -66,12 +66,9 @@ def _lines(plane: ControlPlane, seen: int | None) -> Iterator[bytes]:
         missed = None if seen is None else ledger.since(seen)
         seen = ledger.revision
         if missed is None:
-            everything = [
-                one for kind in KINDS.values() for one in ledger.cluster.find(every(kind))
-            ]
-            yield _line(seen, (Event("ADDED", manifest(one)) for one in everything), reset=True)
+            yield from _reset(seen, ledger.cluster)
         for revision in missed or ():
-            yield _line(revision.number, _events(revision.changes))
+            yield from _line(revision.number, _events(revision.changes))
         while not _advances(ledger, seen):
             if was_in_touch and not plane.team.in_touch:
                 return  # so that the client looks for a controller that has news
@@ -89,5 +86,10 @@ def _events(changes: Iterable[Change]) -> Iterator[Event]:
             yield Event(change_type(change), manifest(resource))
 
 
-def _line(revision: int, events: Iterable[Event], *, reset: bool = False) -> bytes:
-    return json.encode(Update(revision=revision, reset=reset, changes=paced(events))) + b"\n"
+def _reset(revision: int, cluster: Cluster) -> Iterable[bytes]:
+    everything = [one for kind in KINDS.values() for one in cluster.find(every(kind))]
+    return _line(revision, (Event("ADDED", manifest(one)) for one in everything), reset=True)
+
+
+def _line(revision: int, events: Iterable[Event], *, reset: bool = False) -> Iterable[bytes]:
+    return json_line(Update(revision=revision, reset=reset, changes=paced(events)))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
+from itertools import islice, starmap
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -19,6 +19,7 @@ from ryu_apps.model.cluster import Change
 from ryu_apps.model.kinds import KINDS
 
 MAX_TIMEOUT = 600
+_MOST_TROUBLES = 10
 
 ChangeType = Literal["ADDED", "MODIFIED", "DELETED"]
 
@@ -41,7 +42,10 @@ class Changed(Document, frozen=True, omit_defaults=True):
 
 
 class Pending(Document, frozen=True, omit_defaults=True):
-    """A disconnected switch or, with `port`, a port that is not plugged in."""
+    """A switch that lacks the change or, with `port`, a port that is not plugged in.
+
+    A node's agent has "netfilter" for its `bridge`.
+    """
 
     node: str
     bridge: str
@@ -66,24 +70,35 @@ def change_type(change: Change) -> ChangeType:
 
 def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
     revision = plane.ledger.write(edit, dry_run=query.dry_run)
+    first = revision.number if revision.changes and not query.dry_run else None
+    waited = query.wait and not query.dry_run
 
     def outcome() -> Written:
+        own = [change for change in revision.changes if change.key.kind in KINDS]
         changed = (
-            Changed(change_type(change), change.key.kind, change.key.name, change.key.namespace)
-            for change in revision.changes
-            if change.key.kind in KINDS
+            Changed(change_type(one), one.key.kind, one.key.name, one.key.namespace) for one in own
         )
-        pending = (Pending(*place) for place in plane.pending(revision.changes))
-        return Written(revision.number, paced(changed), revision.notices, paced(pending))
+        places = plane.pending(revision, first=first, waited=waited)
+        notices = [*revision.notices, *_troubles(plane, own)]
+        return Written(revision.number, paced(changed), notices, paced(starmap(Pending, places)))
 
-    if query.wait and not query.dry_run:
-        deadline = time.monotonic() + query.timeout
-        try:
-            revision = plane.dns_names.complete(revision, query.timeout / 2)
-            plane.team.wait(revision.number, max(deadline - time.monotonic(), 0))
-        except UnavailableError as error:
-            late = f"revision {revision.number} is committed, but not its DNS names' addresses"
-            return problem(UnconfirmedError(f"{late}: {error}"), **asdict(outcome()))
-        except (SwitchError, UnconfirmedError) as error:
-            return problem(error, **asdict(outcome()))
+    try:
+        for later in plane.confirm(revision, query.timeout) if waited else ():
+            revision = later
+    except UnavailableError as error:
+        late = f"revision {revision.number} is committed, but not the one that completes it"
+        return problem(UnconfirmedError(f"{late}: {error}"), **asdict(outcome()))
+    except (SwitchError, UnconfirmedError) as error:
+        return problem(error, **asdict(outcome()))
     return document(outcome())
+
+
+def _troubles(plane: ControlPlane, changes: Sequence[Change]) -> list[str]:
+    """Why some of a write's resources are closed. One that changes nothing hears of any refusal."""
+    if not changes:
+        return sorted({status.error for status in plane.team.troubles()})[:_MOST_TROUBLES]
+    troubled = plane.troubled()
+    keys = (change.key for change in changes if str(change.key) in troubled) if troubled else ()
+    return list(
+        dict.fromkeys(why for key in islice(keys, _MOST_TROUBLES) for why in plane.troubles(key))
+    )

@@ -75,6 +75,8 @@ class _Commands(click.Group):
         except RyushiftError as error:
             _fail(str(error), error.exit_code)
         except KeyboardInterrupt:
+            # From 3.13 on, Python reports the errors of closing objects that were left half made.
+            sys.unraisablehook = lambda _: None
             sys.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             # Python would complain when it flushes the rest on its way out.

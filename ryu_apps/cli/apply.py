@@ -15,7 +15,9 @@ from ryu_apps.cli.writes import report, write_options
 @click.command()
 @files_option(required=True)
 @namespace_option("The namespace of manifests that name none.")
-@click.option("--prune", is_flag=True, help="Also delete what the files leave out.")
+@click.option(
+    "--prune", is_flag=True, help="Also delete what the files leave out; with -n, only there."
+)
 @skip_unsupported_option
 @write_options
 def apply(files: tuple[str, ...], output: str, **query: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import sys
@@ -16,7 +17,7 @@ import click
 
 from ryu_apps.cli.options import MANIFESTS, output_option, skip_unsupported_option
 from ryu_apps.cli.output import counted, print_json, print_notices, print_table, progress, remark
-from ryu_apps.errors import RyushiftError
+from ryu_apps.errors import InvalidError, RyushiftError
 from ryu_apps.lab import registry
 
 if TYPE_CHECKING:
@@ -62,28 +63,42 @@ def lab() -> None:
     metavar="COUNT",
     help="Start this many controllers, and an etcd for them to share.",
 )
+@click.option(
+    "--allow-commands",
+    is_flag=True,
+    help="Run the commands that manifests give to pods, ports and servers, now and later.",
+)
 @name_option
 @skip_unsupported_option
 def up(
     files: tuple[str, ...],
     controller: str | None,
     controllers: int | None,
+    allow_commands: bool,
     name: str | None,
     skip_unsupported: bool,
 ) -> None:
     """Start a lab, and return once traffic flows. It runs until `lab down`."""
+    from ryu_apps.lab.commands import commands_in
     from ryu_apps.lab.launch import NewLab, Remote
+    from ryu_apps.model.manifests import sources
 
     if not files and not controller:
         raise click.UsageError("give a FILE, or a --controller that has a cluster already")
     if controller and controllers:
         raise click.UsageError("--controller uses running ones, and --controllers starts them")
-    started = time.monotonic()
+    started, remote = time.monotonic(), Remote.at(controller) if controller else None
+    manifests = sources(files)
+    if commands := commands_in(manifests, remote, skip_unsupported=skip_unsupported):
+        asked = time.monotonic()
+        allow_commands = _agreed(commands, allow_commands)
+        started += time.monotonic() - asked
     with progress("Starting the lab"):
         new = NewLab(
-            files,
+            manifests,
             name or registry.DEFAULT_NAME,
-            controller=Remote.at(controller) if controller else None,
+            controller=remote,
+            allow_commands=allow_commands,
             controllers=controllers or 1,
             usual_ports=True,
             skip_unsupported=skip_unsupported or None,
@@ -95,6 +110,16 @@ def up(
         f"API       {new.record.url}\n"
         f"OpenFlow  {new.record.openflow}"
     )
+
+
+def _agreed(commands: dict[str, str], allowed: bool) -> bool:
+    """List the commands that a lab would run, and go on only if the user allows them."""
+    remark("The manifests have commands, which run as you and can read and write your files:")
+    for owner, command in commands.items():
+        remark(f"  {owner}: {json.dumps(command, ensure_ascii=False)}")
+    if allowed or (sys.stdin.isatty() and click.confirm("Run them?", err=True)):
+        return True
+    raise InvalidError("no lab was started; to run these commands, give --allow-commands")
 
 
 @lab.command("exec")

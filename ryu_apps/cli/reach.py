@@ -165,7 +165,9 @@ def _live(
 
     with ExitStack() as started:
         if files:
-            lab: Lab = started.enter_context(NewLab(files, skip_unsupported=skip_unsupported))
+            lab: Lab = started.enter_context(
+                NewLab(files, allow_commands=False, skip_unsupported=skip_unsupported)
+            )
         else:
             lab = Lab.attach()
         return tried(report, question, connect_all)

@@ -69,9 +69,12 @@ def _counted(changes: list[dict[str, str]]) -> list[str]:
 
 def _report_pending(pending: list[dict[str, str]]) -> None:
     switches = [f"{one['node']}/{one['bridge']}" for one in pending if "port" not in one]
+    agents = [name.partition("/")[0] for name in switches if name.endswith("/netfilter")]
+    switches = [name for name in switches if not name.endswith("/netfilter")]
     ports = [f"{one['port']} on {one['node']}" for one in pending if "port" in one]
     for names, waiting in (
         (switches, f"{counted(len(switches), 'switch', 'switches')} to connect"),
+        (agents, f"{counted(len(agents), 'node agent')} to connect"),
         (ports, f"{counted(len(ports), 'port')} to be plugged in"),
     ):
         if names:

@@ -11,20 +11,19 @@ import eventlet
 from msgspec import Struct
 
 from ryu_apps.control.follower import Follower, Followers
-from ryu_apps.control.signal import Signal
+from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.control.team import Team
 from ryu_apps.errors import ConflictError, SwitchError
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import every
 from ryu_apps.openflow.channel import DisconnectedError
-from ryu_apps.openflow.sync import Updates
-from ryu_apps.pipelines.netfilter.elements import Set
+from ryu_apps.openflow.sync import RefusedItemsError, Updates
+from ryu_apps.pipelines.netfilter.elements import NETFILTER, Set
 from ryu_apps.pipelines.netfilter.rules import node_elements
 from ryu_apps.pipelines.netfilter.updates import POLL_SECONDS, Poll, Update
 
 log = logging.getLogger(__name__)
 
-TARGET = "netfilter"
 PATIENCE_SECONDS = 5.0
 """An agent that stays away longer between two polls is gone. A write waits for 10 s by default."""
 SECONDS_PER_ELEMENT = 0.0002
@@ -45,7 +44,7 @@ class RemoteAgent(Follower):
     """One run of a node's agent, for as long as it keeps polling."""
 
     def __init__(self, followers: Followers, node: str, first: Poll) -> None:
-        super().__init__(followers, node, TARGET, node_elements)
+        super().__init__(followers, node, NETFILTER, node_elements)
         self.id = first.agent
         self._heard = first
         self._offer = Update(first.done)
@@ -73,6 +72,8 @@ class RemoteAgent(Follower):
         if self.gone:
             raise DisconnectedError(f"the agent of {self.node} is gone")
         if self._heard.error:
+            if culprit := self.compiler.output.get((Set.EGRESS_IPS, self._heard.egress_ip)):
+                raise RefusedItemsError({culprit.owner: self._heard.error})
             owners = sorted({str(owned.owner) for owned in updates.values() if owned})
             raise SwitchError(": ".join(filter(None, (_some_of(owners), self._heard.error))))
 
@@ -119,7 +120,7 @@ class Agents:
         self._cluster = team.followers.ledger.cluster
 
     def connected(self, node: str) -> RemoteAgent | None:
-        return cast("RemoteAgent | None", self._followers.get((node, TARGET)))
+        return cast("RemoteAgent | None", self._followers.get((node, NETFILTER)))
 
     def admit(self, node: str, poll: Poll) -> RemoteAgent:
         """The follower for a poll. An agent that has just started takes the place of any other."""
@@ -133,9 +134,9 @@ class Agents:
             if current.id != poll.agent and poll.done:
                 raise ConflictError(f"another agent has taken over node {node}")
             current.stop()
-        agent = self._followers[node, TARGET] = RemoteAgent(self._followers, node, poll)
+        agent = self._followers[node, NETFILTER] = RemoteAgent(self._followers, node, poll)
         eventlet.spawn_n(agent.follow)
-        eventlet.spawn_n(agent.expire)
+        spawn("agent timer", agent.expire, agent)
         return agent
 
     def statuses(self) -> list[AgentStatus]:
@@ -143,7 +144,7 @@ class Agents:
         return [self._status(name) for name in names]
 
     def _status(self, node: str) -> AgentStatus:
-        if (standing := self._team.standing(node, TARGET)) is None:
+        if (standing := self._team.standing(node, NETFILTER)) is None:
             return AgentStatus(node, connected=False)
         revision = standing.confirmed if standing.confirmed >= 0 else None
-        return AgentStatus(node, True, revision, standing.size, standing.failure)
+        return AgentStatus(node, True, revision, standing.size, standing.error)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from prometheus_client import Counter
 
 from ryu_apps.control.follower import Follower, Followers
-from ryu_apps.control.released import Released
+from ryu_apps.model.holds import Hold
+from ryu_apps.model.resource import every
 from ryu_apps.openflow import messages
 from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
 from ryu_apps.openflow.flow import Flow
@@ -30,13 +31,15 @@ REPAIRED = Counter("ryushift_repaired_flows", "Flows found wrong and put right."
 
 class Bridge(Follower):
     def __init__(
-        self, followers: Followers, neighbours: Neighbours, released: Released,
+        self, followers: Followers, neighbours: Neighbours,
         channel: DatapathChannel, node: str, pipeline: Pipeline,
     ) -> None:  # fmt: skip
         self.ports: Mapping[str, Port] = channel.ports()
-        super().__init__(followers, node, pipeline.bridge, pipeline.root, self.ports)
+        super().__init__(
+            followers, node, pipeline.bridge, pipeline.root, pipeline.isolate, self.ports
+        )
         self.channel = channel
-        self._pipeline, self._neighbours, self._released = pipeline, neighbours, released
+        self._pipeline, self._neighbours = pipeline, neighbours
         self._sync = Sync(channel)
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
@@ -80,10 +83,17 @@ class Bridge(Follower):
         if self._tampered or self.drift:
             self._compare()
         # Only now, when an address's flows are gone, can its connections be ended for good.
-        flushes = self._released.unflushed(self.node, self.target, revision)
+        done = self._followers.confirmed.get((self.node, self.target), -1)
+        flushes = [
+            message
+            for hold in self.ledger.cluster.find(every(Hold))
+            if done < hold.revision <= revision and hold.bridge == self.target
+            for flush in hold.flushes
+            if flush.node in ("", self.node)
+            for message in self._pipeline.flush_messages(flush)
+        ]
         if flushes and self.channel.ask(flushes):
             log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
-        self._released.flushed(self.node, self.target, revision)
 
     def link(self, datapath: int, port: int, address: str) -> Link | None:
         cluster = self.ledger.cluster

@@ -23,6 +23,7 @@ from ryu_apps.model.compute_nodes import ComputeNode
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import every
 from ryu_apps.model.servers import BY_NOVA, UNSETTLED, Server, ports_of
+from ryu_apps.supervisor import supervise
 
 if TYPE_CHECKING:
     from ryu_apps.control.plane import ControlPlane
@@ -63,9 +64,12 @@ class Conductor:
             eventlet.spawn_n(self._tend, name)
 
     def _tend(self, name: str) -> None:
-        try:
+        def tend() -> None:
             while (server := self._cluster.get(Server, name)) and UNSETTLED() in server.lookups():
                 self._see_through(server)
+
+        try:
+            supervise("conductor", tend, name)
         finally:
             del self._changed[name]
 

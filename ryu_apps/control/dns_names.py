@@ -18,7 +18,7 @@ from eventlet.semaphore import Semaphore
 from msgspec.structs import replace
 
 from ryu_apps.control.ledger import Ledger, Revision
-from ryu_apps.control.signal import Signal
+from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 from ryu_apps.model.cluster import Change, Delta, Draft
 from ryu_apps.model.egress import EgressNetworkPolicy, EgressNetworkPolicyStatus
@@ -105,7 +105,7 @@ class DnsNames:
         """Wait for the first answer about each name that a revision has no addresses for.
 
         Returns it with the number of the revision that holds them, and a notice of those that stay
-        unknown: a rule with such a name matches nothing.
+        unknown.
         """
         policies = [new for _, _, new in revision.changes if isinstance(new, EgressNetworkPolicy)]
         if not (asked := {text for one in policies for text in self._unknown(one)}):
@@ -117,12 +117,15 @@ class DnsNames:
 
         self._woken.wait_for(lambda: all(map(answered, asked)), timeout)
         keys, notices = {policy.key for policy in policies}, [*revision.notices]
-        if any(name.addresses for name in map(self._names.get, asked) if name):
+        if any(name.addresses is not None for name in map(self._names.get, asked) if name):
             recorded = self._ledger.write(partial(self._write_addresses, keys))
             revision = revision._replace(number=recorded.number)
         now = map(self._ledger.cluster.at, keys)
         if unknown := sorted({text for policy in now for text in self._unknown(policy)}):
-            notices.append(f"matches nothing until DNS gives it an address: {some(unknown)}")
+            notices.append(
+                "until DNS answers, an Allow matches nothing and a Deny matches everything: "
+                + some(unknown)
+            )
         return revision._replace(notices=notices)
 
     def watch(self, leads: Callable[[], bool]) -> None:
@@ -158,7 +161,7 @@ class DnsNames:
             for text in after:
                 if text not in self._names:
                     self._names[text] = _Name()
-                    eventlet.spawn_n(self._follow, text, self._names[text])
+                    spawn("resolver", partial(self._follow, text, self._names[text]), text)
                 self._names[text].users.add(key)
             for text in before - after:
                 self._names[text].users.remove(key)
@@ -201,7 +204,8 @@ class DnsNames:
                 addresses = {}
                 for text in sorted(_names(policy)):
                     fresh = self._names[text].addresses
-                    if known := policy.status.addresses.get(text) if fresh is None else fresh:
+                    known = policy.status.addresses.get(text) if fresh is None else fresh
+                    if known is not None:
                         addresses[text] = known
                 draft.put(replace(policy, status=EgressNetworkPolicyStatus(addresses=addresses)))
 

@@ -12,6 +12,7 @@ import eventlet
 from msgspec.structs import replace
 
 from ryu_apps.control.ledger import Ledger
+from ryu_apps.control.signal import spawn
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Draft
 from ryu_apps.model.egress_ips import assign
@@ -32,8 +33,8 @@ _ROUND_SECONDS = 0.25
 
 def start(plane: ControlPlane) -> None:
     nodes = EgressNodes(plane.ledger, lambda node: plane.ports(node, BRIDGE) is not None)
-    for work in (nodes.watch, plane.dns_names.watch):
-        eventlet.spawn_n(work, lambda: plane.team.leads)
+    spawn("egress node watch", partial(nodes.watch, lambda: plane.team.leads))
+    spawn("DNS recorder", partial(plane.dns_names.watch, lambda: plane.team.leads))
 
 
 class EgressNodes:

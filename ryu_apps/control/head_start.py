@@ -59,6 +59,7 @@ class HeadStart:
 
         with suppress(_TakenError):
             pause()
+            self._early[place].tolerates_errors = True
             self._early[place].settle(pause)
 
     def _notice(self, _: Sequence[Change], delta: Delta) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from eventlet import tpool
@@ -14,7 +14,10 @@ from ryu_apps.control import metrics
 from ryu_apps.control.signal import Signal
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Change, Cluster, Delta, Draft, Filing
-from ryu_apps.store.log import Store
+from ryu_apps.model.holds import HIDING, URGENT_HOLDS, Hold, with_visibility
+from ryu_apps.model.resource import Key
+from ryu_apps.store.log import Store, Target
+from ryu_apps.supervisor import record_failure
 
 T = TypeVar("T")
 Edit = Callable[[Draft], object]
@@ -54,6 +57,17 @@ class Ledger:
         self.listeners: list[Callable[[Sequence[Change], Delta], None]] = []
         """Told of every change, soft state included, as it is applied. They must not yield."""
         self.advanced = Signal()
+        self.programmed: frozenset[Target] = frozenset()
+        """The bridges and agents that have ever been sent anything, and so may still hold it."""
+        self.programmed_kinds: frozenset[str] = frozenset()
+        self._note_programmed(store.programmed())
+        self.liftable: Callable[[], Sequence[Key]] = tuple
+        """Finds the holds that the next write may drop."""
+        self.place_holds: Callable[[Draft, Sequence[Change]], bool] = lambda draft, changes: False
+        """Adds to a draft the holds that its changes call for, and says if it may have any."""
+        self.revealed = 0
+        """The last revision that ended a resource's wait for a hold."""
+        self._lifting: Sequence[Key] = ()
         self._store = store
         self._history: deque[Revision] = deque()
         self._history_changes = 0
@@ -66,16 +80,27 @@ class Ledger:
         It runs again, on a new draft, if another controller commits first.
         """
         with self._writing:
+            self._lifting = self.liftable()
             outcome = self._make(edit, dry_run)
             if outcome.number != self.revision:
                 self._advance(outcome)
             return outcome
 
+    def mark_programmed(self, target: Target) -> None:
+        """Record durably, before it is sent anything, that a bridge or agent may hold flows."""
+        if target not in self.programmed:
+            with self._writing:
+                self._store_programmed(target)
+                self._note_programmed([target])
+
     def remember(self, changes: Sequence[Change], filing: Filing | None = None) -> None:
         """Change the cluster in memory alone, as befits soft state."""
-        delta = self.cluster.apply(changes, filing)
+        delta = with_visibility(self.cluster, changes, self.cluster.apply(changes, filing))
         for listener in self.listeners:
-            listener(changes, delta)
+            try:
+                listener(changes, delta)
+            except Exception as error:  # the other listeners must still hear of the change
+                record_failure("listener", error)
 
     def since(self, revision: int) -> list[Revision] | None:
         """The revisions after the one given, or None if they are not all remembered."""
@@ -83,6 +108,18 @@ class Ledger:
         if not 0 <= missed <= len(self._history):
             return None
         return [self._history[index] for index in range(-missed, 0)]
+
+    def close(self) -> None:
+        """Let the write in progress finish, and close the store. No other write begins."""
+        self._writing.acquire()
+        self._store.close()
+
+    def _store_programmed(self, target: Target) -> None:
+        off_the_hub(self._store.mark_programmed, target)
+
+    def _note_programmed(self, targets: Collection[Target]) -> None:
+        self.programmed |= frozenset(targets)
+        self.programmed_kinds |= {name for _, name in targets}
 
     def _make(self, edit: Edit, dry_run: bool) -> Revision:
         outcome, seconds = off_the_hub(self._commit, edit, dry_run)
@@ -98,13 +135,26 @@ class Ledger:
 
     def _draft(self, edit: Edit) -> Revision:
         draft = Draft(self.cluster)
+        for key in self._lifting:
+            draft.delete(key)
         edit(draft)
         changes = draft.changes()
+        if self.place_holds(draft, changes):
+            changes = draft.changes()
+        urgent = self.cluster.members(URGENT_HOLDS())
+        if all(key.kind == Hold.__name__ and key not in urgent for key, _, _ in changes):
+            changes = []  # lifting alone is worth no revision
         return Revision(self.revision, changes, draft.notices, draft.file(changes))
 
     def _advance(self, revision: Revision) -> None:
         self._record(revision._replace(filing=None))
         self.revision = revision.number
+        if (
+            not self.cluster.members(HIDING())
+            .keys()
+            .isdisjoint(change.key for change in revision.changes if not change.new)
+        ):
+            self.revealed = revision.number
         self.remember(revision.changes, revision.filing)
         self.advanced.notify()
 

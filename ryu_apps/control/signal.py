@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eventlet import Timeout, sleep
+from eventlet import Timeout, sleep, spawn_n
 from eventlet.event import Event
 from eventlet.semaphore import Semaphore
 
+from ryu_apps.supervisor import supervise
+
 _turn = Semaphore()
+
+
+def spawn(name: str, work: Callable[[], object], subject: object = "") -> None:
+    """Run a long task in a green thread, under the supervisor."""
+    spawn_n(supervise, name, work, subject)
 
 
 def give_way() -> None:

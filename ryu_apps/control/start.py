@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
 import socket
 from pathlib import Path
 
 from eventlet import tpool
+from eventlet.hubs import trampoline
+from eventlet.patcher import original
 
 from ryu_apps.control import conductor, egress
 from ryu_apps.control.follower import Followers
 from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.control.signal import spawn
 from ryu_apps.control.team import Team
 from ryu_apps.home import make_folder
-from ryu_apps.memory import tune_collector
+from ryu_apps.memory import raise_file_limit, tune_collector
 from ryu_apps.model import admission, manifests
 from ryu_apps.store.sqlite import SqliteStore
 
@@ -24,6 +28,7 @@ log = logging.getLogger(__name__)
 
 def start_plane(home: Path, rest_port: int) -> ControlPlane:
     tune_collector()
+    raise_file_limit()
     # Writes take turns anyway, and each further thread would hold on to a heap of its own.
     tpool.set_num_threads(2)
     name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"
@@ -38,8 +43,26 @@ def start_plane(home: Path, rest_port: int) -> ControlPlane:
         log.warning("%s", notice)
     egress.start(plane)
     conductor.start(plane)
+    spawn("holds", plane.holds.watch)
+    _close_on_signals(plane.ledger)
     log.info("revision %d, kept in %s", plane.ledger.revision, url or home)
     return plane
+
+
+def _close_on_signals(ledger: Ledger) -> None:
+    """Close the store when told to stop. The handler may interrupt anything, so does little."""
+    reader, writer = os.pipe()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: original("os").write(writer, b"."))
+
+    def close() -> None:
+        trampoline(reader, read=True)
+        ledger.close()
+        log.info("stopped at revision %d", ledger.revision)
+        os._exit(0)
+
+    spawn("shutdown", close)
 
 
 def _alone(home: Path, name: str) -> Team:

@@ -17,7 +17,7 @@ from msgspec import Struct
 from ryu_apps.control import metrics
 from ryu_apps.control.bridge import Bridge
 from ryu_apps.control.head_start import HeadStart
-from ryu_apps.control.released import Released
+from ryu_apps.control.signal import spawn
 from ryu_apps.control.team import Team
 from ryu_apps.errors import InvalidError
 from ryu_apps.model.cluster import Change, Delta
@@ -31,6 +31,7 @@ from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.neighbours import Opcode
 from ryu_apps.pipelines.openshift.tables import BRIDGE
 from ryu_apps.pipelines.pipeline import Place
+from ryu_apps.store.log import Target
 
 if TYPE_CHECKING:  # importing the framework patches the whole process
     from ryu_apps.openflow.framework import DatapathChannel
@@ -62,6 +63,8 @@ class _Waiting:
 
     names: list[str]
     told: str = ""
+    contests: Target | None = None
+    """The bridge that it claims to be, if another switch is that already."""
 
 
 class Switches:
@@ -71,15 +74,14 @@ class Switches:
         """The switches that belong to a node, whichever controller drives them."""
         self._bridges: dict[DatapathChannel, Bridge] = {}
         self._waiting: dict[DatapathChannel, _Waiting] = {}
-        self._released = Released(self._ledger)
         self._head_start = HeadStart(self._ledger, home / "bridges")
         self._neighbours = Neighbours(
             self._ledger.cluster, team.keep, time.monotonic,
             lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(), _binding_age(),
         )  # fmt: skip
-        team.on_binding, team.on_confirmed = self._neighbours.heard, self._released.flushed
+        team.on_binding = self._neighbours.heard
         self._ledger.listeners.append(self._notice)
-        eventlet.spawn_n(self._keep_time)
+        spawn("neighbour timer", self._keep_time)
 
     def bridge(self, node: str, name: str) -> Bridge | None:
         """None unless this controller drives it."""
@@ -94,8 +96,12 @@ class Switches:
         )
         return [self._status(*place) for place in sorted(expected)]
 
+    def clashes(self) -> dict[Target, str]:
+        """The bridges that a second switch claims, which may be the real one, and how it does."""
+        return {one.contests: one.told for one in self._waiting.values() if one.contests}
+
     def connected(self, channel: DatapathChannel) -> None:
-        eventlet.spawn_n(self._identify, channel)
+        spawn("handshake", partial(self._identify, channel), channel.address)
 
     def disconnected(self, channel: DatapathChannel) -> None:
         channel.close()
@@ -127,11 +133,12 @@ class Switches:
             bridge.packet_out(*reply)
 
     def _status(self, node: str, name: str) -> SwitchStatus:
+        clash = self.clashes().get((node, name))
         if not (standing := self._team.standing(node, name)):
-            return SwitchStatus(node, name)
+            return SwitchStatus(node, name, error=clash)
         revision = standing.confirmed if standing.confirmed >= 0 else None
         return SwitchStatus(
-            node, name, True, revision, standing.size, standing.failure or None,
+            node, name, True, revision, standing.size, clash or standing.error or None,
             standing.controller or None, standing.drift,
         )  # fmt: skip
 
@@ -150,6 +157,7 @@ class Switches:
     def _adopt_waiting(self) -> None:
         for channel, waiting in list(self._waiting.items()):
             switch = f"switch {channel.datapath_id:016x} at {channel.address}"
+            waiting.contests = None
             if not (place := self._place(waiting.names)):
                 names = " or ".join(map(repr, dict.fromkeys(waiting.names)))
                 _tell(waiting, logging.INFO, f"{switch} is left alone: no node is called {names}")
@@ -157,6 +165,7 @@ class Switches:
                 refusal = f"it claims {place[0]}, but its certificate names {channel.certified!r}"
                 _tell(waiting, logging.ERROR, f"{switch} is not programmed: {refusal}")
             elif clash := self._clash(channel, place):
+                waiting.contests = place
                 _tell(waiting, logging.ERROR, f"{switch} is not programmed: {clash}")
             else:
                 del self._waiting[channel]
@@ -164,13 +173,13 @@ class Switches:
                 channel.on_packet_in = partial(self._packet_in, channel)
                 log.info("%s is %s/%s", switch, *place)
                 drive = partial(self._drive, channel, *place)
-                eventlet.spawn_n(self._team.attend, channel, place, drive)
+                spawn("mastership", partial(self._team.attend, channel, place, drive), switch)
 
     def _drive(self, channel: DatapathChannel, node: str, name: str) -> None:
         if not channel.is_open:
             return
         bridge = self._bridges[channel] = Bridge(
-            self._followers, self._neighbours, self._released, channel, node, PIPELINES[name]
+            self._followers, self._neighbours, channel, node, PIPELINES[name]
         )
         if compiler := self._head_start.take(node, name):
             bridge.carry_on(compiler)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -33,8 +33,6 @@ class Team:
         self.followers, self.name = followers, name
         self.on_binding: Callable[[MacBinding], None] = lambda binding: None
         """Hears of what another controller has learned, before the cluster does."""
-        self.on_confirmed: Callable[[str, str, int], None] = lambda node, bridge, revision: None
-        """Hears of what a switch has confirmed to another controller."""
 
     @property
     def leads(self) -> bool:
@@ -59,13 +57,18 @@ class Team:
         follower = self.followers.get((node, target))
         return follower.standing(self.name) if follower else None
 
+    def troubles(self) -> Iterator[Standing]:
+        """The statuses of the bridges and agents that have refused something."""
+        troubled = (one for one in self.followers.values() if one.failure or one.is_isolating)
+        return (one.standing(self.name) for one in troubled)
+
     def ports(self, node: str, bridge: str) -> Mapping[str, Port] | None:
         follower = self.followers.get((node, bridge))
         return follower.ports if follower else None
 
-    def wait(self, revision: int, timeout: float) -> None:
+    def wait(self, revision: int, timeout: float, changes: Sequence[Change] = ()) -> None:
         """Return once every connected bridge and agent holds a revision."""
-        self.followers.wait(revision, timeout)
+        self.followers.wait(revision, timeout, changes)
 
     def attend(self, channel: DatapathChannel, place: tuple[str, str], drive: Drive) -> None:
         """For as long as a connection lasts, drive its switch whenever it is ours."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -11,6 +10,7 @@ from ryu_apps.errors import InvalidError, SwitchError
 from ryu_apps.explain.fields import RESERVED_PORTS, PortId
 from ryu_apps.explain.layout import Layout
 from ryu_apps.explain.syntax import Entry, TableId
+from ryu_apps.processes import finish
 from ryu_apps.trace.sandbox import Sandbox
 
 MAX_REFUSED = 20
@@ -155,7 +155,7 @@ class Replay:
     ) -> None:
         options = [f"--timeout={_PATIENCE}", "-vsyslog:off", "--no-names", f"--protocols={version}"]
         options += ["--bundle"] * (command == "add-flows" and version != "OpenFlow10")
-        done = subprocess.run(
+        done = finish(
             ["ovs-ofctl", *options, command, _BRIDGE, argument],
             input="\n".join(lines), env=self._sandbox.environment, capture_output=True, text=True,
         )  # fmt: skip

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 from contextlib import AbstractContextManager
 from pathlib import Path
 from subprocess import DEVNULL
@@ -13,6 +12,7 @@ from ryu_apps.errors import UnavailableError
 from ryu_apps.node import kernel
 from ryu_apps.node.network import Network
 from ryu_apps.node.programs import as_calling_user
+from ryu_apps.processes import finish
 
 UNDERLAY_MTU = 1500
 RESOLV_CONF = "/etc/resolv.conf"
@@ -51,10 +51,10 @@ class Namespaced(Network, Node):  # type: ignore[misc]
 
     def run(self, *argv: str, text: str = "") -> str:
         command = ["mnexec", "-a", str(self.pid), *argv]
-        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        done = finish(command, input=text, capture_output=True, text=True)
         if done.returncode:
             raise UnavailableError(f"{argv[0]} failed on {self.name}: {done.stderr.strip()}")
-        return done.stdout
+        return str(done.stdout)
 
     def resolve_by(self, resolv_conf: str) -> None:
         if resolv_conf != self._resolv_conf and Path(RESOLV_CONF).exists():
@@ -73,7 +73,7 @@ class LabHost(Namespaced, Host):  # type: ignore[misc]
         """Run a program that may leave others behind. Their output goes to the lab's folder."""
         with (SHARED / f"{self.name.replace('/', '_')[:240]}.out").open("ab") as output:
             command = ["mnexec", "-da", str(self.pid), *argv]
-            subprocess.call(command, stdin=DEVNULL, stdout=output, stderr=output)
+            finish(command, stdin=DEVNULL, stdout=output, stderr=output)
 
     def start_command(self, command: str, directory: str) -> None:
         """Run a host's own command. It may be a stranger's, so sudo does not reach it."""

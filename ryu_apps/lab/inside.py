@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
-import resource
 import select
 import socket
 import sys
 import threading
-import traceback
 from pathlib import Path
 
 from ryu_apps.api.client import Client
@@ -18,7 +16,9 @@ from ryu_apps.lab.desk import Desk
 from ryu_apps.lab.hosts import NO_RESOLVER, NODE_FOLDERS, RESOLV_CONF, SHARED
 from ryu_apps.lab.keeper import Keeper
 from ryu_apps.lab.protocol import OVS_ENVIRONMENT
+from ryu_apps.memory import raise_file_limit
 from ryu_apps.node import kernel
+from ryu_apps.supervisor import start_thread
 
 _REFRESH_SECONDS = 600
 
@@ -48,18 +48,9 @@ def _cover(path: str, text: str) -> None:
         kernel.bind(str(own), path)
 
 
-def _follow(keeper: Keeper) -> None:
-    try:
-        keeper.follow()
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-
-
-def main(folder: str, directory: str) -> None:
+def main(folder: str, directory: str, commands: str) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+    raise_file_limit()
     os.umask(0o022)
     _furnish(folder)
     os.environ.update(OVS_ENVIRONMENT)
@@ -68,10 +59,10 @@ def main(folder: str, directory: str) -> None:
 
     token = os.environ.pop("RYUSHIFT_TOKEN")
     urls = ",".join(f"unix:{path}" for path in registry.relays(SHARED, registry.API_SOCKET))
-    keeper = Keeper(Client(urls, token, timeout=10), directory)
+    keeper = Keeper(Client(urls, token, timeout=10), directory, runs_commands=commands == "run")
     desk = Desk(str(SHARED / registry.CONTROL_SOCKET), keeper)
-    threading.Thread(target=_follow, args=[keeper], daemon=True).start()
-    threading.Thread(target=desk.serve_forever, daemon=True).start()
+    start_thread("lab", keeper.follow)
+    start_thread("control socket", desk.serve_forever)
     while not select.select([sys.stdin], [], [], _REFRESH_SECONDS)[0]:
         threading.Thread(target=keeper.refresh_tunnels, daemon=True).start()
     os._exit(0)

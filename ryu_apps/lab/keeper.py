@@ -7,7 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -15,14 +15,14 @@ from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError, UnavailableError
 from ryu_apps.lab import dhcp
 from ryu_apps.lab.hosts import NODE_FOLDERS
-from ryu_apps.lab.members import Member, Ports, declared_ports, members
+from ryu_apps.lab.members import Member, Ports, declared_ports, has_command, members
 from ryu_apps.lab.network import ClusterNet, in_parallel
 from ryu_apps.lab.protocol import Endpoint, Inventory
 from ryu_apps.lab.servers import Listener, Servers
 from ryu_apps.lab.switches import Underlay
 from ryu_apps.model.compute_nodes import ComputeNode
 from ryu_apps.model.logical import LogicalPort, LogicalSwitch
-from ryu_apps.model.pods import HOST_PODS
+from ryu_apps.model.pods import HOST_PODS, ON_PORT
 from ryu_apps.model.resource import every
 from ryu_apps.model.servers import Server
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
@@ -39,11 +39,12 @@ _CALLING_FOR_SERVERS = (LogicalSwitch, ComputeNode, Server)
 
 
 class Keeper:
-    def __init__(self, api: Client, directory: str) -> None:
+    def __init__(self, api: Client, directory: str, *, runs_commands: bool) -> None:
         self.mirror = Mirror(api)
         self.servers = Servers()
         self._built = Inventory([], [])
         self._api, self._directory = api, directory
+        self._runs_commands = runs_commands
         self._net = ClusterNet()
         self._names = NameServer(self.mirror.cluster, self.mirror.lock)
         self._daemons: dict[str, NodeDaemons] = {}
@@ -102,8 +103,10 @@ class Keeper:
     def refresh_tunnels(self) -> None:
         with self._building:
             for name in self._daemons:
-                with suppress(RyushiftError):
+                try:
                     self._net[name].seed_next_hop()
+                except RyushiftError as error:
+                    log.warning("%s", error)
 
     def _rebuild(self, revision: int) -> RyushiftError | None:
         try:
@@ -115,18 +118,23 @@ class Keeper:
         return None
 
     def _match_cluster(self, revision: int) -> None:
-        net, wanted = self._net, members(self.mirror.cluster)
+        net, wanted = self._net, members(self.mirror.cluster, commands=self._runs_commands)
         outdated = net.outdated(wanted)
         for name in outdated & self._daemons.keys():
             self._daemons.pop(name).stop()
         net.remove(outdated)
         new = [member for name, member in wanted.items() if name not in net]
         net.add(new)
+        for member in () if self._runs_commands else new:
+            if has_command(self.mirror.cluster.at(member.resource.key)):
+                log.warning("%s: its command is not run, without --allow-commands", member.name)
         uplinked = [member for member in wanted.values() if net.adjust(member)]
         for member in new:
             if member.kind == "node":
                 node = net[member.name]
-                self._daemons[node.name] = NodeDaemons(node, self._api, NODE_FOLDERS / node.name)
+                self._daemons[node.name] = NodeDaemons(
+                    node, self._api, NODE_FOLDERS / node.name, runs_commands=self._runs_commands
+                )
                 self._daemons[node.name].serve_names(self._names, node.subnet.gateway)
         self._publish(wanted)
         unleased = [member for member in wanted.values() if self._needs_lease(member)]
@@ -152,11 +160,23 @@ class Keeper:
 
         def wait(place: tuple[str, str]) -> None:
             node, bridge = place
-            await_flows(self._api, self._net[node], bridge, ports[place], revision)
+            await_flows(
+                self._api,
+                self._net[node],
+                bridge,
+                ports[place],
+                revision,
+                partial(self._is_closed, node),
+            )
             if not (agent := self._daemons[node].agent).synced.wait(PATIENCE_SECONDS):
                 raise UnavailableError(f"the agent on {node} did not start: {agent.failure}")
 
         in_parallel(wait, ports)
+
+    def _is_closed(self, node: str, port: str) -> bool:
+        if not (host := self.mirror.cluster.first(ON_PORT(node, port))):
+            return False
+        return "errors" in self._api.get(f"/v1/{host.plural}/{host.key.path}")["status"]
 
     def _publish(self, wanted: dict[str, Member]) -> None:
         """List the endpoints, and open their built-in servers."""

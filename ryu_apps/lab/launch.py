@@ -19,6 +19,7 @@ from ryu_apps.home import home, known_token
 from ryu_apps.lab import machine, registry
 from ryu_apps.lab.handle import Lab
 from ryu_apps.lab.registry import Order
+from ryu_apps.processes import await_end
 
 _STARTING_SECONDS = 60
 
@@ -67,7 +68,8 @@ class NewLab(Lab):
 
     `manifests` is whatever `Client.apply` takes. With no `controller` the lab starts its own,
     on free ports, or on 6653 and 8080 if `usual_ports` and they are free. Several `controllers`
-    share an etcd, which it starts too.
+    share an etcd, which it starts too. Without `allow_commands`, no command in a manifest is run,
+    and a host that has one gets the built-in servers.
     """
 
     def __init__(
@@ -78,12 +80,19 @@ class NewLab(Lab):
         controller: Remote | None = None,
         controllers: int = 1,
         usual_ports: bool = False,
+        allow_commands: bool = True,
         **query: Any,
     ) -> None:
         name = f"lab-{os.urandom(3).hex()}" if name is None else name
         registry.lab_folder(name)  # refuses a bad name
         _check_count(controllers)
-        order = Order(name, str(Path.cwd()), usual_ports=usual_ports, controllers=controllers)
+        order = Order(
+            name,
+            str(Path.cwd()),
+            usual_ports=usual_ports,
+            controllers=controllers,
+            allow_commands=allow_commands,
+        )
         if controller:
             order = order._replace(**controller._replace(token=controller.token or "")._asdict())
         machine.require()
@@ -118,7 +127,7 @@ class NewLab(Lab):
     def down(self) -> None:
         if self._supervisor.returncode is None:
             self._supervisor.terminate()
-            self._supervisor.communicate()
+            await_end(self._supervisor)
 
     def __enter__(self) -> NewLab:
         return self

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import search_path
+from ryu_apps.processes import finish
 
 PACKAGES = {
     "openvswitch-switch": ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl"),
@@ -76,7 +76,7 @@ def private(*command: str) -> list[str]:
 
 def _failure(*command: str) -> str:
     environment = {**os.environ, "PATH": search_path()}
-    done = subprocess.run(private(*command), env=environment, capture_output=True, text=True)
+    done = finish(private(*command), env=environment, capture_output=True, text=True)
     return (done.stderr.strip() or "failed").splitlines()[0] if done.returncode else ""
 
 

@@ -23,7 +23,7 @@ from ryu_apps.model.logical import (
 from ryu_apps.model.network import ClusterNetwork, cluster_network
 from ryu_apps.model.nodes import ExternalHost, HostSubnet
 from ryu_apps.model.pods import COMMAND_ANNOTATION, Pod
-from ryu_apps.model.resource import Resource, every
+from ryu_apps.model.resource import Resource, every, without_annotation
 from ryu_apps.model.servers import server_name
 from ryu_apps.node import bridges
 from ryu_apps.node.names import resolv_conf
@@ -91,11 +91,14 @@ class Member:
         return [*given, f"{self.ip6}/64"] if self.ip6 else given
 
 
-def members(view: View) -> dict[str, Member]:
-    """By their names in the lab."""
+def members(view: View, *, commands: bool = True) -> dict[str, Member]:
+    """The lab's nodes and hosts, by name. Without `commands`, hosts' own commands are left out."""
     subnets = list(view.find(every(HostSubnet)))
     pods = [pod for pod in view.find(every(Pod)) if pod.status.port]
     ports = [port for port in view.find(every(LogicalPort)) if not server_name(port)]
+    if not commands:
+        pods = [without_annotation(pod, COMMAND_ANNOTATION) for pod in pods]
+        ports = [without_annotation(port, COMMAND_ANNOTATION) for port in ports]
     hosts = len(pods) + len(ports) + view.count(every(ExternalHost))
     if len(subnets) > MAX_NODES or hosts > MAX_HOSTS:
         raise InvalidError(
@@ -111,6 +114,10 @@ def members(view: View) -> dict[str, Member]:
         *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
     )
     return {member.name: member for member in found}
+
+
+def has_command(host: Resource | None) -> bool:
+    return host is not None and COMMAND_ANNOTATION in host.metadata.annotations
 
 
 def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: View) -> Member:

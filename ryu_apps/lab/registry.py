@@ -37,6 +37,7 @@ class Order(NamedTuple):
     usual_ports: bool = False
     controllers: int = 1
     """How many to start otherwise."""
+    allow_commands: bool = False
 
 
 class Record(NamedTuple):

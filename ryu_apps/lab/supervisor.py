@@ -55,7 +55,8 @@ def _claim(name: str, held: ExitStack) -> Path:
 
 def _start_keeper(order: Order, folder: Path, held: ExitStack) -> Child:
     # The shell is the namespace's first process, and so reaps its orphans.
-    keeper = (sys.executable, "-m", "ryu_apps.lab.inside", str(folder), order.directory)
+    commands = "run" if order.allow_commands else "skip"
+    keeper = (sys.executable, "-m", "ryu_apps.lab.inside", str(folder), order.directory, commands)
     command = machine.private("sh", "-c", '"$@"; exit', "ryushift-lab", *keeper)
     process = controllers.spawn(command, folder / registry.LOG, RYUSHIFT_TOKEN=order.token)
 

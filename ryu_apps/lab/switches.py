@@ -123,7 +123,8 @@ class NodeSwitch(Namespaced, OpenVswitch, Switch):  # type: ignore[misc]
 
     def _start_in_userspace(self) -> None:
         self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
-        self.appctl("netdev-dummy/ip4addr", PHYSICAL, f"{self.subnet.host_ip}/0")
+        # Newer releases route the address's whole prefix by it, ahead of the route that we add.
+        self.appctl("netdev-dummy/ip4addr", PHYSICAL, f"{self.subnet.host_ip}/32")
         # At each change of any port, OVS forgets for a moment that tunnels end at a routed device.
         # A flow revalidated then drops them for good. A second such device keeps the address known.
         self.appctl("ovs/route/add", f"{self.subnet.host_ip}/32", DEVICE)

@@ -21,7 +21,7 @@ NAMING_GROUP: Index[ACL] = Index()
 """(name of a PortGroup): the ACLs that have it as a source or a destination."""
 RANKED: Index[ACL] = Index()
 """(*rank, action)"""
-WITH_ACL_ID: Index[ACL] = Index()
+WITH_ACL_ID: Index[ACL] = Index("acl-id")
 """(id)"""
 
 
@@ -80,6 +80,7 @@ class AclStatus(Value, frozen=True):
 
 class ACL(Logical, frozen=True):
     plural: ClassVar[str] = "acls"
+    restricts: ClassVar[bool] = True
 
     spec: AclSpec
     status: AclStatus = AclStatus()
@@ -88,6 +89,9 @@ class ACL(Logical, frozen=True):
     def rank(self) -> tuple[str, str, str, int]:
         """Between two ACLs of the same rank, nothing says which comes first."""
         return self.spec.port_group, self.spec.switch, self.spec.direction, self.spec.priority
+
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        yield WITH_ACL_ID(self.status.id)
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()

@@ -20,12 +20,15 @@ from ryu_apps.model.start_up import NO_START_UP, StartUp, record
 from ryu_apps.model.tenants import NetNamespace
 
 
-def apply(draft: Draft, manifests: Manifests, *, prune: bool = False) -> None:
-    """Add or replace resources. With `prune` they are the whole state, and the rest goes."""
+def apply(draft: Draft, manifests: Manifests, *, prune: bool = False, namespace: str = "") -> None:
+    """Add or replace resources. With `prune` the rest goes: all of it, or that in `namespace`."""
     if prune and not manifests.resources:
         raise InvalidError("the input has no resources, so pruning would delete everything")
     write = _begin(draft, manifests)
-    if prune:
+    if prune and namespace:
+        kinds = (kind for kind in KINDS.values() if kind.namespaced)
+        _retire(write, [one.key for kind in kinds for one in draft.find(every(kind, namespace))])
+    elif prune:
         # Losing the ClusterNetwork could change the mode, and so open every tenant.
         if (network := write.network).key not in write.input and not is_implied(network):
             write.notice("kept, as it is never pruned", network.key)

@@ -42,11 +42,15 @@ class EgressNetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
     status: EgressNetworkPolicyStatus = EgressNetworkPolicyStatus()
 
 
-def destinations(view: View, policy: EgressNetworkPolicy, rule: FirewallRule) -> list[str]:
-    """The CIDRs and addresses that a rule covers. An ExternalHost's name needs no DNS."""
+def destinations(view: View, policy: EgressNetworkPolicy, rule: FirewallRule) -> list[str] | None:
+    """The CIDRs and addresses that a rule covers, or None until DNS has answered for it.
+
+    An ExternalHost's name needs no DNS.
+    """
     if name := rule.to.dns_name:
         hosts = sorted(host.spec.ip for host in view.find(HOSTS_NAMED(name)))
-        return hosts or list(policy.status.addresses.get(name, ()))
+        resolved = policy.status.addresses.get(name)
+        return hosts or (None if resolved is None else list(resolved))
     # OpenShift's own documentation once wrote "everything" as 0.0.0.0/32.
     return [EVERYWHERE if rule.to.cidr_selector == "0.0.0.0/32" else rule.to.cidr_selector]
 

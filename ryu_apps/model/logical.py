@@ -28,15 +28,15 @@ IN_BLOCK: Index[LogicalSwitch] = Index()
 """(its subnet, or the /24 around a smaller one)"""
 EXTERNAL_SWITCHES: Index[LogicalSwitch] = Index()
 """()"""
-WITH_DATAPATH_KEY: Index[LogicalSwitch | LogicalRouter] = Index()
+WITH_DATAPATH_KEY: Index[LogicalSwitch | LogicalRouter] = Index("datapath-key")
 """(tunnel key)"""
-WITH_PORT_KEY: Index[LogicalPort | LogicalRouter] = Index()
+WITH_PORT_KEY: Index[LogicalPort | LogicalRouter] = Index("port-key")
 """(switch, tunnel key)"""
-HOLDING: Index[LogicalPort | LogicalRouter] = Index()
+HOLDING: Index[LogicalPort | LogicalRouter] = Index("logical-address")
 """(switch, address or MAC). Addresses are unique only within a switch."""
 RESERVING: Index[Logical] = Index()
 """(switch, address or MAC) that no port has, but a router's NAT or a load balancer does."""
-WITH_ZONE: Index[LogicalPort | LogicalRouter] = Index()
+WITH_ZONE: Index[LogicalPort | LogicalRouter] = Index("zone")
 """(node, conntrack zone)"""
 PORTS_OF: Index[LogicalPort] = Index()
 """(switch)"""
@@ -89,6 +89,9 @@ class LogicalSwitch(Logical, frozen=True):
         """For an external switch, the name of the OVS port to it on a gateway's node."""
         return f"ext-{self.status.key}"
 
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        yield WITH_DATAPATH_KEY(self.status.key)
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield WITH_DATAPATH_KEY(self.status.key)
@@ -136,21 +139,25 @@ class LogicalPort(Logical, frozen=True):
     def learns(self) -> bool:
         return self.spec.mac == LEARN
 
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        spec = self.spec
+        yield WITH_PORT_KEY(spec.switch, self.status.key)
+        yield WITH_ZONE(spec.node, self.status.zone)
+        yield from (HOLDING(spec.switch, address) for address in self.addresses)
+        if not self.learns:
+            yield HOLDING(spec.switch, spec.mac)
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         spec = self.spec
         yield PORTS_OF(spec.switch)
         yield PORTS_ON(spec.node)
-        yield WITH_PORT_KEY(spec.switch, self.status.key)
-        yield WITH_ZONE(spec.node, self.status.zone)
+        yield from self.identifiers()
         if spec.parent:
             yield CHILDREN_OF(spec.parent)
             yield ON_VLAN(spec.parent, spec.vlan)
         else:
             yield ON_PORT(spec.node, spec.port)
-        yield from (HOLDING(spec.switch, address) for address in self.addresses)
-        if not self.learns:
-            yield HOLDING(spec.switch, spec.mac)
         if spec.allowed_addresses:
             yield WITH_MORE_ADDRESSES(spec.switch)
 
@@ -214,17 +221,19 @@ class LogicalRouter(Logical, frozen=True):
     def port_on(self, switch: str) -> RouterPort:
         return next(port for port in self.spec.ports if port.switch == switch)
 
-    def lookups(self) -> Iterator[Lookup[Any]]:
-        yield from super().lookups()
+    def identifiers(self) -> Iterator[Lookup[Any]]:
         yield WITH_DATAPATH_KEY(self.status.key)
         for port in self.spec.ports:
-            yield ROUTERS_AT(port.switch)
             yield from (HOLDING(port.switch, held) for held in (*port.addresses, port.mac))
-        yield from (
-            WITH_PORT_KEY(switch, keys.switch) for switch, keys in self.status.ports.items()
-        )
+        for switch, keys in self.status.ports.items():
+            yield WITH_PORT_KEY(switch, keys.switch)
+        yield from (WITH_ZONE(self.spec.node, zone) for zone in self.status.zones)
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        yield from self.identifiers()
+        yield from (ROUTERS_AT(port.switch) for port in self.spec.ports)
         yield from (RESERVING(switch, held) for held, switch in self.status.translating.items())
         yield from map(AT_ADDRESS, self.status.physical)
         if self.spec.node:
             yield GATEWAYS_ON(self.spec.node)
-            yield from (WITH_ZONE(self.spec.node, zone) for zone in self.status.zones)

@@ -50,12 +50,14 @@ class Manifests(NamedTuple):
     notices: list[str]
 
 
-def sources(paths: Iterable[str | PathLike[str]]) -> list[Source]:
-    """Files, the manifests anywhere under folders, and standard input for `-`."""
+def sources(paths: Iterable[str | PathLike[str] | Source]) -> list[Source]:
+    """Read files, the manifests anywhere under folders, and standard input for `-`."""
     found = []
     for path in paths:
         try:
-            if path == "-":
+            if isinstance(path, Source):
+                found.append(path)
+            elif path == "-":
                 found.append(Source("stdin", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)))
             else:
                 found += map(_source, _files(Path(path)))

@@ -20,6 +20,10 @@ _OBJECT_META = (
 )
 
 
+_BOOKKEEPING = {"ryushift.io/no-pods"}
+"""Annotations that an export writes, and that no user is to be pointed to."""
+
+
 def tidied(given: Any, kind: type[Resource], namespace: str) -> dict[str, Any]:
     """A copy with its namespace settled, and with only the owner that controls it."""
     fields.expect(given is None or isinstance(given, dict), "metadata", "a mapping", given)
@@ -62,7 +66,7 @@ def check(field: str, metadata: Metadata, ours: Collection[str]) -> None:
         if key.lower().startswith("ryushift") and key not in ours:
             hint = suggestion(key, ours, 0.8) or (
                 f"; those here are {', '.join(ours)}"
-                if ours
+                if set(ours) - _BOOKKEEPING
                 else "; ours go on a Pod, or on a workload's spec.template"
             )
             raise FieldError(f"{field}.annotations.{key}", f"unknown annotation{hint}")

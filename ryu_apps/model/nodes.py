@@ -18,7 +18,7 @@ FIRST_NODES = ("node-1", "node-2")
 
 DECLARED_NODES: Index[Resource] = Index()
 """(): the Nodes and HostSubnets that a user wrote."""
-WITH_SUBNET: Index[HostSubnet] = Index()
+WITH_SUBNET: Index[HostSubnet] = Index("subnet")
 """(subnet)"""
 HOSTING: Index[HostSubnet] = Index()
 """(egress IP): the nodes that list it."""
@@ -79,6 +79,10 @@ class HostSubnet(Resource, frozen=True, forbid_unknown_fields=True):
     def gateway(self) -> str:
         """The node's own address in its subnet, which `tun0` holds."""
         return ip_text(int(network(self.subnet).network_address) + 1)
+
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        yield WITH_SUBNET(self.subnet)
+        yield AT_ADDRESS(self.host_ip)
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()

@@ -28,7 +28,7 @@ PODS_SERVING: Index[Pod] = Index()
 """(name of a container port)"""
 ON_PORT: Index[Pod] = Index()
 """(node, name of the OVS port)"""
-WITH_DECLARED_MAC: Index[Pod] = Index()
+WITH_DECLARED_MAC: Index[Pod] = Index("mac")
 """(MAC)"""
 
 PORTLESS_ON: Index[Pod] = Index()
@@ -110,6 +110,12 @@ class Pod(Resource, frozen=True):
     def port_named(self, name: str, protocol: Protocol) -> int | None:
         named = (port for port in self.ports if port.name == name and port.protocol == protocol)
         return next((port.container_port for port in named), None)
+
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        if self.status.port:
+            yield AT_ADDRESS(self.status.pod_ip)
+            if MAC_ANNOTATION in self.metadata.annotations and self.status.mac != LEARN:
+                yield WITH_DECLARED_MAC(self.status.mac)
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()

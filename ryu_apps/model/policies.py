@@ -20,7 +20,7 @@ MAX_POLICY_ID = (1 << 22) - 1
 
 POLICIES_NEEDING: Index[NetworkPolicy] = Index()
 """(namespace, label, value), or (namespace) for those that need no one label of their pods."""
-WITH_POLICY_ID: Index[NetworkPolicy] = Index()
+WITH_POLICY_ID: Index[NetworkPolicy] = Index("policy-id")
 """(id)"""
 RESTRICTING_EGRESS: Index[NetworkPolicy] = Index()
 """(): the policies whose types include Egress."""
@@ -78,6 +78,7 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
     api_version: ClassVar[str] = "networking.k8s.io/v1"
     plural: ClassVar[str] = "networkpolicies"
     namespaced: ClassVar[bool] = True
+    restricts: ClassVar[bool] = True
 
     spec: NetworkPolicySpec
     status: NetworkPolicyStatus = NetworkPolicyStatus()
@@ -91,6 +92,9 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
 
     def rules(self, direction: Direction) -> tuple[IngressRule | EgressRule, ...]:
         return self.spec.ingress if direction == "Ingress" else self.spec.egress
+
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        yield WITH_POLICY_ID(self.status.id)
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()

@@ -5,10 +5,30 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import Any
 
 from ryu_apps.model.addresses import ip_text, network
-from ryu_apps.model.cluster import View
-from ryu_apps.model.resource import AT_ADDRESS
+from ryu_apps.model.cluster import Draft
+from ryu_apps.model.holds import is_held
+from ryu_apps.model.resource import AT_ADDRESS, Lookup
+
+
+def allocate(
+    draft: Draft,
+    numbers: range,
+    holders: Callable[[int], Lookup[Any]],
+    reserved: Callable[[int], object] = lambda number: False,
+) -> Iterator[int]:
+    """Every number that is not `reserved` and has no `holders`. Take one before the next.
+
+    Those that are held back come last, so that a full pool makes a resource wait and not fail.
+    """
+
+    def taken(number: int) -> object:
+        return draft.count(holders(number)) or reserved(number)
+
+    yield from free_numbers(numbers, lambda n: taken(n) or is_held(draft, holders(n)))
+    yield from free_numbers(numbers, taken)
 
 
 def free_numbers(numbers: range, taken: Callable[[int], object]) -> Iterator[int]:
@@ -35,5 +55,5 @@ def host_numbers(cidr: str, skip: int = 0) -> range:
     return range(int(block.network_address) + 1 + skip, int(block.broadcast_address))
 
 
-def free_addresses(view: View, numbers: range) -> Iterator[str]:
-    return map(ip_text, free_numbers(numbers, lambda n: view.count(AT_ADDRESS(ip_text(n)))))
+def free_addresses(draft: Draft, numbers: range) -> Iterator[str]:
+    return map(ip_text, allocate(draft, numbers, lambda n: AT_ADDRESS(ip_text(n))))

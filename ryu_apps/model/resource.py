@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 R = TypeVar("R", bound="Resource")
 R_co = TypeVar("R_co", bound="Resource", covariant=True)
@@ -34,6 +35,10 @@ class Lookup(tuple[Hashable, ...], Generic[R_co]):
 
 class Index(Generic[R_co]):
     """A family of look-ups. Each resource says, in `lookups`, which ones it answers to."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+        """What its values are called in the store, if they are held back after use."""
 
     def __call__(self, *values: Hashable) -> Lookup[R_co]:
         return Lookup((self, *values))
@@ -71,6 +76,8 @@ class Resource(Value, frozen=True, tag=True, tag_field="kind"):
     api_version: ClassVar[str] = "v1"
     plural: ClassVar[str]
     namespaced: ClassVar[bool] = False
+    restricts: ClassVar[bool] = False
+    """Whether it is a policy, whose absence opens traffic rather than closing it."""
 
     metadata: Metadata
 
@@ -92,6 +99,17 @@ class Resource(Value, frozen=True, tag=True, tag_field="kind"):
         if self.namespaced:
             yield every(type(self), self.namespace)
 
+    def identifiers(self) -> Iterable[Lookup[Any]]:
+        """Those of its look-ups by which flows know it: its addresses, keys, zones and ids."""
+        return ()
 
-AT_ADDRESS: Index[Resource] = Index()
+
+AT_ADDRESS: Index[Resource] = Index("address")
 """(address): the pod, node, Service, external host or gateway router that holds it."""
+
+
+def without_annotation(resource: R, annotation: str) -> R:
+    if annotation not in (annotations := resource.metadata.annotations):
+        return resource
+    kept = {key: text for key, text in annotations.items() if key != annotation}
+    return replace(resource, metadata=replace(resource.metadata, annotations=kept))

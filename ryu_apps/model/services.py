@@ -15,7 +15,7 @@ from ryu_apps.model.selectors import Selector
 
 HEADLESS = "None"
 
-ON_NODE_PORT: Index[Service] = Index()
+ON_NODE_PORT: Index[Service] = Index("node-port")
 """(port)"""
 WITHOUT_SELECTOR: Index[Service] = Index()
 """(): the Services whose backends are listed in Endpoints."""
@@ -59,11 +59,14 @@ class Service(Resource, frozen=True):
         """The virtual address; empty for a headless or ExternalName Service."""
         return "" if self.spec.cluster_ip == HEADLESS else self.spec.cluster_ip
 
-    def lookups(self) -> Iterator[Lookup[Any]]:
-        yield from super().lookups()
+    def identifiers(self) -> Iterator[Lookup[Any]]:
         yield from (ON_NODE_PORT(port.node_port) for port in self.spec.ports if port.node_port)
         if self.ip:
             yield AT_ADDRESS(self.ip)
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        yield from self.identifiers()
         if not self.spec.selector:
             yield WITHOUT_SELECTOR()
 

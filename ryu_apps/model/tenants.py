@@ -19,7 +19,7 @@ MULTICAST_ANNOTATION = "netnamespace.network.openshift.io/multicast-enabled"
 
 NAMESPACES_LABELLED: Index[Namespace] = Index()
 """(label, value)"""
-WITH_VNID: Index[NetNamespace] = Index()
+WITH_VNID: Index[NetNamespace] = Index("vnid")
 """(VNID)"""
 WITH_MULTICAST: Index[NetNamespace] = Index()
 """(): the namespaces that ask for multicast."""
@@ -54,6 +54,10 @@ class NetNamespace(Resource, frozen=True, forbid_unknown_fields=True):
     def wants_multicast(self) -> bool:
         return self.metadata.annotations.get(MULTICAST_ANNOTATION) == "true"
 
+    def identifiers(self) -> Iterator[Lookup[Any]]:
+        if self.vnid != GLOBAL_VNID:
+            yield WITH_VNID(self.vnid)
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield WITH_VNID(self.vnid)
@@ -64,6 +68,7 @@ class NetNamespace(Resource, frozen=True, forbid_unknown_fields=True):
             yield WITH_MULTICAST()
 
 
-def vnid_of(view: View, namespace: str) -> int:
-    """The VNID that a namespace's packets carry. In `subnet` mode every netid is 0."""
-    return view.require(NetNamespace, namespace).vnid
+def vnid_of(view: View, namespace: str) -> int | None:
+    """The VNID that a namespace's packets carry. With none yet, its pods are closed."""
+    tenant = view.get(NetNamespace, namespace)
+    return tenant.vnid if tenant else None

@@ -11,7 +11,7 @@ from ryu_apps.model import egress_ips
 from ryu_apps.model.cluster import Draft, View
 from ryu_apps.model.fields import shown, suggestion
 from ryu_apps.model.network import Mode, cluster_network
-from ryu_apps.model.pools import free_numbers
+from ryu_apps.model.pools import allocate
 from ryu_apps.model.resource import every
 from ryu_apps.model.rules.firewalls import firewall_notices
 from ryu_apps.model.tenants import DEFAULT_NAMESPACE, GLOBAL_VNID, VNIDS, WITH_VNID, NetNamespace
@@ -40,8 +40,8 @@ def make_global(draft: Draft, namespaces: Iterable[str]) -> None:
     join(draft, namespaces, DEFAULT_NAMESPACE)
 
 
-def free_vnids(view: View) -> Iterator[int]:
-    yield from free_numbers(VNIDS, lambda vnid: view.count(WITH_VNID(vnid)))
+def free_vnids(draft: Draft) -> Iterator[int]:
+    yield from allocate(draft, VNIDS, WITH_VNID)
     raise ConflictError(f"all {len(VNIDS):,} VNIDs are in use")
 
 

@@ -13,6 +13,9 @@ from ryu_apps.model.pods import PodSpec
 from ryu_apps.model.resource import Key, Lookup, Metadata, Resource, Value
 from ryu_apps.model.selectors import Selector
 
+NO_PODS_ANNOTATION = "ryushift.io/no-pods"
+"""Marks a workload in an export whose pods were all deleted, so that restoring makes none."""
+
 
 class PodTemplate(Value, frozen=True):
     metadata: Metadata = field(default_factory=Metadata)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import msgspec
 
 from ryu_apps.errors import ConflictError, RyushiftError, SwitchError
+from ryu_apps.node.egress_ips import EgressIpError
 from ryu_apps.node.netfilter import Netfilter
 from ryu_apps.pipelines.netfilter.updates import Poll, Update
 
@@ -55,9 +56,11 @@ class Agent:
                 self._stopped.wait(pause)
                 pause = min(pause * 2, _LAST_RETRY_SECONDS)
             else:
+                culprit = ""
                 if update.number and not self._stopped.is_set():
-                    self._carry_out(update, is_new=update.number != poll.done)
-                poll, pause = Poll(poll.agent, update.number, self.failure), _FIRST_RETRY_SECONDS
+                    culprit = self._carry_out(update, is_new=update.number != poll.done)
+                poll = Poll(poll.agent, update.number, self.failure, culprit)
+                pause = _FIRST_RETRY_SECONDS
         with suppress(RyushiftError):
             self._send(Poll(poll.agent, poll.done, leaving=True))
 
@@ -69,7 +72,8 @@ class Agent:
         reply = self._api.post(f"/v1/agents/{self._node}/poll", msgspec.to_builtins(poll))
         return msgspec.convert(reply, Update)
 
-    def _carry_out(self, update: Update, *, is_new: bool) -> None:
+    def _carry_out(self, update: Update, *, is_new: bool) -> str:
+        """Make an update. Returns the egress IP that it failed on, if it did."""
         try:
             if is_new:
                 self._netfilter.apply(update)
@@ -77,9 +81,10 @@ class Agent:
                 self._netfilter.mend()
         except SwitchError as error:
             self._report(str(error))
-        else:
-            self.failure = ""
-            self.synced.set()
+            return error.address if isinstance(error, EgressIpError) else ""
+        self.failure = ""
+        self.synced.set()
+        return ""
 
     def _report(self, failure: str) -> None:
         if failure != self.failure and not self._stopped.is_set():

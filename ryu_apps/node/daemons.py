@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import socket
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from ryu_apps.node.nameserver import NameServer
 from ryu_apps.node.readiness import PATIENCE_SECONDS
 from ryu_apps.node.servers.agent import ServerAgent
 from ryu_apps.node.switch import OpenVswitch
+from ryu_apps.supervisor import start_thread
 
 _SILENT_SECONDS = 60
 """After so long, a controller's machine is taken to be gone."""
@@ -22,12 +22,15 @@ _SILENT_SECONDS = 60
 class NodeDaemons:
     """The servers' files go in `folder`."""
 
-    def __init__(self, node: OpenVswitch, api: Client, folder: Path) -> None:
+    def __init__(
+        self, node: OpenVswitch, api: Client, folder: Path, *, runs_commands: bool = True
+    ) -> None:
         self.name = node.fabric.node
         # Each node prefers a controller of its own, and falls back on the others.
         urls = sorted(api.url.split(","), key=lambda url: hash((self.name, url)))
         self._api = Client(",".join(urls), api.token, timeout=_SILENT_SECONDS)
         self._node, self._folder = node, folder
+        self._runs_commands = runs_commands
         self._gateway = ""
         self._stop_names: Callable[[], None] = lambda: None
         self.agent = Agent(self._api, self.name)
@@ -52,7 +55,13 @@ class NodeDaemons:
     def take_servers(self) -> None:
         """Returns once the node has joined, and can be given servers."""
         if not self.server_agent:
-            self.server_agent = ServerAgent(self._api, self.name, self._folder, self._node.br_int)
+            self.server_agent = ServerAgent(
+                self._api,
+                self.name,
+                self._folder,
+                self._node.br_int,
+                runs_commands=self._runs_commands,
+            )
             self._run(self.server_agent.run)
             if not self.server_agent.synced.wait(PATIENCE_SECONDS):
                 raise UnavailableError(f"{self.name} could not offer to run servers; see the log")
@@ -68,4 +77,4 @@ class NodeDaemons:
     def _run(self, daemon: Callable[[], None]) -> None:
         # A thread starts in the namespace of the one that made it.
         with self._node.entered():
-            threading.Thread(target=daemon, daemon=True).start()
+            start_thread("agent", daemon, self.name)

@@ -18,6 +18,14 @@ _ETH_ARP = 0x0806
 _ARP = struct.Struct("!HHBBH6s4s6s4s")
 
 
+class EgressIpError(SwitchError):
+    """The node cannot hold one egress IP."""
+
+    def __init__(self, address: str, problem: object) -> None:
+        super().__init__(f"egress IP {address}: {problem}")
+        self.address = address
+
+
 def hold(wanted: Collection[str], beside: str) -> set[str]:
     """Hold these addresses and no others. Returns those that were held before."""
     links = json.loads(run("ip", "-json", "address", "show"))
@@ -28,9 +36,21 @@ def hold(wanted: Collection[str], beside: str) -> set[str]:
     uplink = next((link for link, one in found if one["local"] == beside), None)
     for address in sorted(set(wanted) - held.keys()):
         if uplink is None:
-            raise SwitchError(f"egress IP {address}: no interface has the node's address, {beside}")
-        run("ip", "address", "add", f"{address}/32", "dev", uplink["ifname"], "metric", str(OURS))
-        _announce(address, uplink)
+            raise EgressIpError(address, f"no interface has the node's address, {beside}")
+        try:
+            run(
+                "ip",
+                "address",
+                "add",
+                f"{address}/32",
+                "dev",
+                uplink["ifname"],
+                "metric",
+                str(OURS),
+            )
+            _announce(address, uplink)
+        except SwitchError as error:
+            raise EgressIpError(address, error) from error
     return set(held)
 
 

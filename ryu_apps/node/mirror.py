@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Change, Cluster
 from ryu_apps.model.kinds import from_manifest
+
+log = logging.getLogger(__name__)
 
 DISCONNECTED = -1
 
@@ -27,12 +29,14 @@ class Mirror:
         """Each revision, once the cluster holds it; DISCONNECTED whenever the controller goes."""
         while True:
             # Always from a reset: a restarted controller may have another store.
-            with suppress(RyushiftError):
+            try:
                 for update in self._api.watch():
                     changes = self._changes(update)
                     with self.lock:
                         self.cluster.apply(changes)
                     yield update["revision"]
+            except RyushiftError as error:
+                log.debug("the watch ended: %s", error)
             yield DISCONNECTED
             time.sleep(0.1)
 

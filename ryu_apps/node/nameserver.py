@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 
 import dns.exception
 import dns.flags
@@ -20,6 +22,9 @@ import dns.rrset
 
 from ryu_apps.model.cluster import View
 from ryu_apps.node.names import records
+from ryu_apps.supervisor import supervise
+
+log = logging.getLogger(__name__)
 
 TTL = 1
 MAX_ALIASES = 8
@@ -48,8 +53,9 @@ class NameServer:
                     listener.shutdown(socket.SHUT_RDWR)
 
         tcp.listen()
-        _spawn(self._serve_udp, udp, stopped)
-        _spawn(self._serve_tcp, tcp, stopped)
+        _spawn(self._serve, self._answer_datagram, udp, stopped)
+        seats = threading.Semaphore(MAX_TCP_CLIENTS)
+        _spawn(self._serve, partial(self._accept, seats), tcp, stopped)
         return stop
 
     def answer(self, query: dns.message.Message, asker: str) -> dns.message.Message:
@@ -85,35 +91,52 @@ class NameServer:
         response.answer.clear()
         return dns.rcode.SERVFAIL
 
-    def _serve_udp(self, listener: socket.socket, stopped: threading.Event) -> None:
-        with listener:
+    def _serve(
+        self,
+        take_one: Callable[[socket.socket], None],
+        listener: socket.socket,
+        stopped: threading.Event,
+    ) -> None:
+        def serve() -> None:
             while not stopped.is_set():
-                with suppress(OSError, dns.exception.DNSException):
-                    data, peer = listener.recvfrom(_LARGEST_MESSAGE)
-                    query = dns.message.from_wire(data)
-                    room = max(query.payload, _SMALLEST_DATAGRAM)
-                    listener.sendto(_wire(self.answer(query, peer[0]), room), peer)
+                try:
+                    take_one(listener)
+                except (ConnectionError, dns.exception.DNSException) as error:
+                    log.debug("a client went away, or sent no query: %s", error)
+                except OSError:
+                    if not stopped.is_set():
+                        raise
 
-    def _serve_tcp(self, listener: socket.socket, stopped: threading.Event) -> None:
-        seats = threading.Semaphore(MAX_TCP_CLIENTS)
         with listener:
-            while not stopped.is_set():
-                with suppress(OSError):
-                    client, peer = listener.accept()
-                    if seats.acquire(blocking=False):
-                        _spawn(self._converse, client, peer[0], seats)
-                    else:
-                        client.close()
+            supervise("name server", serve)
+
+    def _answer_datagram(self, listener: socket.socket) -> None:
+        data, peer = listener.recvfrom(_LARGEST_MESSAGE)
+        query = dns.message.from_wire(data)
+        reply = _wire(self.answer(query, peer[0]), max(query.payload, _SMALLEST_DATAGRAM))
+        try:
+            listener.sendto(reply, peer)
+        except OSError as error:  # one client's odd address must not pause the others
+            log.debug("cannot answer %s: %s", peer[0], error)
+
+    def _accept(self, seats: threading.Semaphore, listener: socket.socket) -> None:
+        client, peer = listener.accept()
+        if seats.acquire(blocking=False):
+            _spawn(self._converse, client, peer[0], seats)
+        else:
+            client.close()
 
     def _converse(self, client: socket.socket, asker: str, seats: threading.Semaphore) -> None:
-        with client, suppress(OSError, EOFError, dns.exception.DNSException):
-            client.setblocking(False)
-            while True:
-                deadline = time.time() + _TCP_IDLE_SECONDS
-                query, _ = dns.query.receive_tcp(client, deadline)
-                wire = _wire(self.answer(query, asker), _LARGEST_MESSAGE)
-                dns.query.send_tcp(client, wire, deadline)
-        seats.release()
+        try:
+            with client, suppress(OSError, EOFError, dns.exception.DNSException):
+                client.setblocking(False)
+                while True:
+                    deadline = time.time() + _TCP_IDLE_SECONDS
+                    query, _ = dns.query.receive_tcp(client, deadline)
+                    wire = _wire(self.answer(query, asker), _LARGEST_MESSAGE)
+                    dns.query.send_tcp(client, wire, deadline)
+        finally:
+            seats.release()
 
 
 def _wire(response: dns.message.Message, room: int) -> bytes:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 from pathlib import Path
 
-from ryu_apps.errors import SwitchError
+from ryu_apps.errors import SwitchError, UnavailableError
 from ryu_apps.home import calling_user, search_path
+from ryu_apps.processes import USUAL_SECONDS, finish
 
 _PACKAGES = {
     "nft": "nftables",
@@ -48,15 +48,29 @@ def require(program: str) -> str:
     return path
 
 
-def run(program: str, *arguments: str, stdin: str = "", folder: Path | None = None) -> str:
+def run(
+    program: str,
+    *arguments: str,
+    stdin: str = "",
+    folder: Path | None = None,
+    seconds: float = USUAL_SECONDS,
+) -> str:
     """What the program printed. Raises SwitchError, with its complaint, if it fails."""
     command = [require(program), *arguments]
     try:
-        done = subprocess.run(
-            command, input=stdin, cwd=folder, capture_output=True, text=True, errors="replace"
+        done = finish(
+            command,
+            seconds,
+            input=stdin,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            errors="replace",
         )
+    except UnavailableError as error:
+        raise SwitchError(str(error)) from error
     except OSError as error:
         raise SwitchError(f"cannot run {program}: {error.strerror}") from error
     if done.returncode:
         raise SwitchError(f"{program}: {' '.join(done.stderr.split())[:_LONGEST_COMPLAINT]}")
-    return done.stdout
+    return str(done.stdout)

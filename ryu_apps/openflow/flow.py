@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from hashlib import blake2b
@@ -12,10 +12,14 @@ from zlib import crc32
 from msgspec import Struct
 
 from ryu_apps.model.resource import Key
-from ryu_apps.openflow.actions import Action, actions_text
-from ryu_apps.openflow.match import Match, match_text
+from ryu_apps.openflow.actions import Action, actions_text, load, resubmit
+from ryu_apps.openflow.fields import REG, Term
+from ryu_apps.openflow.match import Match, match, match_text
 
 REASON_BITS = 20
+MAX_ACTION_BYTES = 32 << 10
+"""In one flow. An OpenFlow message holds 64 KiB, and a flow must also fit in a switch's reply."""
+PIECE = REG[8].bits(0, 16, name="piece", purpose="The piece of a split flow to run next, or 0.")
 
 
 class Stage(IntEnum):
@@ -41,8 +45,11 @@ class Item(Protocol):
     def slot(self) -> Hashable:
         """Where it goes. A node holds one item in each slot."""
 
-    def merged(self, claims: Sequence[Any]) -> Item:
-        """The one item that stands for all that claim this slot, of which this is the first."""
+    def merged(self, claims: Sequence[Any]) -> Sequence[Item]:
+        """Combine all the items that claim this slot, of which this is the first.
+
+        The first item returned takes the slot. Any others hold what did not fit in it.
+        """
 
 
 ItemT_co = TypeVar("ItemT_co", bound=Item, covariant=True)
@@ -51,6 +58,11 @@ ItemT_co = TypeVar("ItemT_co", bound=Item, covariant=True)
 class Owned(Struct, Generic[ItemT_co], frozen=True, order=True, gc=False, cache_hash=True):
     owner: Key
     item: ItemT_co
+
+
+def is_foundation(owner: Key) -> bool:
+    """Whether it owns the flows that a whole bridge rests on, rather than one resource's."""
+    return owner.kind in ("Node", "Pipeline")
 
 
 class _FlowFields(NamedTuple):
@@ -90,12 +102,45 @@ class Flow(_FlowFields):
     def match(self) -> Match:
         return self.slot[2]
 
-    def merged(self, claims: Sequence[Flow]) -> Flow:
+    @property
+    def is_clause(self) -> bool:
+        """Whether it is a clause of conjunctions, which no packet ever visits."""
+        return self.shared and self.actions[0].text.startswith("conjunction(")
+
+    def merged(self, claims: Sequence[Flow]) -> Sequence[Flow]:
         # OVS allows no ordinary action beside a conjunction, and such a flow decides by itself.
         if plain := [flow for flow in claims if not flow.shared]:
-            return min(plain)
-        actions = (action for run in sorted({flow.actions for flow in claims}) for action in run)
-        return Flow(*self.slot, *actions, says=self.says, shared=True, logical=self.logical)
+            return [min(plain)]
+        pieces: list[list[Action]] = [[]]
+        room = MAX_ACTION_BYTES
+        for actions in sorted({flow.actions for flow in claims}):
+            size = sum([len(action.wire) for action in actions])
+            if size > room:
+                pieces.append([])
+                room = MAX_ACTION_BYTES
+            pieces[-1] += actions
+            room -= size
+        return list(self._as_clauses(pieces) if self.is_clause else self._as_calls(pieces))
+
+    def _as_clauses(self, pieces: list[list[Action]]) -> Iterator[Flow]:
+        """Give each piece a match that means the same: PIECE is 0, under a mask of its own."""
+        for number, actions in enumerate(pieces):
+            yield self._piece(self.priority, PIECE.equals(0, number), actions)
+
+    def _as_calls(self, pieces: list[list[Action]]) -> Iterator[Flow]:
+        """Have the first piece call the others, each of which clears PIECE before it acts."""
+        numbers = range(1, len(pieces))
+        calls = [one for n in numbers for one in (load(PIECE, n), resubmit(self.table))]
+        yield self._piece(self.priority, PIECE.equals(0, 0), pieces[0] + calls)
+        for n in numbers:
+            yield self._piece(self.priority + 1, PIECE.equals(n), [load(PIECE, 0), *pieces[n]])
+
+    def _piece(self, priority: int, condition: Term, actions: list[Action]) -> Flow:
+        conditions = match(*self.match, condition) if condition.mask else self.match
+        return Flow(
+            self.table, priority, conditions, *actions,
+            says=self.says, shared=True, logical=self.logical,
+        )  # fmt: skip
 
     def __str__(self) -> str:
         conditions = ",".join(filter(None, (f"priority={self.priority}", match_text(self.match))))
@@ -113,8 +158,8 @@ class Meter(NamedTuple):
     def slot(self) -> int:
         return self.id
 
-    def merged(self, claims: Sequence[Meter]) -> Meter:
-        return self
+    def merged(self, claims: Sequence[Meter]) -> Sequence[Meter]:
+        return [self]
 
 
 @lru_cache(maxsize=1 << 14)

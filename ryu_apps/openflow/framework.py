@@ -152,12 +152,17 @@ def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, messag
     return None
 
 
-def serve_rest(ours: listeners.Application, serves: Callable[[str], bool]) -> None:
+def serve_rest(
+    ours: listeners.Application,
+    serves: Callable[[str], bool],
+    guarded: Callable[[listeners.Application], listeners.Application],
+) -> None:
     """Serve our REST API on Ryu's port, in front of the routes of any other Ryu apps."""
     theirs = None
     if IS_RYU:
         contexts = _app_manager.AppManager.get_instance().contexts.values()
         theirs = next((app for app in contexts if isinstance(app, _wsgi.WSGIApplication)), None)
+        theirs = theirs and guarded(theirs)
         _wsgi.start_service = lambda _: None
 
     files = _certificates()

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 import logging
 import os
+import resource
 import socket
 import ssl
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import eventlet
 import eventlet.wsgi
+from eventlet.green.ssl import GreenSSLSocket
 
+from ryu_apps.supervisor import supervise
 from ryu_apps.tls import certified_name, is_loopback
 
 Application = Callable[[dict[str, Any], Any], Iterable[bytes]]
@@ -26,6 +30,11 @@ log = logging.getLogger(__name__)
 HANDSHAKE_SECONDS = 10
 HTTP_CLIENTS = 4096
 IDLE_HTTP_SECONDS = 300
+FIRST_REQUEST_SECONDS = 20
+"""How long a new connection may stay silent."""
+_SPARE_FILES = 64
+"""Kept from REST's clients, for the store, subprocesses and some switches."""
+_ACCEPT_PAUSE_SECONDS = 0.05
 
 NODE, OPENFLOW = "ryushift.node", "ryushift.openflow"
 """In a request's environment: what its certificate names, and OpenFlow's protocol and port."""
@@ -53,6 +62,43 @@ def _listen(host: str, port: int, option: str) -> Any:
         give_up(f"cannot listen on {host}:{port}: {error.strerror}; choose another with {option}")
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _accept(listener: Any, serve: Callable[[Any, Any], None], spawn: Callable[..., None]) -> None:
+    """Serve each connection in a green thread. With no file to spare, it waits in the backlog."""
+    told = False
+    while True:
+        try:
+            connection, address = listener.accept()
+        except OSError as error:
+            if not told:
+                log.warning("cannot accept connections for now: %s", error.strerror)
+            told = True
+            eventlet.sleep(_ACCEPT_PAUSE_SECONDS)
+        else:
+            told = False
+            spawn(serve, connection, address)
+
+
+def _forgetting_errors(call: Callable[..., Any]) -> Callable[..., Any]:
+    """Empty OpenSSL's queue of errors whenever a TLS call fails.
+
+    Python 3.13 leaves a broken pipe there. Green threads share the queue, so the next
+    connection that has to wait for data would be told of that error as its own.
+    """
+
+    def guarded(*arguments: Any, **options: Any) -> Any:
+        try:
+            return call(*arguments, **options)
+        except OSError:
+            with suppress(ssl.SSLError):  # Python does empty the queue as it raises this
+                ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).set_ciphers("none")
+            raise
+
+    return guarded
+
+
+GreenSSLSocket._call_trampolining = _forgetting_errors(GreenSSLSocket._call_trampolining)
 
 
 def _guard(host: str, option: str, files: Certificates) -> None:
@@ -108,8 +154,9 @@ class OpenFlowServer:
         log.info("OpenFlow on %s:%s:%d", "ssl" if tls else "tcp", *address)
 
     def serve_forever(self) -> None:
-        while True:
-            eventlet.spawn_n(self._serve, *self._listener.accept())
+        supervise(
+            "OpenFlow listener", partial(_accept, self._listener, self._serve, eventlet.spawn_n)
+        )
 
     def _serve(self, connection: Any, address: Any) -> None:
         try:
@@ -122,33 +169,51 @@ class OpenFlowServer:
             connection.close()
 
 
-class _Https(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
-    """Eventlet would shake hands as it accepts, so that one silent client held up all others."""
+class _Http(eventlet.wsgi.HttpProtocol):  # type: ignore[misc]
+    """Eventlet's handler, which also times a silent client out and always closes its files."""
 
-    def __init__(self, context: ssl.SSLContext, state: list[Any], server: Any) -> None:
-        try:
-            state[1] = _secured(context, state[1])
-            state[1].settimeout(IDLE_HTTP_SECONDS)
-            self._node = certified_name(state[1])
-            super().__init__(state, server)
-        except ssl.SSLCertVerificationError as error:
-            log.warning("the certificate from %s is refused: %s", state[0][0], error.verify_message)
-        except OSError as error:
-            log.debug("the connection from %s failed: %s", state[0][0], error)
+    def setup(self) -> None:
+        super().setup()
+        self.connection.settimeout(FIRST_REQUEST_SECONDS)
 
     def get_environ(self) -> dict[str, Any]:
-        return {**super().get_environ(), "wsgi.url_scheme": "https", NODE: self._node}
+        self.connection.settimeout(IDLE_HTTP_SECONDS)
+        environ: dict[str, Any] = super().get_environ()
+        if isinstance(self.connection, GreenSSLSocket):
+            environ |= {"wsgi.url_scheme": "https", NODE: certified_name(self.connection)}
+        return environ
+
+    def finish(self) -> None:
+        # Each holds the socket open, and closing one fails if it has unsent data for a lost client.
+        for file in (self.wfile, self.rfile):
+            with suppress(OSError):
+                file.close()
 
 
 def serve_http(application: Application, host: str, port: int, files: Certificates) -> None:
-    """With TLS off loopback. A client needs no certificate, since the token serves as well."""
+    """Serve REST, with TLS off loopback. A client may show the token or a certificate."""
     _guard(host, "--wsapi-host", files)
     tls = None if is_loopback(host) else _context(files, ssl.CERT_OPTIONAL)
-    eventlet.spawn_n(
-        eventlet.wsgi.server, _listen(host, port, "--wsapi-port"), application,
-        log=logging.getLogger(f"{__name__}.http"), log_output=False, debug=False,
-        minimum_chunk_size=0, max_size=HTTP_CLIENTS, socket_timeout=IDLE_HTTP_SECONDS,
-        protocol=partial(_Https, tls) if tls else eventlet.wsgi.HttpProtocol,
+    listener, quiet = _listen(host, port, "--wsapi-port"), logging.getLogger(f"{__name__}.http")
+    quiet.setLevel(logging.WARNING)
+    server = eventlet.wsgi.Server(
+        listener, listener.getsockname(), application, log=quiet, log_output=False, debug=False,
+        minimum_chunk_size=0, protocol=_Http,
     )  # fmt: skip
-    logging.getLogger(f"{__name__}.http").setLevel(logging.WARNING)
+
+    def serve(connection: Any, address: Any) -> None:
+        try:
+            # Here and not as it is accepted, where one silent client would hold up all others.
+            connection = _secured(tls, connection) if tls else connection
+            server.process_request([address, connection, eventlet.wsgi.STATE_IDLE])
+        except ssl.SSLCertVerificationError as error:
+            log.warning("the certificate from %s is refused: %s", address[0], error.verify_message)
+        except OSError as error:
+            log.debug("the connection from %s failed: %s", address[0], error)
+        finally:
+            connection.close()
+
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    clients = eventlet.GreenPool(min(HTTP_CLIENTS, max(most_files - _SPARE_FILES, most_files // 2)))
+    eventlet.spawn_n(supervise, "REST listener", partial(_accept, listener, serve, clients.spawn_n))
     log.info("REST on %s://%s:%d", "https" if tls else "http", host, port)

@@ -28,6 +28,10 @@ _SHORTHANDS = {
 }
 
 
+class ContradictionError(ValueError):
+    """A match was asked for that no packet could meet."""
+
+
 @lru_cache(maxsize=1 << 14)
 def term(field: Field, value: int | str) -> Term:
     """A condition on a field: a number, an address, a CIDR, a MAC, "+trk-new" or "later"."""
@@ -57,10 +61,17 @@ def narrowed(condition: Term) -> Match:
 
 
 def match(*terms: Term, **named: int | str) -> Match:
-    """All of the conditions, in one canonical form: equal matches are equal values."""
+    """All of the conditions, in one canonical form: equal matches are equal values.
+
+    Raises ContradictionError if two of them want different values of one bit.
+    """
     by_field: dict[Field, Term] = {}
     for new in (*terms, *[term(FIELDS[name], value) for name, value in named.items()]):
         if old := by_field.get(new.field):
+            if (old.value ^ new.value) & old.mask & new.mask:
+                raise ContradictionError(
+                    f"no packet has both {_term_text(old)} and {_term_text(new)}"
+                )
             new = Term(new.order, new.field, new.value | old.value, new.mask | old.mask)
         if new.mask:
             by_field[new.field] = new
@@ -78,6 +89,11 @@ icmp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["ICMP"])
 tcp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["TCP"])
 udp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["UDP"])
 sctp = _shorthand(dl_type=IPV4, nw_proto=IP_PROTOCOLS["SCTP"])
+
+
+def to_port(protocol: str, port: int) -> Match:
+    """IPv4 packets of "TCP", "UDP" or "SCTP" for one port."""
+    return ip(nw_proto=IP_PROTOCOLS[protocol], **{f"{protocol.lower()}_dst": port})
 
 
 def masked_range(first: int, last: int) -> Iterator[tuple[int, int]]:

@@ -24,6 +24,27 @@ _ERROR_TYPES = {
 _ERRORS = {(5, 1): "the table is full", (12, 10): "out of meters"}
 
 
+class Error(NamedTuple):
+    """An OpenFlow error's type and code."""
+
+    kind: int
+    code: int
+
+    @property
+    def is_about_content(self) -> bool:
+        """False if it is about the connection or the bundle, as when we are no longer master."""
+        return self not in _ABOUT_THE_CONNECTION and self not in _ABOUT_A_BUNDLE
+
+    def __str__(self) -> str:
+        words = _ERRORS.get(self) or _ERROR_TYPES.get(self.kind, "refused")
+        return f"{words} (OpenFlow error {self.kind}.{self.code})"
+
+
+TABLE_FULL = Error(5, 1)
+_ABOUT_THE_CONNECTION = {Error(1, 5), Error(1, 10)}
+_ABOUT_A_BUNDLE = {Error(0xFFFF, code) for code in range(2300, 2316)}
+
+
 class Port(NamedTuple):
     number: int
     mac: str
@@ -106,7 +127,5 @@ def reports_others(report: bytes) -> bool:
     return any(event[2:4] != abbreviated for event in _records([report], 24))
 
 
-def error_text(message: bytes) -> str:
-    kind, code = struct.unpack_from("!HH", message, 8)
-    words = _ERRORS.get((kind, code)) or _ERROR_TYPES.get(kind, "refused")
-    return f"{words} (OpenFlow error {kind}.{code})"
+def error(message: bytes) -> Error:
+    return Error(*struct.unpack_from("!HH", message, 8))

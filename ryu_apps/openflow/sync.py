@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, cast
 
 from ryu_apps.errors import SwitchError
+from ryu_apps.model.resource import Key
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import Channel, Reply
 from ryu_apps.openflow.drift import Drift, drift
-from ryu_apps.openflow.flow import Flow, Meter, Owned, cookie
+from ryu_apps.openflow.flow import Flow, Meter, Owned, cookie, is_foundation
 from ryu_apps.openflow.match import Match
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import LiveFlow
 
 Updates = Mapping[Hashable, Owned[Any] | None]
 """What each slot is to hold from now on; None for nothing."""
+_LONGEST_QUOTE = 300
 Causes = Sequence[Owned[Any] | None]
 """What each message of a request is for."""
+
+
+class RefusedItemsError(SwitchError):
+    """A node refused a change because of these owners' items, and would take it without them."""
+
+    def __init__(self, reasons: Mapping[Key, str]) -> None:
+        super().__init__("; ".join(f"{owner}: {why}" for owner, why in islice(reasons.items(), 3)))
+        self.reasons = reasons
 
 
 class Sync:
@@ -50,21 +61,23 @@ class Sync:
 
     def update(self, updates: Updates, strays: Sequence[LiveFlow] = ()) -> None:
         """Make all the changes to flows, or raise SwitchError and make none."""
-        flows, causes, meters, unused_meters = [], [], [], set()
+        added: list[Owned[Any]] = []
+        meters: list[Owned[Any]] = []
+        deleted, unused_meters = [], set()
         for slot, owned in updates.items():
-            if not isinstance(slot, int):
-                flows.append(cast("tuple[int, int, Match]", slot))
-                causes.append(owned)
-            elif owned:
-                meters.append(owned)
+            if owned:
+                (meters if isinstance(slot, int) else added).append(owned)
+            elif not isinstance(slot, int):
+                deleted.append(cast("tuple[int, int, Match]", slot))
             elif slot in self._meters:
                 unused_meters.add(slot)
         if meters:
             self._set_meters(meters)
-        if flows or strays:
+        if deleted or added or strays:
             # Made as they are sent, so that the switch reads meanwhile and few are held at once.
-            bundle = chain(map(_deletion, strays), map(_flow_mod, flows, causes))
-            self._commit(bundle, [None] * len(strays) + causes)
+            # Deletions go first, to make room in a table that has a limit.
+            bundle = chain(map(_delete_stray, strays), map(_delete, deleted), map(_add, added))
+            self._commit(bundle, [None] * (len(strays) + len(deleted)) + added)
         if unused_meters:
             self._channel.ask(map(messages.delete_meter, unused_meters))
             self._meters -= unused_meters
@@ -90,27 +103,47 @@ class Sync:
         _check(self._channel.ask([messages.COMMIT_BUNDLE]), causes)
 
 
-def _deletion(flow: LiveFlow) -> Message:
+def _delete_stray(flow: LiveFlow) -> Message:
     return messages.delete_flow(flow.table, flow.priority, messages.oxm_match(flow.match))
 
 
-def _flow_mod(slot: tuple[int, int, Match], owned: Owned[Flow] | None) -> Message:
+def _delete(slot: tuple[int, int, Match]) -> Message:
     table, priority, match = slot
-    if owned is None:
-        return messages.delete_flow(table, priority, messages.match_wire(match))
+    return messages.delete_flow(table, priority, messages.match_wire(match))
+
+
+def _add(owned: Owned[Flow]) -> Message:
     try:
         message = messages.add_flow(owned.item, cookie(owned))
     except struct.error:
         message = None
     if message is None or len(message.body) > messages.MAX_BODY:
-        raise SwitchError(f"{owned.owner}: a flow in table {table:d} outgrows OpenFlow's 64 KiB")
+        problem = f"a flow in table {owned.item.table:d} outgrows OpenFlow's 64 KiB"
+        raise RefusedItemsError({owned.owner: problem})
     return message
 
 
 def _check(answers: Iterable[Reply], causes: Causes) -> None:
-    for reply in answers:
-        if reply.is_error:
-            problem = replies.error_text(reply.message)
-            if cause := causes[reply.request]:
-                problem = f"{cause.owner}: {problem}: {cause.item}"
-            raise SwitchError(problem)
+    """Raise if the switch refused anything, naming the owners at fault where there are any."""
+    reasons: dict[Key, str] = {}
+    for reply in (reply for reply in answers if reply.is_error):
+        error = replies.error(reply.message)
+        cause = causes[reply.request] if reply.request < len(causes) else None
+        if cause and error.is_about_content:
+            if error == replies.TABLE_FULL:
+                cause = _largest_claim(cause.item.table, causes)
+            reasons.setdefault(cause.owner, f"{error}: {str(cause.item)[:_LONGEST_QUOTE]}")
+        elif not reasons:
+            raise SwitchError(str(error))
+    if reasons:
+        raise RefusedItemsError(reasons)
+
+
+def _largest_claim(table: int, causes: Causes) -> Owned[Flow]:
+    """A flow of the owner that adds most to a full table. The flow that overflowed is chance.
+
+    The node's own flows come last, since without them nothing passes.
+    """
+    added = [cause for cause in causes if cause and cause.item.table == table]
+    sizes = Counter(cause.owner for cause in added)
+    return max(added, key=lambda cause: (not is_foundation(cause.owner), sizes[cause.owner]))

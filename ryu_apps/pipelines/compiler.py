@@ -8,11 +8,12 @@ run read, so no rule holds any logic about change, and the result always equals 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from ryu_apps.model.addresses import derived_mac
 from ryu_apps.model.cluster import Cluster, Delta, View
+from ryu_apps.model.holds import HIDING
 from ryu_apps.model.resource import Key, Lookup, R, Resource
 from ryu_apps.openflow.flow import Flow, Item, Owned
 from ryu_apps.openflow.replies import Port
@@ -20,6 +21,7 @@ from ryu_apps.openflow.replies import Port
 Rule = Callable[..., "Output"]
 
 _RUNS_BETWEEN_PAUSES = 200
+_ANY_HIDDEN = HIDING()
 
 
 class Part(tuple[Any, ...]):
@@ -53,7 +55,10 @@ Output = Iterator[Item | Part | Each]
 
 
 class Site(View):
-    """What a rule may read: the cluster, and the ports of this node's bridge."""
+    """What a rule may read: the cluster, and the ports of this node's bridge.
+
+    Resources that wait for a hold are left out, which closes them.
+    """
 
     def __init__(self, cluster: Cluster, node: str, ports: Mapping[str, Port] | None) -> None:
         self.node = node
@@ -63,11 +68,17 @@ class Site(View):
 
     def at(self, key: Key) -> Resource | None:
         self.reads.add(key)
-        return self._cluster.at(key)
+        return None if self.hides(key) else self._cluster.at(key)
 
     def find(self, lookup: Lookup[R]) -> Collection[R]:
         self.reads.add(lookup)
-        return self._cluster.find(lookup)
+        found = self._cluster.find(lookup)
+        if self._cluster.count(_ANY_HIDDEN):
+            return [resource for resource in found if not self.hides(resource.key)]
+        return found
+
+    def hides(self, key: Key) -> bool:
+        return bool(self._cluster.count(_ANY_HIDDEN) and self._cluster.count(HIDING(key)))
 
     def count(self, lookup: Lookup[Any]) -> int:
         return len(self.find(lookup))
@@ -120,6 +131,13 @@ class Compiler:
     ) -> None:
         self.output: dict[Hashable, Owned[Any]] = {}
         """By slot, as of the last `settle`."""
+        self.tolerates_errors = False
+        """Whether a rule that raises is listed in `errors`, rather than ending the compile."""
+        self._errors: dict[_Run, Exception] = {}
+        self._withheld: Set[Key] = frozenset()
+        self._substitutes = _Run(root, (), Key("Node", "", node), 0)
+        self._overflow: dict[Hashable, list[Hashable]] = {}
+        """For each slot whose items did not fit in one, the slots of the rest."""
         self._cluster = cluster
         self._site = Site(cluster, node, None if ports is None else dict(ports))
         self._parts: dict[Hashable, _Run] = {}
@@ -166,7 +184,25 @@ class Compiler:
                 self._repeat(run)
             if (runs := runs + 1) % _RUNS_BETWEEN_PAUSES == 0:
                 pause()
-        return self._resolve()
+        return self.resolve()
+
+    def withhold(self, owners: Set[Key], substitutes: Iterable[Item] = ()) -> None:
+        """From the next `resolve` on, leave out these owners' items, and add some others."""
+        if changed := owners ^ self._withheld:
+            self._withheld = owners
+            for claims in self._claims.values():
+                if any(claim.owner in changed for claim in claims):
+                    self._unsettled_claims(claims[0])
+        run = self._substitutes
+        self._record(run, (), tuple(Owned(run.owner, item) for item in substitutes))
+
+    def owners(self) -> set[Key]:
+        """Every owner that has an item here, withheld or not."""
+        return {claim.owner for claims in self._claims.values() for claim in claims}
+
+    def errors(self) -> dict[Key, Exception]:
+        """The owners whose rules raised when they last ran."""
+        return {run.owner: error for run, error in self._errors.items()}
 
     def flows(self) -> list[Owned[Flow]]:
         """The settled flows, in the order of a dump."""
@@ -181,7 +217,7 @@ class Compiler:
         self._site.reads = set()
         items, former = [], run.children
         children: dict[Hashable, _Run] = {}
-        for thing in run.rule(self._site, *run.args):
+        for thing in self._run(run):
             if not isinstance(thing, Part | Each):
                 items.append(Owned(run.owner, thing))
             elif thing not in children:
@@ -189,6 +225,17 @@ class Compiler:
         self._record(run, tuple(self._site.reads), tuple(items))
         run.children = children or _CHILDLESS
         self._release(former)
+
+    def _run(self, run: _Run) -> Iterable[Item | Part | Each]:
+        if self._errors:
+            self._errors.pop(run, None)
+        try:
+            return list(run.rule(self._site, *run.args))
+        except Exception as error:
+            if not self.tolerates_errors:
+                raise
+            self._errors[run] = error
+            return ()
 
     def _begin(self, spec: Part | Each, parent: _Run) -> _Run:
         rule, args, owner = spec[:3]
@@ -209,7 +256,7 @@ class Compiler:
         members = self._cluster.members(lookup)
         for key in changed:
             run = each.children.get(key)
-            if key in members:
+            if key in members and not self._site.hides(key):
                 owner = key if each.owner is _MEMBER else each.owner
                 run = each.children[key] = run or _Run(each.rule, (), owner, each.depth + 1)
                 run.args = (members[key], *each.args)
@@ -219,6 +266,7 @@ class Compiler:
 
     def _withdraw(self, run: _Run) -> None:
         self._stale[run.depth].pop(run, None)
+        self._errors.pop(run, None)
         self._record(run, (), ())
         self._release(run.children)
 
@@ -253,23 +301,45 @@ class Compiler:
         self._unsettled[id(claims)] = slot, claims  # a match is slow to hash
         return claims
 
-    def _resolve(self) -> dict[Hashable, Owned[Any] | None]:
+    def resolve(self) -> dict[Hashable, Owned[Any] | None]:
+        """Return the slots whose content is now different, without running any rule."""
         updates: dict[Hashable, Owned[Any] | None] = {}
         for slot, claims in self._unsettled.values():
             if not claims:
                 del self._claims[slot]
-                if self.output.pop(slot, None):
-                    updates[slot] = None
-                continue
-            winner = claims[0] if len(claims) == 1 else _merged(set(claims))
-            if self.output.get(slot) != winner:
-                updates[slot] = self.output[slot] = winner
+            elif self._withheld:
+                claims = [claim for claim in claims if claim.owner not in self._withheld]
+            winners = claims if len(claims) < 2 else _merged(set(claims))
+            if len(winners) > 1 or (self._overflow and slot in self._overflow):
+                self._spill(slot, winners[1:], updates)
+            self._fill(slot, winners[0] if winners else None, updates)
         self._unsettled.clear()
         return updates
 
+    def _spill(
+        self, slot: Hashable, rest: list[Owned[Any]], updates: dict[Hashable, Owned[Any] | None]
+    ) -> None:
+        wanted: dict[Hashable, Owned[Any] | None] = dict.fromkeys(self._overflow.pop(slot, ()))
+        if rest:
+            self._overflow[slot] = [piece.item.slot for piece in rest]
+            wanted.update(zip(self._overflow[slot], rest, strict=True))
+        for further, piece in wanted.items():
+            self._fill(further, piece, updates)
 
-def _merged(claims: Collection[Owned[Any]]) -> Owned[Any]:
-    """One item for a slot. It belongs to whoever asked for just that, or else to the first."""
+    def _fill(
+        self, slot: Hashable, owned: Owned[Any] | None, updates: dict[Hashable, Owned[Any] | None]
+    ) -> None:
+        if owned is None:
+            if self.output.pop(slot, None):
+                updates[slot] = None
+        elif self.output.get(slot) != owned:
+            updates[slot] = self.output[slot] = owned
+
+
+def _merged(claims: Collection[Owned[Any]]) -> list[Owned[Any]]:
+    """The items for one slot. Each belongs to whoever asked for just that, or else to the first."""
     first = min(claims)
-    item = first.item.merged([claim.item for claim in claims])
-    return min((claim for claim in claims if claim.item == item), default=Owned(first.owner, item))
+    return [
+        min((claim for claim in claims if claim.item == item), default=Owned(first.owner, item))
+        for item in first.item.merged([claim.item for claim in claims])
+    ]

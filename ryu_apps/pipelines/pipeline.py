@@ -7,13 +7,21 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ryu_apps.model.cluster import Change, View
-from ryu_apps.model.resource import Key
+from ryu_apps.model.holds import Flush
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.resource import Key, every
 from ryu_apps.openflow.actions import Action
 from ryu_apps.openflow.fields import Bits
-from ryu_apps.openflow.flow import Stage
+from ryu_apps.openflow.flow import Flow, Stage
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Rule
+
+Isolate = Callable[[View, str, Key], Iterable[Key | Flow]]
+"""What else it takes to close an owner on a node, once that owner's own flows are withheld.
+
+That is further owners to withhold, which needs no room in any table, and sometimes a drop.
+"""
 
 
 class Place(NamedTuple):
@@ -49,13 +57,19 @@ class Pipeline:
     registers: Sequence[Bits]
     root: Rule
     """Yields everything that belongs on a node's bridge."""
-    nodes: Callable[[View], Iterable[str]]
-    """The nodes that should have this bridge."""
+    is_on: Callable[[View, str], bool]
+    """Whether a node should have this bridge."""
+    isolate: Isolate
     concerns: Callable[[View, Sequence[Change]], Iterable[Place]]
-    """Where changes have to arrive before they have their full effect."""
+    """The ports that changes wait for, and the bridges, of those that were never programmed."""
     link: Callable[[View, str, Mapping[str, Port], int, int, str], Link | None]
     """From a node, its ports, datapath and port keys, and an address: where it may be learned."""
-    flushes: Callable[[Change], Iterable[tuple[str, Message]]]
-    """Messages that end the connections of what is gone, each for one node or for "", all."""
+    flushes: Callable[[Change], Iterable[Flush]]
+    """The connections that a change ends."""
+    flush_messages: Callable[[Flush], Iterable[Message]]
     options: Sequence[Message] = ()
     """What a bridge must be told before it can take the flows."""
+
+    def nodes(self, view: View) -> list[str]:
+        """The nodes that should have this bridge."""
+        return [node.name for node in view.find(every(HostSubnet)) if self.is_on(view, node.name)]

@@ -1,6 +1,7 @@
 """The store of several controllers: a log of revisions in etcd, and a snapshot to start from.
 
 live/head             the last revision; every commit compares and replaces it
+live/programmed/…     a mark for each bridge and agent that has been sent anything
 log/REVISION          its changes, or the number of chunks that hold them
 snapshot              the same for a whole cluster
 chunks/REVISION/ID/N  written beforehand, and of no effect until an entry names them
@@ -20,13 +21,24 @@ from ryu_apps.errors import ConflictError, UnavailableError
 from ryu_apps.model.cluster import Change
 from ryu_apps.model.resource import Key, Resource
 from ryu_apps.store import gateway
-from ryu_apps.store.gateway import MOST_BYTES, Gateway, InDoubtError, Request, absent, holds, put
-from ryu_apps.store.log import Snapshot
+from ryu_apps.store.gateway import (
+    MOST_BYTES,
+    MOST_OPERATIONS,
+    Gateway,
+    InDoubtError,
+    Request,
+    absent,
+    holds,
+    put,
+    under,
+)
+from ryu_apps.store.log import Snapshot, Target, presumed_programmed
 from ryu_apps.store.records import decoders
 
-FORMAT = 1
+FORMAT = 2
 HEAD, PULSE = b"live/head", b"live/pulse"
 """Every write under `live/` touches the pulse, so one read tells whether a watcher is behind."""
+PROGRAMMED = b"live/programmed/"
 DOUBT_SECONDS = 5.0
 """How long a commit that got no answer keeps asking what became of it."""
 _ENTRIES_A_READ = 200
@@ -75,6 +87,8 @@ class EtcdStore:
         if not etcd.get(head := self._key(HEAD)):
             etcd.transact([put(head, self._head(0))], absent({"key": head}))
         self._origin = self._read_head().origin
+        while (found := self._read_head()).format < FORMAT:
+            self._upgrade(found)
 
     def head(self) -> int:
         if (head := self._read_head()).origin != self._origin:
@@ -141,8 +155,29 @@ class EtcdStore:
         garbage = (self._between(name, 0, former.revision + 1) for name in (b"log", b"chunks"))
         self.etcd.transact([put(key, msgpack.encode(entry)), *map(gateway.delete, garbage)], same)
 
+    def programmed(self) -> list[Target]:
+        marks = self.etcd.range(under(self._key(PROGRAMMED))).kvs
+        return [json.decode(mark.value, type=Target) for mark in marks]
+
+    def mark_programmed(self, target: Target) -> None:
+        self._mark([target])
+
     def close(self) -> None:
         self.etcd.close()
+
+    def _mark(self, targets: Sequence[Target]) -> None:
+        marks = [
+            put(self._key(PROGRAMMED + "/".join(target).encode()), json.encode(target))
+            for target in targets
+        ]
+        for at in range(0, len(marks), MOST_OPERATIONS):
+            self.etcd.transact([*marks[at : at + MOST_OPERATIONS], put(self._key(PULSE), b"")])
+
+    def _upgrade(self, old: Head) -> None:
+        """From format 1. Changes nothing that matters if another controller writes meanwhile."""
+        self._mark(presumed_programmed(self.snapshot().resources))
+        head = self._key(HEAD)
+        self.etcd.transact([put(head, self._head(old.revision))], holds(head, json.encode(old)))
 
     def _settle(self, entry: _Entry, operations: list[Request], unmoved: Request) -> bool:
         """Whether a commit that got no answer won. Of it and its repeats, one at most can."""
@@ -197,7 +232,7 @@ class EtcdStore:
             raise self._replaced()
         try:
             version = json.decode(pair.value, type=dict[str, Any]).get("format")
-            if version == FORMAT:
+            if version in range(1, FORMAT + 1):
                 return json.decode(pair.value, type=Head)
         except DecodeError:
             version = "unknown"

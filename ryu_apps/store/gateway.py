@@ -29,10 +29,16 @@ _URL = re.compile(rf"etcd(s?)://({_MEMBER}(?:,{_MEMBER})*)(?:/([\w.-]*)/?)?", re
 # The codes of gRPC after which a write may have taken effect. etcd makes the one that fills it.
 _DOUBTFUL = {1, 2, 4, 8, 13, 14}
 _UNAUTHENTICATED = 16
+_NOT_FROM_GRPC = 2
+_KEYS_A_PAGE = 4096
 
 
 class InDoubtError(UnavailableError):
     """etcd gave no answer, and may yet do what it was asked."""
+
+
+class _TooLargeError(UnavailableError):
+    """Before 3.4.17, etcd's gateway passes no reply of more than 4 MiB."""
 
 
 class Pair(Struct):
@@ -54,6 +60,7 @@ class _Header(Struct):
 class Range(Struct):
     header: _Header
     kvs: list[Pair] = []
+    more: bool = False
 
 
 class _Reply(Struct):
@@ -120,8 +127,22 @@ class Gateway:
         self._headers = {"Grpc-Metadata-Hasleader": "true"}
 
     def range(self, keys: Request, seconds: float = CALL_SECONDS) -> Range:
-        """Never stale: a quorum vouches for it."""
-        return self._read("kv/range", keys, Range, seconds)
+        """Read keys as of one moment, which a quorum vouches for, in pages that etcd can send."""
+        request = {**keys, "limit": _KEYS_A_PAGE}
+        whole = Range(_Header())
+        while True:
+            try:
+                page = self._read("kv/range", request, Range, seconds)
+            except _TooLargeError:
+                if request["limit"] == 1:
+                    raise
+                request["limit"] = max(request["limit"] // 8, 1)
+                continue
+            whole.header.revision = whole.header.revision or page.header.revision
+            whole.kvs += page.kvs
+            if not page.more:
+                return whole
+            request |= {"key": page.kvs[-1].key + b"\0", "revision": whole.header.revision}
 
     def get(self, key: bytes, seconds: float = CALL_SECONDS) -> Pair | None:
         return next(iter(self.range({"key": key}, seconds).kvs), None)
@@ -192,8 +213,8 @@ class Gateway:
         if (user := self._user) and "Authorization" not in self._headers:
             self._log_in(member, user)
         response = self._post(member, path, request, seconds)
-        if user and response.status != 200 and _failure(response).code == _UNAUTHENTICATED:
-            self._log_in(member, user)  # tokens expire
+        if user and response.status != 200 and _wants_login(_failure(response)):
+            self._log_in(member, user)
             response = self._post(member, path, request, seconds)
         return self._body(response)
 
@@ -217,6 +238,13 @@ class Gateway:
             return response.data
         failure = _failure(response)
         problem = failure.message.removeprefix("etcdserver: ")
+        if "received message larger than max" in problem:
+            raise _TooLargeError(str(self._unavailable(problem)))
+        if response.status == 404 and failure.code == _NOT_FROM_GRPC:
+            raise self._unavailable(
+                f"{problem}; etcd must serve its JSON gateway, which is off under --config-file"
+                " unless that has `enable-grpc-gateway: true`"
+            )
         if problem in ("permission denied", "user name is empty") and not self._user:
             problem = "it wants a user: set RYUSHIFT_ETCD_USER and RYUSHIFT_ETCD_PASSWORD"
         raise InDoubtError(problem) if failure.code in _DOUBTFUL else self._unavailable(problem)
@@ -229,9 +257,14 @@ class Gateway:
         return UnavailableError(f"cannot use the store {self.url}: {problem}")
 
 
+def _wants_login(failure: _Failure) -> bool:
+    """A token expires, and a JWT also goes out of date whenever any user or role changes."""
+    return failure.code == _UNAUTHENTICATED or "revision of auth store is old" in failure.message
+
+
 def _failure(response: urllib3.BaseHTTPResponse) -> _Failure:
     try:
         return json.decode(response.data, type=_Failure)
     except DecodeError:
         text = response.data[:200].decode(errors="replace").strip()
-        return _Failure(2, f"it answered {response.status}: {text}")
+        return _Failure(_NOT_FROM_GRPC, f"it answered {response.status}: {text}")

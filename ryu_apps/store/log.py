@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from ryu_apps.model.cluster import Change
+from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import Resource
+
+Target = tuple[str, str]
+"""A node, and one of its bridges or "netfilter"."""
 
 
 class Snapshot(NamedTuple):
@@ -23,4 +27,15 @@ class Store(Protocol):
     def commit(self, base: int, changes: Sequence[Change]) -> int:
         """Make all the changes durable on top of revision `base`, or none. Returns the new one."""
 
+    def programmed(self) -> list[Target]:
+        """The bridges and agents that were marked. Marks are in no revision."""
+
+    def mark_programmed(self, target: Target) -> None: ...
+
     def close(self) -> None: ...
+
+
+def presumed_programmed(resources: Iterable[Resource]) -> list[Target]:
+    """The marks for a store of format 1, which has none: any of its nodes may hold flows."""
+    nodes = [one.name for one in resources if isinstance(one, HostSubnet)]
+    return [(node, bridge) for node in nodes for bridge in ("br0", "br-int")]

@@ -7,6 +7,7 @@ from functools import cache
 
 from msgspec.json import Decoder
 
+from ryu_apps.model.holds import Hold
 from ryu_apps.model.kinds import KINDS
 from ryu_apps.model.resource import Resource
 from ryu_apps.model.servers import ServerSecrets
@@ -16,5 +17,5 @@ from ryu_apps.model.start_up import StartUp
 @cache
 def decoders() -> Mapping[str, Decoder[Resource]]:
     """By the name of each kind that revisions hold."""
-    kinds: list[type[Resource]] = [*KINDS.values(), StartUp, ServerSecrets]
+    kinds: list[type[Resource]] = [*KINDS.values(), StartUp, ServerSecrets, Hold]
     return {kind.__name__: Decoder(kind) for kind in kinds}

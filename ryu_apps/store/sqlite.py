@@ -14,10 +14,10 @@ from ryu_apps.errors import ConflictError, UnavailableError
 from ryu_apps.home import hand_over, make_folder
 from ryu_apps.model.cluster import Change
 from ryu_apps.model.resource import Resource
-from ryu_apps.store.log import Snapshot
+from ryu_apps.store.log import Snapshot, Target, presumed_programmed
 from ryu_apps.store.records import decoders
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"ryus", "big")
 
 _SCHEMA = f"""
@@ -29,9 +29,11 @@ CREATE TABLE resources (
 CREATE TABLE revision (number INTEGER NOT NULL);
 INSERT INTO revision VALUES (0);
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
+"""Format 1. A new store is upgraded from it as an old one is."""
+_MARK = "INSERT OR IGNORE INTO programmed VALUES (?, ?)"
 _ADVANCE = "UPDATE revision SET number = number + 1 WHERE number = ?"
 _DELETE = "DELETE FROM resources WHERE kind = ? AND namespace = ? AND name = ?"
 _PUT = """
@@ -45,6 +47,7 @@ class SqliteStore:
         self.path = Path(path)
         with self._explained("open"):
             make_folder(self.path.parent)
+            self._refuse_orphaned_log()
             if not self.path.exists():
                 self.path.touch(mode=0o600)
                 # SQLite gives its log the owner and the mode of this file.
@@ -80,7 +83,16 @@ class SqliteStore:
             self._db.executemany(_PUT, put)
         return base + 1
 
+    def programmed(self) -> list[Target]:
+        with self._explained("read"):
+            return self._db.execute("SELECT node, target FROM programmed").fetchall()
+
+    def mark_programmed(self, target: Target) -> None:
+        with self._explained("write to"):
+            self._db.execute(_MARK, target)
+
     def close(self) -> None:
+        """SQLite then moves its log into the file, which holds the whole cluster by itself."""
         self._db.close()
 
     def _prepare(self) -> None:
@@ -96,6 +108,29 @@ class SqliteStore:
         self._db.execute("PRAGMA synchronous = FULL")
         if empty:
             self._db.executescript(_SCHEMA)
+        if version < FORMAT:
+            self._upgrade()
+        # What a killed controller left in the log goes into the file at once.
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _upgrade(self) -> None:
+        marks = presumed_programmed(self.snapshot().resources)
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute(
+                "CREATE TABLE programmed (node TEXT, target TEXT, UNIQUE (node, target))"
+            )
+            self._db.executemany(_MARK, marks)
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _refuse_orphaned_log(self) -> None:
+        """SQLite would take an empty file for a new store, and delete the log beside it."""
+        log = self.path.with_name(f"{self.path.name}-wal")
+        if _size(log) and not _size(self.path):
+            raise UnavailableError(
+                f"the store {self.path} is empty or missing, but its log {log.name} is not; put the"
+                " file back from a backup, or delete the log to start with no cluster"
+            )
 
     def _number(self, query: str) -> int:
         return int(self._db.execute(query).fetchone()[0])
@@ -115,3 +150,7 @@ class SqliteStore:
             if "is locked" in problem:
                 problem = "another controller is using it; stop that one, or set RYUSHIFT_HOME"
             raise UnavailableError(f"cannot {verb} the store {self.path}: {problem}") from None
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -37,7 +37,7 @@ class Class:
     peers: frozenset[int]
     """The peers of rules that match it."""
     namespace: str = ""
-    vnid: int = GLOBAL_VNID
+    vnid: int | None = GLOBAL_VNID
     rules: dict[Direction, list[Rule]] = field(default_factory=dict)
     """For each direction in which it is isolated."""
     pods: list[Pod] = field(default_factory=list)
@@ -142,7 +142,7 @@ class Classifier:
             address_span(cidr)
             for policy in self._scene.find(every(EgressNetworkPolicy))
             for rule in policy.spec.egress
-            for cidr in destinations(self._scene, policy, rule)
+            for cidr in destinations(self._scene, policy, rule) or ()
             if ":" not in cidr
         }
         blocks += zip(count(len(self._numbers)), firewalled.union(more))

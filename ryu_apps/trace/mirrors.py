@@ -91,7 +91,7 @@ class _Mirror:
                 self._slots[former].remove(slot)
                 if not self._slots[former]:
                     del self._slots[former]
-            if owned and isinstance(flow := owned.item, Flow) and not _is_clause(flow):
+            if owned and isinstance(flow := owned.item, Flow) and not flow.is_clause:
                 mark = self._marks[slot] = flow.table, flow.priority, cookie(owned)
                 self._slots.setdefault(mark, set()).add(slot)
 
@@ -114,11 +114,6 @@ def _with_entries(pipeline: Pipeline, site: Site) -> Iterator[Item | Part | Each
     yield from pipeline.root(site)
     for table in ENTRIES:
         yield Flow(pipeline.tables(0), 0xFFFF, match(pkt_mark=table), resubmit(table))
-
-
-def _is_clause(flow: Flow) -> bool:
-    """No packet visits one, and it may have the cookie of its conjunction's decision."""
-    return flow.shared and flow.actions[0].text.startswith("conjunction(")
 
 
 class Mirrors:

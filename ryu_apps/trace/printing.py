@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 from collections.abc import Sequence
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.home import search_path
 from ryu_apps.openflow import messages
 from ryu_apps.openflow.replies import LiveFlow
+from ryu_apps.processes import finish
 
 
 def flow_lines(flows: Sequence[LiveFlow]) -> list[str]:
@@ -22,7 +22,7 @@ def flow_lines(flows: Sequence[LiveFlow]) -> list[str]:
         for flow in flows
     )
     stream = b"".join(message.wire() for message in added)
-    done = subprocess.run([ofctl, "ofp-parse", "-"], input=stream, capture_output=True, check=False)
+    done = finish([ofctl, "ofp-parse", "-"], input=stream, capture_output=True)
     printed = [
         line
         for line in done.stdout.decode(errors="replace").splitlines()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ryu_apps.errors import SwitchError, UnavailableError
 from ryu_apps.home import search_path
+from ryu_apps.processes import await_end, finish
 
 _TOOLS = ("ovsdb-tool", "ovsdb-server", "ovs-vswitchd", "ovs-vsctl")
 _FOLDERS = ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR")
@@ -97,10 +98,10 @@ class Sandbox:
     def vsctl(self, *arguments: str) -> str:
         """Run `ovs-vsctl`, which returns once the switch has made the change."""
         command = ["ovs-vsctl", f"--timeout={_PATIENCE}", "-vsyslog:off", *arguments]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        done = finish(command, env=self.environment, capture_output=True, text=True)
         if done.returncode:
             raise UnavailableError(f"the private Open vSwitch failed: {done.stderr.strip()}")
-        return done.stdout
+        return str(done.stdout)
 
     def add_bridge(self, bridge: str, *settings: str) -> None:
         """Add an empty bridge. Settings are columns, as in `other_config:dp-desc=node-1`."""
@@ -134,7 +135,7 @@ class Sandbox:
 
     def close(self) -> None:
         self._control.close()
-        self._keeper.communicate()
+        await_end(self._keeper)
 
     def __enter__(self) -> Sandbox:
         return self

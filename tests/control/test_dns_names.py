@@ -45,9 +45,9 @@ def test_a_name_is_resolved_again_when_its_ttl_ends(controller, server):
 def test_a_write_that_waits_returns_with_its_names_resolved(controller, server):
     server.zone["new.test"] = ["198.51.100.8"]
     reply = controller.api.apply(text(firewall("teal", "Deny new.test", "Deny none.test")))
-    assert addresses(controller, "teal") == {"new.test": ["198.51.100.8"]}
+    assert addresses(controller, "teal") == {"new.test": ["198.51.100.8"], "none.test": []}
     assert reply["revision"] == controller.api.get("/healthz")["revision"]
-    assert reply["notices"] == ["matches nothing until DNS gives it an address: none.test"]
+    assert reply["notices"] == []
 
 
 def test_a_silent_name_holds_up_no_other(controller, server):

@@ -214,7 +214,7 @@ def test_the_lab_needs_no_root():
 def test_under_sudo_a_pods_command_runs_as_the_caller():
     with User(SUDO_UID=str(NOBODY.pw_uid)) as sudoer:
         pod = ONE_POD.replace("only", "p, annotations: {ryushift.io/command: id -u}")
-        sudoer("lab", "up", "-", input=pod)
+        sudoer("lab", "up", "-", "--allow-commands", input=pod)
         assert (
             eventually((sudoer.home / "labs/default/default_p.out").read_text)
             == f"{NOBODY.pw_uid}\n"

@@ -217,7 +217,7 @@ def test_a_namespace_that_leaves_the_file_stays_for_what_rest_put_there():
     state.start(of("Namespace", "red"), of("Namespace", "blue"))
     state.write(pod("red/by-rest"))
     state.start(of("Namespace", "green"))
-    assert state.vnids() == {"default": 0, "red": 10, "green": 11}
+    assert state.vnids() == {"default": 0, "red": 10, "green": 12}  # 11 was blue's
 
 
 def test_pods_move_off_a_node_that_leaves_the_file():

@@ -1,8 +1,17 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ryu_apps.openflow.fields import REG
-from ryu_apps.openflow.match import ip, masked_range, match, match_text, tcp
+from ryu_apps.openflow.match import (
+    ContradictionError,
+    arp,
+    ip,
+    masked_range,
+    match,
+    match_text,
+    tcp,
+)
 
 ports = st.integers(0, 65535)
 
@@ -29,3 +38,11 @@ def test_text_is_spelled_as_in_a_dump():
     assert (
         match_text(tcp(nw_dst="10.128.0.0/14", tcp_dst=80)) == "tcp,nw_dst=10.128.0.0/14,tcp_dst=80"
     )
+
+
+def test_contradictory_values_are_refused():
+    with pytest.raises(ContradictionError, match="no packet has both ip and arp"):
+        ip(*arp())
+    with pytest.raises(ContradictionError):
+        match(*ip(nw_dst="10.0.0.0/8"), nw_dst="11.0.0.1")
+    assert match(*ip(nw_dst="10.0.0.0/8"), nw_dst="10.0.0.1") == ip(nw_dst="10.0.0.1")

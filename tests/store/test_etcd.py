@@ -1,10 +1,12 @@
 """The log in a real etcd."""
 
 import random
+import subprocess
 import uuid
 
 import pytest
 from msgspec import json
+from urllib3 import HTTPResponse
 
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.model.cluster import Change
@@ -16,6 +18,7 @@ from ryu_apps.store.gateway import Gateway, delete, put, under
 from ryu_apps.store.log import Snapshot
 from tests.support.certificates import certificate
 from tests.support.team import Wire, local_etcd
+from tests.support.waiting import eventually
 
 QUICK = ("--heartbeat-interval=10", "--election-timeout=100")
 
@@ -124,8 +127,8 @@ def test_an_outcome_that_cannot_be_learned_is_called_unknown(etcd, url, monkeypa
 
 def test_a_newer_format_is_refused(url):
     etcd = Gateway(url)
-    etcd.transact([put(etcd.prefix + log.HEAD, json.encode({"format": 2}))])
-    with pytest.raises(UnavailableError, match="has format 2, and we read format 1"):
+    etcd.transact([put(etcd.prefix + log.HEAD, json.encode({"format": 3}))])
+    with pytest.raises(UnavailableError, match="has format 3, and we read format 2"):
         opened(url)
 
 
@@ -168,3 +171,51 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, monkeypatch):
         assert store.commit(0, adding("red")) == 1
         events = next(filter(None, store.etcd.watch(under(store.etcd.prefix + b"log/"), 0)))
         assert len(events) == 1
+
+
+def test_a_login_is_renewed_when_the_auth_store_changes(tmp_path, monkeypatch):
+    key, public = tmp_path / "key.pem", tmp_path / "public.pem"
+    subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
+    subprocess.run(
+        ["openssl", "rsa", "-in", key, "-pubout", "-out", public], check=True, capture_output=True
+    )
+    jwt = f"--auth-token=jwt,pub-key={public},priv-key={key},sign-method=RS256"
+    with local_etcd(tmp_path / "etcd", options=[jwt]) as etcd:
+        for name, value in etcd.protect().items():
+            monkeypatch.setenv(name, value)
+        store = opened(etcd.url)
+        store.commit(0, adding("red"))
+        Gateway(etcd.url).administer("auth/role/add", name="another")
+        assert store.commit(1, adding("blue")) == 2
+
+
+def test_a_range_comes_in_pages_that_an_old_gateway_passes(url, monkeypatch):
+    """The real etcd, with the limit that its gateway had before 3.4.17 put in front of it."""
+    etcd, post = Gateway(url), Gateway._post
+    keys = [etcd.prefix + b"big/%02d" % number for number in range(20)]
+    for key in keys:
+        etcd.transact([put(key, bytes(400_000))])
+
+    def limited(*arguments):
+        if len((response := post(*arguments)).data) < 4 << 20:
+            return response
+        refusal = {"code": 8, "message": "grpc: received message larger than max (5 vs. 4)"}
+        return HTTPResponse(json.encode(refusal), status=429)
+
+    monkeypatch.setattr(Gateway, "_post", limited)
+    assert [pair.key for pair in etcd.range(under(etcd.prefix + b"big/")).kvs] == keys
+
+
+def test_an_etcd_without_its_gateway_is_told_what_to_enable(tmp_path):
+    local = local_etcd(tmp_path, options=["--enable-grpc-gateway=false"])
+    local._spawn(0)
+
+    def complaint():
+        with pytest.raises(UnavailableError) as refusal:
+            opened(local.url)
+        return "enable-grpc-gateway: true" in str(refusal.value)
+
+    try:
+        eventually(complaint)
+    finally:
+        local.__exit__()

@@ -6,13 +6,12 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import eventlet
 from msgspec import Struct, json
 
-from ryu_apps.control.signal import Signal
+from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import UnavailableError
 from ryu_apps.store.etcd import HEAD, PULSE, Head
 from ryu_apps.store.gateway import (
@@ -25,6 +24,7 @@ from ryu_apps.store.gateway import (
     put,
     under,
 )
+from ryu_apps.supervisor import supervise
 
 log = logging.getLogger(__name__)
 
@@ -100,9 +100,10 @@ class Board:
 
     def start(self) -> None:
         self._lease = self.etcd.grant(LEASE_SECONDS)
-        self._watcher = eventlet.spawn(self._watch)
-        for work in (self._renew, self._send, self._check):
-            eventlet.spawn_n(work)
+        self._watcher = eventlet.spawn(supervise, "etcd watch", self._watch)
+        spawn("lease renewal", self._renew)
+        spawn("etcd writer", self._send)
+        spawn("etcd probe", self._check)
 
     def want(self, key: bytes, value: bytes | None) -> None:
         if self._wanted.get(key) != value:
@@ -148,7 +149,11 @@ class Board:
                     log.error("the other controllers cannot be told anything: %s", error)
                 self._queue(batch)
                 eventlet.sleep(_RETRY_SECONDS)
-            self._sending = ()
+            except BaseException:
+                self._queue(batch)
+                raise
+            finally:
+                self._sending = ()
             self.changed.notify()
 
     def _batch(self) -> dict[bytes, Request]:
@@ -197,14 +202,17 @@ class Board:
     def _watch_again(self) -> None:
         if (second := int(time.monotonic())) > self._watched_from + 1:
             self._watched_from = second
-            former, self._watcher = self._watcher, eventlet.spawn(self._watch)
+            former, self._watcher = (
+                self._watcher,
+                eventlet.spawn(supervise, "etcd watch", self._watch),
+            )
             former.kill()
 
     def _watch(self) -> None:
         """After any break we list everything again, so compaction cannot hide a change."""
         live = under(self.etcd.prefix + b"live/")
         while True:
-            with suppress(UnavailableError):
+            try:
                 listing = self.etcd.range(live)
                 news: dict[bytes, Pair | None] = dict.fromkeys(self._pairs)
                 news.update((pair.key, pair) for pair in listing.kvs)
@@ -212,6 +220,8 @@ class Board:
                 for events in filter(None, self.etcd.watch(live, self._heard)):
                     news = {one.kv.key: one.kv if one.type == "PUT" else None for one in events}
                     self._hear(news, events[-1].kv.mod_revision)
+            except UnavailableError as error:
+                log.debug("the watch broke, and starts again: %s", error)
             eventlet.sleep(_RETRY_SECONDS)
 
     def _hear(self, news: Mapping[bytes, Pair | None], revision: int) -> None:

@@ -9,12 +9,12 @@ import eventlet
 
 from ryu_apps.control import metrics
 from ryu_apps.control.ledger import Edit, Ledger, Revision, off_the_hub
-from ryu_apps.control.shared.board import Board, Topic
+from ryu_apps.control.shared.board import Board, Note, Topic
 from ryu_apps.errors import RyushiftError, UnavailableError
 from ryu_apps.model.cluster import Change
 from ryu_apps.store.etcd import EtcdStore, News, OutrunError
 from ryu_apps.store.gateway import absent, under
-from ryu_apps.store.log import Snapshot
+from ryu_apps.store.log import Snapshot, Target
 from ryu_apps.store.records import decoders
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,8 @@ class SharedLedger(Ledger):
         super().__init__(self._log)
         self._board = board
         self._turns = Topic(board, "turns", bool)
+        self._marks = Topic(board, "programmed", tuple[str, str])
+        self._marks.listeners.append(self._notice_mark)
         self._unsaved = self._log.replayed * _ENTRY_WEIGHT
 
     def follow(self) -> None:
@@ -62,6 +64,19 @@ class SharedLedger(Ledger):
             self._unsaved, stored = 0, decoders()
             resources = [one for key, one in self.cluster.resources.items() if key.kind in stored]
             self._log.save(Snapshot(self.revision, resources))
+
+    def mark_programmed(self, target: Target) -> None:
+        """Then catch up, since other controllers may have lifted holds without waiting for it."""
+        if target not in self.programmed:
+            super().mark_programmed(target)
+            self.catch_up()
+
+    def _store_programmed(self, target: Target) -> None:
+        self._log.mark_programmed(target)
+
+    def _notice_mark(self, _: str, __: str, mark: Note[Target] | None) -> None:
+        if mark:
+            self._note_programmed([mark.value])
 
     def _make(self, edit: Edit, dry_run: bool) -> Revision:
         """Whoever loses a race queues for a turn, or quick writes would starve a slow one."""

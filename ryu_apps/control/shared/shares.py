@@ -14,6 +14,7 @@ from ryu_apps.control.shared.board import Board, Topic
 from ryu_apps.control.signal import Signal
 from ryu_apps.control.team import Drive
 from ryu_apps.openflow.channel import DisconnectedError
+from ryu_apps.supervisor import supervise
 
 if TYPE_CHECKING:  # importing the framework patches the whole process
     from ryu_apps.openflow.framework import DatapathChannel
@@ -130,7 +131,7 @@ class Shares:
             self._stop(switch)
         if not self._outdated:
             self._outdated = True
-            eventlet.spawn_after(_PLAN_SECONDS, self._plan_again)
+            eventlet.spawn_after(_PLAN_SECONDS, supervise, "mastership plan", self._plan_again)
 
     def _plan_again(self) -> None:
         held = {switch: self.holder(switch) or "" for switch in self._claims.notes}

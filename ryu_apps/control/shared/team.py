@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import eventlet
 
-from ryu_apps.control.follower import Followers, Standing, unconfirmed
+from ryu_apps.control.follower import Followers, Standing, require_confirmed
 from ryu_apps.control.shared.bindings import SharedBindings
 from ryu_apps.control.shared.board import Board, Note, Topic
 from ryu_apps.control.shared.ledger import SharedLedger
 from ryu_apps.control.shared.shares import Shares
+from ryu_apps.control.signal import spawn
 from ryu_apps.control.team import Drive, Member, Team
-from ryu_apps.errors import RyushiftError, SwitchError
+from ryu_apps.errors import RyushiftError
 from ryu_apps.model.bindings import MacBinding
+from ryu_apps.model.cluster import Change
 from ryu_apps.model.resource import Key
 from ryu_apps.openflow.replies import Port
 from ryu_apps.store.gateway import Gateway
@@ -49,8 +51,9 @@ class SharedTeam(Team):
         self._reports.listeners.append(self._notice)
         self._names.show("", name)
         board.start()
-        for work in (self._ledger.follow, self._report, self._keep_house):
-            eventlet.spawn_n(work)
+        spawn("log reader", self._ledger.follow)
+        spawn("status reporter", self._report)
+        spawn("housekeeping", self._keep_house)
 
     @property
     def leads(self) -> bool:
@@ -80,7 +83,7 @@ class SharedTeam(Team):
             return channel.ports()
         return {} if self._shares.offers.about(switch) else None
 
-    def wait(self, revision: int, timeout: float) -> None:
+    def wait(self, revision: int, timeout: float, changes: Sequence[Change] = ()) -> None:
         """Goes by what etcd holds, so that every controller can then be asked about it."""
 
         def behind() -> Iterator[str]:
@@ -89,11 +92,10 @@ class SharedTeam(Team):
                     yield place
 
         self._board.changed.wait_for(lambda: next(behind(), None) is None, timeout)
-        for _, standing in self._everyone():
-            if standing.failure:
-                raise SwitchError(standing.failure)
-        if late := list(behind()):
-            raise unconfirmed(revision, late)
+        require_confirmed(revision, changes, self.troubles(), behind())
+
+    def troubles(self) -> Iterator[Standing]:
+        return (standing for _, standing in self._everyone() if standing.error)
 
     def attend(self, channel: DatapathChannel, place: tuple[str, str], drive: Drive) -> None:
         self._shares.attend(channel, "/".join(place), drive)
@@ -119,13 +121,14 @@ class SharedTeam(Team):
 
     def _everyone(self) -> Iterator[tuple[str, Standing]]:
         reports = (note.value for note in self._reports.about("").values())
-        for place in set(self._shares.offers.notes).union(*reports):
+        for place in set(self._shares.offers.notes).union(self._shares.attended, *reports):
             if standing := self._reported(place):
                 yield place, standing
 
     def _reported(self, place: str) -> Standing | None:
         reports = self._reports.about("")
-        if self._shares.offers.about(place):
+        # Offers go with a lease, which a loaded machine can lose while the switch stays connected.
+        if self._shares.offers.about(place) or place in self._shares.attended:
             # Only its holder's word counts; between two holders, a switch is connected and behind.
             report = reports.get(self._shares.holder(place) or "")
             return (report.value.get(place) if report else None) or Standing()
@@ -161,9 +164,10 @@ class SharedTeam(Team):
 
     def _notice(self, _: str, author: str, note: Note[Report] | None) -> None:
         for switch, standing in note.value.items() if note and author != self._board.me else ():
-            if standing.confirmed >= 0 and self._shares.holder(switch) == author:
-                node, _, bridge = switch.partition("/")
-                self.on_confirmed(node, bridge, standing.confirmed)
+            node, _, target = switch.partition("/")
+            if standing.confirmed >= 0 and self._shares.holder(switch) in (author, None):
+                self.followers.confirmed[node, target] = standing.confirmed
+                self.followers.absent.pop((node, target), None)
 
     def _keep_house(self) -> None:
         while True:

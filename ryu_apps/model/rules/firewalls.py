@@ -16,7 +16,7 @@ from ryu_apps.model.fields import FieldError
 from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.resource import every
 from ryu_apps.model.rules.write import Group, Rules, Write, some
-from ryu_apps.model.tenants import GLOBAL_VNID, WITH_VNID, NetNamespace, vnid_of
+from ryu_apps.model.tenants import GLOBAL_VNID, WITH_VNID, NetNamespace
 
 
 def check(policy: EgressNetworkPolicy) -> None:
@@ -51,7 +51,7 @@ def admit(write: Write) -> None:
         draft.put(policy)
     namespaces = [policy.namespace for policy in write.given(EgressNetworkPolicy)]
     namespaces += (tenant.name for tenant in write.given(NetNamespace))
-    for vnid in dict.fromkeys(vnid_of(draft, namespace) for namespace in namespaces):
+    for vnid in dict.fromkeys(draft.require(NetNamespace, name).vnid for name in namespaces):
         draft.notices += firewall_notices(draft, vnid)
 
 
@@ -59,16 +59,16 @@ def firewall_notices(view: View, vnid: int) -> list[str]:
     """Why the firewalls of a VNID's namespaces do not do what they say, if they do not."""
     tenants = sorted(tenant.name for tenant in view.find(WITH_VNID(vnid)))
     keys = sorted(p.key for name in tenants for p in view.find(every(EgressNetworkPolicy, name)))
-    if not keys or (vnid != GLOBAL_VNID and len(keys) == len(tenants) == 1):
+    if not keys:
         return []
     if cluster_network(view).mode is Mode.SUBNET:
         what = "not enforced in subnet mode"
-    elif vnid == GLOBAL_VNID:
-        what = "not enforced in a global namespace (VNID 0)"
-    elif len(tenants) > 1:
+    elif vnid != GLOBAL_VNID and len(tenants) > 1:
         what = f"all outside traffic is dropped, as {some(tenants)} share a VNID with a firewall"
-    else:
+    elif keys := [key for key in keys if view.count(every(EgressNetworkPolicy, key.namespace)) > 1]:
         what = "all outside traffic is dropped, as a namespace may have one firewall only"
+    else:
+        return []
     return [f"{what}: {some(keys)}"]
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from ipaddress import IPv6Address, IPv6Network
 from typing import Any
 
 from ryu_apps.model.addresses import derived_mac, ip_number, ip_text
+from ryu_apps.model.holds import is_held
 from ryu_apps.model.logical import HOLDING, RESERVING, LogicalSwitch
 from ryu_apps.model.nodes import HOSTING
-from ryu_apps.model.pools import free_numbers, host_numbers
+from ryu_apps.model.pools import allocate, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS, Index, Lookup, Resource
 from ryu_apps.model.rules.write import Write
 from ryu_apps.model.tenants import CLAIMING
@@ -105,7 +106,12 @@ class Holdings:
         self, resource: Resource, number: int, limit: int, index: Index[Any], *scope: str
     ) -> None:
         """Set a number aside for when the resource asks for one, if it is valid and free."""
-        if 1 <= number <= limit and not self.taken(lookup := index(*scope, number)):
+        lookup = index(*scope, number)
+        if (
+            1 <= number <= limit
+            and not self.taken(lookup)
+            and not is_held(self._write.draft, lookup)
+        ):
             self._held[lookup] = resource
             self._granted.setdefault((resource.key, index, *scope), []).append(number)
 
@@ -116,7 +122,12 @@ class Holdings:
         if granted := self._granted.get((resource.key, index, *scope)):
             return granted.pop(0)
         numbers = range(1, limit + 1)
-        found = self._next((index, *scope), numbers, lambda n: self.taken(index(*scope, n)))
+        found = self._next(
+            (index, *scope),
+            numbers,
+            partial(index, *scope),
+            lambda n: index(*scope, n) in self._held,
+        )
         if found is None:
             where = "".join(f" on {name}" for name in scope)
             raise self._write.conflict(resource, f"all {limit} {what}{where} are in use")
@@ -143,12 +154,19 @@ class Holdings:
                 return True
             return not six and self.taken(HOLDING(switch.name, derived_mac(address)))
 
-        found = self._next((switch.name, subnet, skip, avoid), _hosts(subnet)[skip:], taken)
+        pool, numbers = (switch.name, subnet, skip, avoid), _hosts(subnet)[skip:]
+        found = self._next(pool, numbers, lambda n: HOLDING(switch.name, text(n)), taken)
         if found is None:
             raise self._write.conflict(resource, f"no address is left in {subnet} of {switch.key}")
         return text(found)
 
-    def _next(self, pool: Hashable, numbers: range, taken: Callable[[int], bool]) -> int | None:
+    def _next(
+        self,
+        pool: Hashable,
+        numbers: range,
+        holders: Callable[[int], Lookup[Any]],
+        reserved: Callable[[int], bool],
+    ) -> int | None:
         if pool not in self._pools:
-            self._pools[pool] = free_numbers(numbers, taken)
+            self._pools[pool] = allocate(self._write.draft, numbers, holders, reserved)
         return next(self._pools[pool], None)

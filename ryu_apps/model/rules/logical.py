@@ -59,13 +59,7 @@ def admit(write: Write) -> None:
 
 
 def _set_aside(write: Write, holdings: Holdings) -> None:
-    """Keep one network from being taken for another by a node that has yet to hear of a write.
-
-    So a key that this write frees is not used again in it, and an export's keys are honoured.
-    """
-    for gone in write.removed.values():
-        if isinstance(gone, LogicalRouter | LogicalSwitch):
-            holdings.keep(gone, WITH_DATAPATH_KEY(gone.status.key))
+    """Reserve the keys and zones that new resources have in an export, where those are free."""
     for new in write.all_given():
         if not isinstance(new, Logical) or write.draft.at(new.key):
             continue

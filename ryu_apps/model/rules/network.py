@@ -5,17 +5,28 @@ from __future__ import annotations
 from itertools import combinations
 from typing import Any
 
+from msgspec.structs import replace
+
 from ryu_apps.model import fields
 from ryu_apps.model.addresses import contains, network
 from ryu_apps.model.fields import FieldError
 from ryu_apps.model.implied import IMPLIED_ANNOTATION
 from ryu_apps.model.network import DEFAULT_NETWORK, GENEVE_PORT, ClusterNetwork, Mode
 from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Resource, every
+from ryu_apps.model.resource import Resource, every, without_annotation
 from ryu_apps.model.rules.write import Group, Rules, Write, in_use
 
 MAX_RANGES = 64
 
+_KEPT = {
+    "clusterNetworks": "cluster_networks",
+    "serviceNetwork": "service_network",
+    "pluginName": "plugin_name",
+    "vxlanPort": "vxlan_port",
+}
+"""The fields that keep their values when a manifest leaves them out, with their attributes."""
+_LEFT_OUT = "ryushift.io/left-out"
+"""The annotation that lists such fields, from reading a manifest until it is admitted."""
 _MODES = {mode.short: mode.value for mode in Mode}
 
 
@@ -24,6 +35,11 @@ def tidy(document: dict[str, Any], notices: list[str]) -> None:
     document.pop("mtu", None)
     # Before 3.7 there was one range. Later releases repeat their first in these two fields.
     cidr, length = document.pop("network", None), document.pop("hostsubnetlength", None)
+    left_out = [name for name in _KEPT if document.get(name) in (None, [], "")]
+    if cidr or length:
+        left_out = [name for name in left_out if name != "clusterNetworks"]
+    if left_out and isinstance(annotations := document["metadata"].get("annotations") or {}, dict):
+        document["metadata"]["annotations"] = annotations | {_LEFT_OUT: " ".join(left_out)}
     if document.get("clusterNetworks") in (None, []):
         [default] = DEFAULT_NETWORK.cidrs
         document["clusterNetworks"] = [{"CIDR": cidr or default, "hostSubnetLength": length}]
@@ -41,6 +57,8 @@ def check(cluster: ClusterNetwork) -> None:
         host_bits = 32 - network(entry.cidr).prefixlen
         fields.within(f"{field}.hostSubnetLength", entry.host_subnet_length, 2, host_bits)
         ranges[f"{field}.CIDR"] = entry.cidr
+    for name in cluster.metadata.annotations.get(_LEFT_OUT, "").split():
+        ranges = {field: cidr for field, cidr in ranges.items() if not field.startswith(name)}
     for (first, one), (second, other) in combinations(ranges.items(), 2):
         if network(one).overlaps(network(other)):
             raise FieldError(second, f"{other} overlaps {first} {one}")
@@ -54,7 +72,7 @@ def admit(write: Write) -> None:
     [new] = write.given(ClusterNetwork) or [draft.get(ClusterNetwork, old.name) or DEFAULT_NETWORK]
     if draft.at(new.key) is new:
         return
-    write.network = new
+    write.network = new = _completed(write, new)
     if node := draft.first(every(HostSubnet)):
         if new.vxlan_port != old.vxlan_port and not write.starting:
             problem = f"vxlanPort: the tunnels of {node.key} use {old.vxlan_port}"
@@ -62,6 +80,20 @@ def admit(write: Write) -> None:
         if write.mode_changed:
             write.notice("the mode has changed", f"from {old.mode.short} to {new.mode.short}")
     draft.put(new)
+
+
+def _completed(write: Write, given: ClusterNetwork) -> ClusterNetwork:
+    """Fill in what a manifest leaves out from the present ClusterNetwork, lest the mode change."""
+    left_out = given.metadata.annotations.get(_LEFT_OUT, "").split()
+    kept = {
+        name: getattr(write.old_network, name) for key, name in _KEPT.items() if key in left_out
+    }
+    whole = replace(without_annotation(given, _LEFT_OUT), **kept)
+    try:
+        check(whole)
+    except FieldError as error:
+        raise write.invalid(whole, str(error)) from None
+    return whole
 
 
 def delete(write: Write, cluster: ClusterNetwork) -> None:
@@ -86,7 +118,11 @@ GROUP = Group(
     admit,
     (
         Rules(
-            ClusterNetwork, tidy=tidy, check=check, annotations=(IMPLIED_ANNOTATION,), delete=delete
+            ClusterNetwork,
+            tidy=tidy,
+            check=check,
+            annotations=(IMPLIED_ANNOTATION, _LEFT_OUT),
+            delete=delete,
         ),
     ),
 )

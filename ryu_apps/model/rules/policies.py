@@ -23,7 +23,7 @@ from ryu_apps.model.policies import (
     Peer,
     PolicyPort,
 )
-from ryu_apps.model.pools import free_numbers
+from ryu_apps.model.pools import allocate
 from ryu_apps.model.resource import every
 from ryu_apps.model.rules.write import Group, Rules, Write
 from ryu_apps.model.selectors import Selector
@@ -93,7 +93,7 @@ def admit(write: Write) -> None:
     draft, mode = write.draft, write.network.mode
     if write.mode_changed:
         write.give_again(draft.find(every(NetworkPolicy)))
-    free = free_numbers(range(1, MAX_POLICY_ID + 1), lambda id_: draft.count(WITH_POLICY_ID(id_)))
+    free = allocate(draft, range(1, MAX_POLICY_ID + 1), WITH_POLICY_ID)
     for policy in write.given(NetworkPolicy):
         old = draft.get(NetworkPolicy, policy.name, policy.namespace)
         if not (id_ := old.status.id if old else next(free, 0)):

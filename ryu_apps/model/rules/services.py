@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ryu_apps.model import fields
 from ryu_apps.model.addresses import contains, ip_number
 from ryu_apps.model.fields import FieldError
-from ryu_apps.model.pools import free_addresses, free_numbers, host_numbers
+from ryu_apps.model.pools import allocate, free_addresses, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS, every
 from ryu_apps.model.rules.write import Group, Rules, Write
 from ryu_apps.model.services import HEADLESS, ON_NODE_PORT, Endpoints, Service, ServicePort
@@ -105,7 +105,7 @@ def _admit_services(write: Write) -> None:
     # The first address is by custom the Kubernetes API's, which a later write may bring.
     numbers = host_numbers(write.network.service_network)
     addresses = free_addresses(draft, numbers[1:] or numbers)
-    node_ports = free_numbers(NODE_PORTS, lambda number: draft.count(ON_NODE_PORT(number)))
+    node_ports = allocate(draft, NODE_PORTS, ON_NODE_PORT)
     for service in services:
         _complete(write, service, addresses, node_ports)
 

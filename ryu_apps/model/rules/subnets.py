@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ryu_apps.model.addresses import ip_text, network
-from ryu_apps.model.cluster import View
+from ryu_apps.model.cluster import Draft
 from ryu_apps.model.network import ClusterNetwork, PodRange
 from ryu_apps.model.nodes import HOSTING, WITH_SUBNET, HostSubnet
 from ryu_apps.model.pods import Pod, pods_on
-from ryu_apps.model.pools import free_addresses, free_numbers, host_numbers
+from ryu_apps.model.pools import allocate, free_addresses, host_numbers
 from ryu_apps.model.resource import AT_ADDRESS
 from ryu_apps.model.rules.hosts import claim_outside
 from ryu_apps.model.rules.network import check_outside, range_holding
@@ -118,21 +118,21 @@ def subnet_at(entry: PodRange, position: int) -> str:
     return f"{ip_text(int(block.network_address) + (position << host_bits))}/{32 - host_bits}"
 
 
-def _free_subnets(view: View, cluster: ClusterNetwork) -> Iterator[str]:
+def _free_subnets(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
     for entry in cluster.cluster_networks:
-        yield from _free_in_range(view, entry)
+        yield from _free_in_range(draft, entry)
 
 
-def _free_in_range(view: View, entry: PodRange) -> Iterator[str]:
+def _free_in_range(draft: Draft, entry: PodRange) -> Iterator[str]:
     positions = range(network(entry.cidr).num_addresses >> entry.host_subnet_length)
-    for free in free_numbers(positions, lambda n: view.count(WITH_SUBNET(subnet_at(entry, n)))):
+    for free in allocate(draft, positions, lambda n: WITH_SUBNET(subnet_at(entry, n))):
         yield subnet_at(entry, free)
 
 
-def _free_host_ips(view: View, cluster: ClusterNetwork) -> Iterator[str]:
+def _free_host_ips(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
     ranges = [network(cidr) for cidr in (*cluster.cidrs, cluster.service_network)]
     for cidr in NODE_RANGES:
         if not any(network(cidr).overlaps(block) for block in ranges):
-            for address in free_addresses(view, host_numbers(cidr, skip=10)):
-                if not view.count(CLAIMING(address)) and not view.count(HOSTING(address)):
+            for address in free_addresses(draft, host_numbers(cidr, skip=10)):
+                if not draft.count(CLAIMING(address)) and not draft.count(HOSTING(address)):
                     yield address

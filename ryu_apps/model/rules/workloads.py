@@ -11,13 +11,21 @@ from ryu_apps.model import fields, metadata
 from ryu_apps.model.nodes import Node
 from ryu_apps.model.owners import is_replica, owner_keys
 from ryu_apps.model.pods import Pod
-from ryu_apps.model.resource import Key, Metadata, OwnerReference, Resource, every
+from ryu_apps.model.resource import (
+    Key,
+    Metadata,
+    OwnerReference,
+    Resource,
+    every,
+    without_annotation,
+)
 from ryu_apps.model.rules import pods
 from ryu_apps.model.rules.placement import in_order, suits
 from ryu_apps.model.rules.policies import check_selector
 from ryu_apps.model.rules.write import Group, Rules, Write
 from ryu_apps.model.selectors import Selector
 from ryu_apps.model.workloads import (
+    NO_PODS_ANNOTATION,
     CronJob,
     DaemonSet,
     Deployment,
@@ -76,6 +84,9 @@ def admit(write: Write) -> None:
     if not given:
         return
     old = {w.key: draft.get(type(w), w.name, w.namespace) for w in given}
+    podless = {one.key for one in given if NO_PODS_ANNOTATION in one.metadata.annotations}
+    write.supplied |= podless
+    given = [without_annotation(one, NO_PODS_ANNOTATION) for one in given]
     for workload in given:
         draft.put(workload)
     _check_total(write, [workload for workload in given if workload.key not in write.supplied])
@@ -175,7 +186,15 @@ def remove(write: Write, resource: Resource) -> None:
 GROUP = Group(
     admit,
     tuple(
-        Rules(kind, short, check=check, check_name=pods.check_name, delete=remove, retire=remove)
+        Rules(
+            kind,
+            short,
+            check=check,
+            check_name=pods.check_name,
+            annotations=(NO_PODS_ANNOTATION,),
+            delete=remove,
+            retire=remove,
+        )
         for kind, short in SHORT_NAMES.items()
     ),
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 import time
 from typing import NoReturn
@@ -20,6 +19,7 @@ from ryu_apps.node.host.switch import HostSwitch
 from ryu_apps.node.mirror import DISCONNECTED, Mirror
 from ryu_apps.node.nameserver import NameServer
 from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.supervisor import failing, start_thread
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,6 @@ _LOOK_SECONDS = 0.25
 """How often it looks for a new `ovs-vswitchd`, and tries again what failed."""
 _REFRESH_SECONDS = 10
 """How often it renews what ages out, or what a firewall's reload removes."""
-
-
-def _give_up(failure: threading.ExceptHookArgs) -> None:
-    """Rather be restarted than carry on without a thread."""
-    log.error("a thread of the agent failed", exc_info=failure.exc_value)
-    os._exit(1)
 
 
 class Keeper:
@@ -47,8 +41,7 @@ class Keeper:
         self._refreshed = 0.0
 
     def run(self) -> NoReturn:
-        threading.excepthook = _give_up
-        threading.Thread(target=self._follow, daemon=True).start()
+        start_thread("informer", self._follow)
         told = None
         while True:
             self._news.clear()
@@ -70,6 +63,8 @@ class Keeper:
             agent = self._match_cluster().agent
         except (RyushiftError, OSError) as error:
             return str(error)
+        if failing:
+            return "; ".join(failing.values())
         while not (agent.failure or agent.synced.wait(_LOOK_SECONDS)):
             pass
         return agent.failure

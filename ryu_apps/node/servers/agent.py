@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from ryu_apps.compute.protocol import (
     JOIN_PATH,
@@ -27,6 +28,7 @@ from ryu_apps.errors import RyushiftError
 from ryu_apps.node.servers.instance import SERVERS, VOLUMES, Instance, file_name
 from ryu_apps.node.servers.machine import built_images, this_machine
 from ryu_apps.node.servers.ports import Switch
+from ryu_apps.supervisor import record_failure, start_thread
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,9 @@ class _Task(NamedTuple):
 class ServerAgent:
     """Acts on the network namespace of the thread that calls `run`. Its files go in `folder`."""
 
-    def __init__(self, api: Api, node: str, folder: Path, switch: Switch) -> None:
+    def __init__(
+        self, api: Api, node: str, folder: Path, switch: Switch, *, runs_commands: bool = True
+    ) -> None:
         self.synced = threading.Event()
         """Set once the node has joined, and can be given servers."""
         self._api, self._node, self._folder, self._switch = api, node, folder.absolute(), switch
@@ -72,6 +76,8 @@ class ServerAgent:
         self._done: dict[str, object] = {}
         self._complaint = ""
         self._news, self._stopped = threading.Event(), threading.Event()
+        self._runs_commands = runs_commands
+        self._listening = False
         self._running = threading.Lock()
 
     @property
@@ -92,7 +98,9 @@ class ServerAgent:
         """Follow the controller, through its restarts, until stopped. Guests run on afterwards."""
         with self._running, ThreadPoolExecutor(_AT_ONCE) as workers:
             self._recover()
-            threading.Thread(target=self._listen, daemon=True).start()
+            if not self._listening:
+                self._listening = True
+                start_thread("server orders", self._listen, self._node)
             next_round = 0.0
             while not self._stopped.is_set():
                 self._news.clear()
@@ -155,8 +163,7 @@ class ServerAgent:
             if instance.guest.id not in self._busy and instance.has_exited:
                 self._done.pop(instance.guest.id, None)
         if self.synced.is_set() and self._images != built_images():
-            with suppress(RyushiftError):
-                self._join()  # which ends the present session, so `_listen` opens another
+            self._attempt(self._join)  # which ends the present session, so `_listen` opens another
 
     def _assign(self, workers: ThreadPoolExecutor) -> None:
         if not self._orders:
@@ -194,18 +201,20 @@ class ServerAgent:
         self._busy.discard(task.subject)
         self._news.set()
 
-    def _attempt(self, work: Callable[[], None]) -> bool:
+    def _attempt(self, work: Callable[[], object]) -> bool:
         try:
             work()
         except (RyushiftError, OSError) as error:
             self._complain(error)
-        except Exception:
-            log.exception("servers of %s", self._node)
+        except Exception as error:
+            record_failure("servers of", error, self._node)
         else:
             return True
         return False
 
     def _follow(self, guest: Guest) -> None:
+        if not self._runs_commands:
+            guest = replace(guest, image=replace(guest.image, command=""))
         if guest.id not in self._instances:
             self._instances[guest.id] = Instance(guest, self._folder, self._switch)
         instance = self._instances[guest.id]

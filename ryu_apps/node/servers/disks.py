@@ -16,6 +16,7 @@ from ryu_apps.images import image_folder
 from ryu_apps.model.flavors import ImageSpec
 from ryu_apps.node.programs import as_calling_user, run
 from ryu_apps.node.servers.image import INITRD, KERNEL, ROOT
+from ryu_apps.processes import LONG_SECONDS, finish
 
 _SMALLEST_ROOT = 64
 """MiB"""
@@ -78,7 +79,7 @@ def _fetch(source: str, copy: Path) -> None:
         raise NotFoundError(f"the image's file {source} is not on this node")
     with copy.open("wb") as output:
         command = [*as_calling_user(), "cat", source]
-        if subprocess.call(command, stdout=output, stderr=subprocess.DEVNULL):
+        if finish(command, LONG_SECONDS, stdout=output, stderr=subprocess.DEVNULL).returncode:
             raise InvalidError(f"the image's file {source} cannot be read")
 
 
@@ -92,6 +93,6 @@ def _convert(image: ImageSpec, draft: Path, size: int, scratch: Path) -> None:
             raise InvalidError(f"{image.disk} refers to another file; flatten it with qemu-img")
         if 0 < size < (needed := -(-facts["virtual-size"] >> 20)):
             raise InvalidError(f"{image.disk} needs a disk of {needed} MiB, and has {size}")
-        run("qemu-img", "convert", "-O", "raw", *source, str(draft))
+        run("qemu-img", "convert", "-O", "raw", *source, str(draft), seconds=LONG_SECONDS)
     finally:
         copy.unlink()

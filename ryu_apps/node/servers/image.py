@@ -15,6 +15,7 @@ from pathlib import Path
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import hand_over, make_folder
 from ryu_apps.node.programs import run
+from ryu_apps.processes import LONG_SECONDS
 
 KERNEL, INITRD, ROOT, ORIGIN = "kernel", "initrd", "root", "packages"
 """What an image's folder holds. `root` is the tree that root disks are filled with."""
@@ -68,13 +69,21 @@ def download(folder: Path, kernels: Sequence[str]) -> list[Path]:
             f"apt knows neither {' nor '.join(kernels)}; run `sudo apt-get update`, "
             "or name the .deb files of a kernel and of busybox-static"
         )
-    run("apt-get", "--quiet=2", "download", "busybox-static", *kernel, folder=folder)
+    run(
+        "apt-get",
+        "--quiet=2",
+        "download",
+        "busybox-static",
+        *kernel,
+        folder=folder,
+        seconds=LONG_SECONDS,
+    )
     return sorted(folder.glob("*.deb"))
 
 
 def unpack(packages: Iterable[Path], tree: Path) -> None:
     for package in packages:
-        run("dpkg-deb", "--extract", str(package.absolute()), str(tree))
+        run("dpkg-deb", "--extract", str(package.absolute()), str(tree), seconds=LONG_SECONDS)
 
 
 def make_bootable(image: Path, unpacked: Path, drivers: Iterable[str], init: bytes) -> None:

@@ -16,6 +16,7 @@ from typing import TypeVar
 from ryu_apps.errors import UnavailableError
 from ryu_apps.home import search_path
 from ryu_apps.node.programs import require
+from ryu_apps.processes import await_end
 
 T = TypeVar("T")
 
@@ -148,6 +149,6 @@ class Process:
         kill(self.family())
         self.hang_up()
         if self._child:
-            self._child.wait()
+            await_end(self._child)
         self._child, self._identity = None, ""
         self._record.unlink(missing_ok=True)

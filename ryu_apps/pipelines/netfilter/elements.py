@@ -6,6 +6,13 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+NETFILTER = "netfilter"
+"""What a node's agent is called, where its bridges go by their names."""
+NEEDS_EGRESS_IP = "0a:58:00:00:00:01"
+"""The source MAC by which br0 tells netfilter that a packet may leave only with an egress IP.
+
+A userspace datapath cannot pass a packet mark to the kernel.
+"""
 ANY_NODE = "0.0.0.0"
 """Stands for the address of a NodePort, which is every node's."""
 
@@ -56,8 +63,8 @@ class Element(NamedTuple):
     def slot(self) -> tuple[Set, str]:
         return self.set, self.key
 
-    def merged(self, claims: Sequence[Element]) -> Element:
-        return self
+    def merged(self, claims: Sequence[Element]) -> Sequence[Element]:
+        return [self]
 
 
 def joined(*fields: object) -> str:

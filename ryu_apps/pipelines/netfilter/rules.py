@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
 from ryu_apps.model.addresses import contains, network
+from ryu_apps.model.cluster import Change, View
 from ryu_apps.model.egress import egress_exit
 from ryu_apps.model.network import Mode, cluster_network
 from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.pods import PODS_IN, Pod
 from ryu_apps.model.resource import every
-from ryu_apps.model.services import Backend, Service, backends
+from ryu_apps.model.services import Backend, Endpoints, Service, backends
 from ryu_apps.model.tenants import CLAIMING, NetNamespace
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Element, Set, joined
@@ -34,6 +36,20 @@ def node_elements(site: Site) -> Output:
     yield Each(every(Service), _service, node.subnet)
     for address in () if cluster.mode is Mode.SUBNET else node.egress_ips:
         yield Each(CLAIMING(address), _egress_ip, address)
+
+
+def concerns(view: View, changes: Sequence[Change]) -> bool:
+    """Whether changes need a node's agent, where that node has never had one."""
+    for key, old, new in changes:
+        if key.kind in (Service.__name__, Endpoints.__name__):
+            return True
+        for service in view.find(every(Service, key.namespace)) if key.kind == "Pod" else ():
+            wanted = service.spec.selector.items()
+            if wanted and any(pod and wanted <= pod.metadata.labels.items() for pod in (old, new)):
+                return True
+        if any(isinstance(one, NetNamespace | HostSubnet) and one.egress_ips for one in (old, new)):
+            return True
+    return False
 
 
 def _node(site: Site, node: HostSubnet) -> Output:
@@ -98,7 +114,7 @@ def _egress_ip(site: Site, tenant: NetNamespace, address: str) -> Output:
     """Of a namespace's addresses, only the one in use is held."""
     if (way_out := egress_exit(site, tenant)) and way_out.ip == address:
         yield Element(Set.EGRESS_IPS, address)
-        yield Each(PODS_IN("", tenant.name), _egress_source, address)
+        yield Each(PODS_IN("", tenant.name), _egress_source, address, owner=tenant.key)
 
 
 def _egress_source(site: Site, pod: Pod, address: str) -> Output:

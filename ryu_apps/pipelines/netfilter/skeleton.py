@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ryu_apps.pipelines.netfilter.elements import ANY_NODE
+from ryu_apps.pipelines.netfilter.elements import ANY_NODE, NEEDS_EGRESS_IP
 
 TABLE = "ip ryushift"
 AFFINITY = "affinity"
@@ -71,7 +71,13 @@ chain nat_postrouting {{
     ct status dnat goto to_backend
     iifname != "tun0*" return
     ip daddr != @nodes snat to ip saddr map @egress_sources
+    # The table may have changed since this packet was filtered.
+    jump guard_egress
     masquerade
+}}
+chain guard_egress {{
+    ether saddr {NEEDS_EGRESS_IP} drop
+    ip saddr != @local_subnet drop
 }}
 chain to_backend {{
     # A backend outside the cluster must answer by way of this node.
@@ -82,31 +88,32 @@ chain to_backend {{
 }}
 """
 
-_FILTER = """
-chain refuse {
+_FILTER = f"""
+chain refuse {{
     meta l4proto tcp reject with tcp reset
     reject
-}
-chain guard_tunnels {
+}}
+chain guard_tunnels {{
     # A pod or a Service that reached a tunnel port could forge any VNID.
     iifname "tun0*" drop
     ct status dnat drop
-}
-chain filter_prerouting {
+}}
+chain filter_prerouting {{
     type filter hook prerouting priority -300
     # br0 believes the source address of whatever comes from tun0.
     iifname != "tun0*" iif != lo ip saddr @cluster_network drop
-}
-chain filter_input {
+}}
+chain filter_input {{
     type filter hook input priority 0
     udp dport @tunnel_ports jump guard_tunnels
     ct state new ip daddr @egress_ips goto refuse
     # The kernel ends tunnels at every address, but other nodes keep their pods from only this one.
     udp dport @tunnel_ports ip daddr != @nodes drop
-}
-chain filter_forward {
+}}
+chain filter_forward {{
     type filter hook forward priority 0
     udp dport @tunnel_ports ip daddr @nodes jump guard_tunnels
+    iifname "tun0*" ether saddr {NEEDS_EGRESS_IP} ip saddr != @egress_pods drop
     ct state established, related accept
     ip daddr @service_network goto refuse
     iifname != "tun0*" accept
@@ -115,11 +122,11 @@ chain filter_forward {
     # Another node's pod comes here only for its egress IP, and must leave with no other.
     ip saddr != @local_subnet ip saddr != @egress_pods drop
     ip saddr != @local_subnet ct status dnat drop
-}
-chain filter_output {
+}}
+chain filter_output {{
     type filter hook output priority 0
     ct state new ip daddr @service_network goto refuse
-}
+}}
 """
 
 

@@ -24,6 +24,8 @@ class Poll(Struct, frozen=True, forbid_unknown_fields=True):
     """The number of the last update that it dealt with."""
     error: Annotated[str, Meta(max_length=4096)] = ""
     """Why it could not make that update."""
+    egress_ip: Words = ""
+    """The egress IP that the error is about, if it is about one."""
     leaving: bool = False
     """It is stopping, so nobody should wait for it."""
 

@@ -21,9 +21,22 @@ from ryu_apps.pipelines.openshift.services import service_flows
 from ryu_apps.pipelines.openshift.tables import BRIDGE, REGISTERS, Table
 from ryu_apps.pipelines.openshift.way_out import way_out_flows
 from ryu_apps.pipelines.pipeline import Pipeline, Place
+from ryu_apps.model.egress import EgressNetworkPolicy
+from ryu_apps.openflow.flow import Flow
+from ryu_apps.model.holds import Flush
+from ryu_apps.model.resource import Key
+from ryu_apps.openflow.match import Match
+from ryu_apps.model.tenants import NetNamespace
+from ryu_apps.model.policies import NetworkPolicy
+from ryu_apps.model.services import Service
+from ryu_apps.model.egress import egress_exit
+from ryu_apps.openflow.match import ip
+from ryu_apps.openflow.match import to_port
 
 _TENANT_KINDS = {"Namespace", "NetNamespace"}
-_EVERY_NODE_KINDS = {"ClusterNetwork", "HostSubnet", "Service", "EgressNetworkPolicy"}
+_EVERY_NODE_KINDS = {
+    "ClusterNetwork", "HostSubnet", "Service", "Endpoints", "EgressNetworkPolicy", "ExternalHost",
+}
 
 
 def bridge_flows(site: Site) -> Output:
@@ -45,8 +58,35 @@ def bridge_flows(site: Site) -> Output:
         yield from tenancy_flows(layout)
 
 
-def _nodes(view: View) -> list[str]:
-    return [node.name for node in view.find(every(HostSubnet))]
+def _is_on(view: View, node: str) -> bool:
+    return view.get(HostSubnet, node) is not None
+
+
+def _isolate(view: View, node: str, owner: Key) -> Iterator[Key | Flow]:
+    """A pod with no flows can neither send nor receive. Drops go in table 30, which is small."""
+
+    def drop(conditions: Match) -> Flow:
+        says = f"{owner} is closed, since this node could not take its flows"
+        return Flow(Table.ROUTE, 500, conditions, says=says)
+
+    match resource := view.at(owner):
+        case NetworkPolicy():
+            pods = view.find(PODS_IN(node, owner.namespace))
+            selector = resource.spec.pod_selector
+            yield from (pod.key for pod in pods if selector.matches(pod.metadata.labels))
+        case EgressNetworkPolicy() | NetNamespace():
+            namespace = owner.namespace or owner.name
+            yield from (pod.key for pod in view.find(PODS_IN(node, namespace)))
+            tenant = view.get(NetNamespace, namespace)
+            if tenant and (way := egress_exit(view, tenant)) and way.node.name == node:
+                yield from (drop(ip(nw_src=pod.ip)) for pod in view.find(PODS_IN("", namespace)))
+        case Service() if resource.ip:
+            yield drop(ip(nw_dst=resource.ip))
+            for port in (port for port in resource.spec.ports if port.node_port):
+                for host in view.find(every(HostSubnet)):
+                    yield drop(ip(*to_port(port.protocol, port.node_port), nw_dst=host.host_ip))
+        case HostSubnet():
+            yield drop(ip(nw_dst=resource.host_ip))
 
 
 def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
@@ -59,18 +99,24 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
         if key.kind == "NetworkPolicy" or key.kind in _TENANT_KINDS:
             namespaces.add(key.namespace or key.name)
         everywhere |= key.kind in _EVERY_NODE_KINDS
-    for node in _nodes(view) if everywhere or namespaces else ():
+    for node in BR0.nodes(view) if everywhere or namespaces else ():
         if everywhere or any(view.count(PODS_IN(node, name)) for name in namespaces):
             yield Place(node)
 
 
-def _flushes(change: Change) -> Iterator[tuple[str, Message]]:
+def _flushes(change: Change) -> Iterator[Flush]:
     """The next pod to get an address must inherit no connection, on any node."""
     _, old, new = change
     if isinstance(old, Pod) and old.status.port and not (isinstance(new, Pod) and new.ip == old.ip):
-        associations = forget_connections(old.ip, protocol=IP_PROTOCOLS["SCTP"])
-        for message in (*forget_connections(old.ip, zone=IP_ZONE), *associations):
-            yield "", message
+        yield Flush(address=old.ip)
 
 
-BR0 = Pipeline(BRIDGE, Table, REGISTERS, bridge_flows, _nodes, _concerns, router.link, _flushes)
+def _flush_messages(flush: Flush) -> list[Message]:
+    associations = forget_connections(flush.address, protocol=IP_PROTOCOLS["SCTP"])
+    return [*forget_connections(flush.address, zone=IP_ZONE), *associations]
+
+
+BR0: Pipeline = Pipeline(
+    BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, router.link, _flushes,
+    _flush_messages,
+)

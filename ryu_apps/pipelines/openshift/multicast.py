@@ -47,8 +47,8 @@ def _member_flows(site: Site, pod: Pod, senders: Match, layout: Layout) -> Outpu
 
 
 def _member_node_flows(site: Site, node: str, senders: Match, vxlan0: int) -> Output:
-    yield Flow(
-        Table.MULTICAST_REMOTE, 100, senders,
-        set_field(TUN_DST, site.require(HostSubnet, node).host_ip), output(vxlan0),
-        says="copy to each other node that has a pod of {src_vnid}", shared=True,
-    )
+    if peer := site.get(HostSubnet, node):
+        yield Flow(
+            Table.MULTICAST_REMOTE, 100, senders, set_field(TUN_DST, peer.host_ip), output(vxlan0),
+            says="copy to each other node that has a pod of {src_vnid}", shared=True,
+        )

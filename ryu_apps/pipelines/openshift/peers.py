@@ -72,6 +72,8 @@ def _namespace(
     if not selector.matches(namespace.metadata.labels):
         return
     vnid = vnid_of(site, namespace.name)
+    if vnid is None:
+        return
     if end == CLIENT and vnid != GLOBAL_VNID:
         yield conjunction.alternative(PEERS, match(CLIENT_VNID.equals(vnid)))
     else:

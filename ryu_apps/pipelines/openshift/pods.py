@@ -42,9 +42,9 @@ def service_return(pod: Pod, vnid: int, priority: int, then: Table) -> Flow:
 
 def pod_flows(site: Site, pod: Pod, layout: Layout) -> Output:
     """Admit a pod's own packets, and find the pod by its address."""
-    if (port := local_port(site, pod, layout)) is None:
+    port, vnid, mac = local_port(site, pod, layout), vnid_of(site, pod.namespace), pod.status.mac
+    if port is None or vnid is None:
         return
-    vnid, mac = vnid_of(site, pod.namespace), pod.status.mac
     own_ip, own_arp = ip(in_port=port, nw_src=pod.ip), arp(in_port=port, arp_spa=pod.ip)
     if mac != LEARN:
         own_ip, own_arp = match(*own_ip, dl_src=mac), match(*own_arp, dl_src=mac, arp_sha=mac)

@@ -93,10 +93,10 @@ def _target_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
             yield conjunction.alternative(TARGETS, target)
             if direction == "Ingress":
                 yield from _named_port_flows(site, pod, rule.ports, conjunction)
-    if "Egress" in policy.directions:
+    if "Egress" in policy.directions and (vnid := vnid_of(site, pod.namespace)) is not None:
         says = "look up the connection; {source} has egress rules"
         yield Flow(Table.CONNTRACK, 250, ip(nw_src=pod.ip), *track(Table.CONNECTION), says=says)
-        yield service_return(pod, vnid_of(site, pod.namespace), 110, Table.CONNECTION)
+        yield service_return(pod, vnid, 110, Table.CONNECTION)
 
 
 def _rule_flows(site: Site, key: Key) -> Output:

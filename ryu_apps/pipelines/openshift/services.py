@@ -12,13 +12,14 @@ from ryu_apps.model.services import WITHOUT_SELECTOR, Backend, Service, ServiceP
 from ryu_apps.model.tenants import GLOBAL_VNID, vnid_of
 from ryu_apps.openflow.actions import goto, load
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, match
+from ryu_apps.openflow.match import Match, ip, match
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.peers import block_cidrs
 from ryu_apps.pipelines.openshift.policy import port_range
 from ryu_apps.pipelines.openshift.tables import DST_VNID, OUT_PORT, SRC_VNID, TO_NODE, Table
 from ryu_apps.pipelines.openshift.way_out import firewall_entries
+from ryu_apps.openflow.match import to_port
 
 _ABOVE_FIREWALL_RULES = 2000
 
@@ -37,10 +38,10 @@ def service_flows(layout: Layout) -> Output:
 
 def _tenant_service(site: Site, service: Service, layout: Layout) -> Output:
     """By address alone, so that every fragment takes the same path."""
-    if service.ip:
+    if service.ip and (vnid := vnid_of(site, service.namespace)) is not None:
         yield Flow(
             Table.SERVICE, 100, ip(nw_dst=service.ip),
-            load(DST_VNID, vnid_of(site, service.namespace)), load(OUT_PORT, layout.tun0),
+            load(DST_VNID, vnid), load(OUT_PORT, layout.tun0),
             goto(Table.POLICY), says="the destination is {owner}, with {dst_vnid}",
         )
 
@@ -73,10 +74,7 @@ def _caller(
     layout: Layout,
 ) -> Output:
     def calling(number: int) -> Match:
-        protocol = port.protocol
-        return ip(
-            nw_src=pod.ip, nw_proto=IP_PROTOCOLS[protocol], **{f"{protocol.lower()}_dst": number}
-        )
+        return match(*to_port(port.protocol, number), nw_src=pod.ip)
 
     for backend in outside:
         if obstacle := _policy_against(site, pod, backend, port, layout) or _firewall_against(

@@ -3,6 +3,7 @@
 from ryu_apps.openflow.fields import CT_LABEL, CT_MARK, PKT_MARK, REG
 from ryu_apps.openflow.flow import Stage
 from ryu_apps.pipelines.neighbours import LINK_IN, LINK_OUT
+from ryu_apps.openflow.flow import PIECE
 
 BRIDGE = "br0"
 TUNNEL_PORT = "vxlan0"
@@ -65,6 +66,6 @@ REGISTERS = (
     *(SRC_VNID, DST_VNID, OUT_PORT),
     *(DESCRIBED, ADMITTED, COMMITTED, RECHECKED, RESOLVED, DNATED, TO_NODE, ZONE),
     *(CLIENT, SERVER, SERVER_PORT, PROTOCOL, CLIENT_VNID),
-    *(LINK_IN, LINK_OUT),
+    *(PIECE, LINK_IN, LINK_OUT),
     *(VIA_NODE, VIA_TUNNEL, OPENED_BY, CARRIED_VNID),
 )

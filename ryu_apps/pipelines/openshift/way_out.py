@@ -18,6 +18,10 @@ from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift.layout import Layout, to_tunnel
 from ryu_apps.pipelines.openshift.routing import TO_TUNNEL_PORT
 from ryu_apps.pipelines.openshift.tables import SRC_VNID, VIA_TUNNEL, Table
+from ryu_apps.openflow.fields import ETH_SRC
+from ryu_apps.openflow.match import Match
+from ryu_apps.pipelines.netfilter.elements import NEEDS_EGRESS_IP
+from ryu_apps.openflow.actions import set_field
 
 DNS_PORT = 53
 
@@ -54,9 +58,7 @@ def way_out_flows(layout: Layout) -> Output:
 def firewall_entries(view: View, policy: EgressNetworkPolicy) -> Iterator[FirewallEntry]:
     """What a policy comes to, the first entry that matches first."""
     vnid = vnid_of(view, policy.namespace)
-    if vnid == GLOBAL_VNID:
-        return
-    if view.count(WITH_VNID(vnid)) > 1:
+    if vnid != GLOBAL_VNID and view.count(WITH_VNID(vnid)) > 1:
         yield FirewallEntry(1, EVERYWHERE, False, "{owner} closes the way out: its VNID is shared")
     elif view.count(every(EgressNetworkPolicy, policy.namespace)) > 1:
         yield FirewallEntry(
@@ -66,16 +68,37 @@ def firewall_entries(view: View, policy: EgressNetworkPolicy) -> Iterator[Firewa
         for index, rule in enumerate(policy.spec.egress):
             allows = rule.type == "Allow"
             says = f"{'allowed' if allows else 'denied'} by {{owner}}, egress[{index}]"
-            for cidr in destinations(view, policy, rule):
+            if (cidrs := destinations(view, policy, rule)) is None and not allows:
+                cidrs = [EVERYWHERE]
+                says += ", until DNS has answered for its name"
+            for cidr in cidrs or ():
                 if ":" not in cidr:
                     yield FirewallEntry(len(policy.spec.egress) - index, cidr, allows, says)
 
 
 def _firewall_flows(site: Site, policy: EgressNetworkPolicy, layout: Layout) -> Output:
-    tenant = SRC_VNID.equals(vnid_of(site, policy.namespace))
-    for priority, cidr, allows, says in firewall_entries(site, policy):
+    if not (tenant := site.get(NetNamespace, policy.namespace)):
+        return
+    entries = tuple(firewall_entries(site, policy))
+    if tenant.vnid != GLOBAL_VNID:
+        yield from _judging(entries, match(SRC_VNID.equals(tenant.vnid)), layout)
+        return
+    # Nodes and other namespaces have VNID 0 too, so these pods go by their addresses.
+    way = egress_exit(site, tenant)
+    leaving_here = PODS_IN("" if way and way.node.name == site.node else site.node, tenant.name)
+    yield Each(leaving_here, _global_pod_flows, entries, layout, owner=policy.key)
+
+
+def _global_pod_flows(
+    _: Site, pod: Pod, entries: tuple[FirewallEntry, ...], layout: Layout
+) -> Output:
+    yield from _judging(entries, match(nw_src=pod.ip), layout)
+
+
+def _judging(entries: tuple[FirewallEntry, ...], clients: Match, layout: Layout) -> Iterator[Flow]:
+    for priority, cidr, allows, says in entries:
         actions = layout.to_node if allows else ()
-        yield Flow(Table.FIREWALL, priority, ip(tenant, nw_dst=cidr), *actions, says=says)
+        yield Flow(Table.FIREWALL, priority, ip(*clients, nw_dst=cidr), *actions, says=says)
 
 
 def _egress_ip_flows(site: Site, tenant: NetNamespace, layout: Layout) -> Output:
@@ -84,7 +107,8 @@ def _egress_ip_flows(site: Site, tenant: NetNamespace, layout: Layout) -> Output
     if not (way := egress_exit(site, tenant)):
         actions, says = (), "no egress IP of {owner} is its alone and on a live node"
     elif way.node.name == site.node:
-        actions, says = (goto(Table.FIREWALL),), f"this node holds the egress IP {way.ip}"
+        actions = set_field(ETH_SRC, NEEDS_EGRESS_IP), goto(Table.FIREWALL)
+        says = f"this node holds the egress IP {way.ip}"
     else:
         actions, says = (
             to_tunnel(layout.vxlan0, way.node.host_ip),

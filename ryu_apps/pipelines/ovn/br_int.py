@@ -16,7 +16,7 @@ from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.model.resource import Key, every
 from ryu_apps.openflow.flow import Meter
 from ryu_apps.openflow.match import match
-from ryu_apps.openflow.messages import Message, forget_zone, map_geneve_option
+from ryu_apps.openflow.messages import forget_zone, map_geneve_option
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.ovn import (
     acls, bindings, listing, load_balancers, nat, physical, routers, switches,
@@ -27,6 +27,7 @@ from ryu_apps.pipelines.ovn.tables import (
 )
 from ryu_apps.pipelines.ovn.translation import SHARED_METER, translate
 from ryu_apps.pipelines.pipeline import Pipeline, Place
+from ryu_apps.model.holds import Flush
 
 GENEVE_OPTION = map_geneve_option(option_class=0x0102, option_type=0x80, length=4)
 
@@ -112,6 +113,8 @@ def _peer(node: str, switch: Datapath, group: int) -> Part:
 
 
 def _any_port(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    if not site.get(HostSubnet, port.spec.node):
+        return
     yield from translate(site, switch, switches.lookup_flows(port))
     if port.spec.node != site.node:
         yield _peer(port.spec.node, switch, FLOOD_KEY)
@@ -123,8 +126,8 @@ def _any_router(site: Site, router: LogicalRouter, switch: Datapath, external: b
     if _runs_here(site, router):
         yield from physical.patch_flows(router, switch)
         yield from translate(site, switch, switches.attachment_flows(router, switch.name))
-    elif external:
-        return  # the physical network leads to it
+    elif external or not site.get(HostSubnet, router.spec.node):
+        return  # the physical network leads to it, or nothing does
     else:
         yield _peer(router.spec.node, switch, FLOOD_KEY)
     yield from translate(site, switch, switches.router_lookup_flows(router, switch.name))
@@ -175,9 +178,23 @@ def _balancer(site: Site, balancer: LoadBalancer, switch: Datapath) -> Output:
     yield from translate(site, switch, load_balancers.balancer_flows(site, balancer, switch))
 
 
-def _nodes(view: View) -> list[str]:
-    names = (node.name for node in view.find(every(HostSubnet)))
-    return [name for name in names if view.count(PORTS_ON(name)) or view.count(GATEWAYS_ON(name))]
+def _is_on(view: View, node: str) -> bool:
+    return bool(view.count(PORTS_ON(node)) or view.count(GATEWAYS_ON(node)))
+
+
+def _isolate(view: View, node: str, owner: Key) -> Iterator[Key]:
+    """A port with no flows can neither send nor receive."""
+    match resource := view.at(owner):
+        case ACL(spec=spec):
+            switch, group = spec.switch, view.get(PortGroup, spec.port_group)
+        case LogicalSwitch():
+            switch, group = resource.name, None
+        case _:
+            return
+    members = set(group.spec.ports if group else ())
+    for port in view.find(PORTS_ON(node)):
+        if port.spec.switch == switch or port.name in members:
+            yield port.key
 
 
 def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
@@ -186,29 +203,29 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
         if isinstance(new, LogicalPort):
             yield Place(new.spec.node, new.spec.port)
         everywhere |= isinstance(old or new, Logical) and not isinstance(old or new, LogicalPort)
-    yield from map(Place, _nodes(view) if everywhere else ())
+    yield from map(Place, BR_INT.nodes(view) if everywhere else ())
 
 
-def _flushes(change: Change) -> Iterator[tuple[str, Message]]:
+def _flushes(change: Change) -> Iterator[Flush]:
     """A zone's next holder must inherit no connection, nor a gateway its former translations."""
     _, old, new = change
     if isinstance(old, LogicalPort):
         if not (isinstance(new, LogicalPort) and _identity(new) == _identity(old)):
-            yield old.spec.node, forget_zone(old.status.zone)
+            yield Flush(node=old.spec.node, zone=old.status.zone)
     elif isinstance(old, LogicalRouter):
         kept = (
             isinstance(new, LogicalRouter)
             and new.spec.node == old.spec.node
             and {*old.spec.nat} <= {*new.spec.nat}
         )
-        yield from ((old.spec.node, forget_zone(zone)) for zone in old.status.zones if not kept)
+        yield from (Flush(node=old.spec.node, zone=zone) for zone in old.status.zones if not kept)
 
 
 def _identity(port: LogicalPort) -> tuple[object, ...]:
     return port.spec.node, port.status.zone, port.spec.switch, port.addresses
 
 
-BR_INT = Pipeline(
-    BRIDGE, Table, REGISTERS, bridge_flows, _nodes, _concerns, bindings.link, _flushes,
-    [GENEVE_OPTION],
+BR_INT: Pipeline = Pipeline(
+    BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, bindings.link, _flushes,
+    lambda flush: [forget_zone(flush.zone)], [GENEVE_OPTION],
 )

@@ -145,7 +145,8 @@ def _resolved(view: View, where: Datapath, value: str) -> Iterator[int | str]:
 
 
 def _members(view: View, group: str) -> Iterator[LogicalPort]:
-    return (view.require(LogicalPort, name) for name in view.require(PortGroup, group).spec.ports)
+    names = view.require(PortGroup, group).spec.ports
+    return filter(None, (view.get(LogicalPort, name) for name in names))
 
 
 def equal(bits: Bits, value: int | str) -> Term:

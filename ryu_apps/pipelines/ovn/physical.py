@@ -161,8 +161,8 @@ def teaches(port: LogicalPort) -> bool:
 def port_flows(site: Site, port: LogicalPort, datapath: Datapath) -> Output:
     """A port of this node, while it is plugged in."""
     spec, key, zone = port.spec, port.status.key, port.status.zone
-    parent = site.require(LogicalPort, spec.parent) if spec.parent else port
-    if not (plug := site.port(spec.port, assumed_port(parent))):
+    parent = site.get(LogicalPort, spec.parent) if spec.parent else port
+    if not parent or not (plug := site.port(spec.port, assumed_port(parent))):
         return
     own_zone = load(PORT_ZONE, zone)
     enter = own_zone, *[load(TEACHES, 1)] * teaches(port), *_entering(datapath, key)

@@ -2,6 +2,7 @@
 
 from ryu_apps.openflow.fields import CT_MARK, METADATA, REG, TUN_OPTION, XXREG
 from ryu_apps.openflow.flow import Stage
+from ryu_apps.openflow.flow import PIECE
 
 BRIDGE = "br-int"
 TUNNEL_PORT = "genev0"
@@ -130,7 +131,7 @@ FLAGS = (
 )
 MARKS = (BALANCED_MARK, HAIRPIN_MARK)
 REGISTERS = (
-    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, REMOTE_NODE),
+    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, PIECE, REMOTE_NODE),
     *(*FLAGS, RESUME, ZONE),
     *(DNAT_ZONE, SNAT_ZONE, PORT_ZONE, INPORT, OUTPORT, *MARKS),
 )

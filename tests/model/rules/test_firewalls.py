@@ -43,7 +43,7 @@ def test_resolved_addresses_are_the_controllers_and_outlast_a_change():
     ("documents", "notice"),
     [
         ([firewall("red/a")], ""),
-        ([firewall("default/a")], "not enforced in a global namespace (VNID 0)"),
+        ([firewall("default/a")], ""),
         ([network("subnet"), firewall("red/a")], "not enforced in subnet mode"),
         (
             [firewall("red/a"), firewall("red/b")],

@@ -1,0 +1,95 @@
+"""Places holds on what each write frees, and lifts them once the nodes have confirmed it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
+
+import eventlet
+
+from ryu_apps.control.ledger import Revision
+from ryu_apps.control.team import Team
+from ryu_apps.model.cluster import Change, Draft
+from ryu_apps.model.holds import URGENT_HOLDS, Hold, place_hold, queue_claims
+from ryu_apps.model.logical import Logical
+from ryu_apps.model.nodes import HostSubnet
+from ryu_apps.model.resource import Key, every
+from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.pipelines.netfilter.elements import NETFILTER
+from ryu_apps.pipelines.openshift.br0 import BR0
+from ryu_apps.pipelines.ovn.br_int import BR_INT
+from ryu_apps.store.log import Target
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 0.1
+
+
+class Holds:
+    """A hold is lifted by the next write, unless something waits for it. Then it takes its own."""
+
+    def __init__(self, team: Team, is_contested: Callable[[Target], bool]) -> None:
+        """A bridge `is_contested` while two switches claim it: its word may be the wrong one's."""
+        self._team, self._ledger, self._is_contested = team, team.followers.ledger, is_contested
+        self._cluster = self._ledger.cluster
+        self._ledger.liftable, self._ledger.place_holds = self._liftable, self._place
+
+    def awaited(self, hold: Hold) -> Iterator[Target]:
+        """The bridges and agents that have been programmed, and have yet to confirm a hold."""
+        confirmed, flushing = self._team.followers.confirmed, {one.node for one in hold.flushes}
+        for target in self._ledger.programmed:
+            node, name = target
+            if (
+                _bridge_of(name) == hold.bridge
+                and (confirmed.get(target, -1) < hold.revision or self._is_contested(target))
+                and self._cluster.get(HostSubnet, node)
+                and (node in flushing or PIPELINES[hold.bridge].is_on(self._cluster, node))
+            ):
+                yield target
+
+    def lift_urgent(self) -> Revision | None:
+        """Lift the holds that something waits for, in a revision of its own, if any can be."""
+        if any(not any(self.awaited(hold)) for hold in self._cluster.find(URGENT_HOLDS())):
+            return self._ledger.write(lambda draft: None)
+        return None
+
+    def watch(self) -> None:
+        """Lift the holds of writes that nobody waited for, or that a node was late to confirm."""
+        while True:
+            self._ledger.advanced.wait_for(lambda: self._cluster.count(URGENT_HOLDS()))
+            eventlet.sleep(_ROUND_SECONDS)
+            if self._team.leads:
+                self.lift_urgent()
+
+    def _liftable(self) -> list[Key]:
+        """Holds are found oldest first, so a node that is away ends the search at once."""
+        found, stuck = [], set()
+        for hold in sorted(self._cluster.find(every(Hold)), key=attrgetter("revision")):
+            if hold.bridge not in stuck:
+                if not (late := next(self.awaited(hold), None)):
+                    found.append(hold.key)
+                elif PIPELINES[hold.bridge].is_on(self._cluster, late[0]):
+                    stuck.add(hold.bridge)
+        return found
+
+    def _place(self, draft: Draft, changes: Sequence[Change]) -> bool:
+        """Runs off the hub. Returns whether it may have changed the draft."""
+        if not (bridges := self._ledger.programmed_kinds):
+            return False
+        replaced = [change for change in changes if change.old]
+        for bridge in {_bridge_of(name) for name in bridges} if replaced else ():
+            own = [
+                one for one in replaced if isinstance(one.old, Logical) == (bridge == BR_INT.bridge)
+            ]
+            flushes = [flush for change in own for flush in PIPELINES[bridge].flushes(change)]
+            place_hold(draft, self._ledger.revision + 1, bridge, own, flushes)
+        if not draft.count(every(Hold)):
+            return False
+        queue_claims(draft, changes)
+        return True
+
+
+def _bridge_of(target: str) -> str:
+    """An agent's rules name the same addresses as br0's flows."""
+    return BR0.bridge if target == NETFILTER else target
