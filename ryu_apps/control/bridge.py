@@ -12,9 +12,9 @@ from prometheus_client import Counter
 from ryu_apps.control.follower import Follower, Followers
 from ryu_apps.model.holds import Hold
 from ryu_apps.model.resource import every
-from ryu_apps.openflow import messages
+from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
-from ryu_apps.openflow.flow import Flow
+from ryu_apps.openflow.flow import Flow, is_foundation
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
@@ -44,6 +44,8 @@ class Bridge(Follower):
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
         self._ports_changed = self._tampered = self._mend = False
+        self._lost_counts = False
+        """Whether the switch has lost its flows' counts, though perhaps not its connections."""
         self.drift: Drift = NO_DRIFT
         """What somebody changed by hand, where that is mended only on request."""
         channel.on_tampering = self.inspect
@@ -65,7 +67,10 @@ class Bridge(Follower):
 
     def prepare(self) -> None:
         if self.confirmed < 0 and self._found is None:
-            self._found = self._sync.begin([*self._pipeline.options, messages.WATCH_FLOWS])
+            # OVS refuses a second monitor with an error on which Ryu drops the connection.
+            monitor = [] if self.channel.is_monitored else [messages.WATCH_FLOWS]
+            self.channel.is_monitored = True
+            self._found = self._sync.begin([*self._pipeline.options, *monitor])
             self._neighbours.read_back(self, self._found)
         if self._ports_changed:
             self._ports_changed = False
@@ -85,14 +90,15 @@ class Bridge(Follower):
         # Only now, when an address's flows are gone, can its connections be ended for good.
         done = self._followers.confirmed.get((self.node, self.target), -1)
         flushes = [
-            message
+            flush
             for hold in self.ledger.cluster.find(every(Hold))
             if done < hold.revision <= revision and hold.bridge == self.target
             for flush in hold.flushes
             if flush.node in ("", self.node)
-            for message in self._pipeline.flush_messages(flush)
         ]
-        if flushes and self.channel.ask(flushes):
+        if flushes and self.channel.ask(
+            list(self._pipeline.flush_messages(flushes, self._is_unused))
+        ):
             log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
 
     def link(self, datapath: int, port: int, address: str) -> Link | None:
@@ -101,6 +107,12 @@ class Bridge(Follower):
 
     def packet_out(self, frame: bytes, actions: bytes) -> None:
         self.channel.post(messages.packet_out(frame, actions).wire())
+
+    def _is_unused(self, table: int, priority: int) -> bool:
+        found = replies.flows(self.channel.fetch(messages.list_flows(table)))
+        return not self._lost_counts and not any(
+            one.packets for one in found if one.priority == priority
+        )
 
     def _compare(self) -> None:
         mend, self._tampered, self._mend = self._mend or MENDS_UNASKED, False, False
@@ -115,6 +127,8 @@ class Bridge(Follower):
 
     def _replace(self, live: list[LiveFlow], occasion: str) -> None:
         mended, self.drift = self._sync.replace(self.compiler.output, live), NO_DRIFT
+        if (self.node, self.target) in self._followers.confirmed:
+            self._lost_counts |= any(is_foundation(one.owner) for one in mended.missing)
         if mended:
             REPAIRED.labels(occasion).inc(len(mended))
             log.info("%s is put right %s: %s", self, occasion, mended)

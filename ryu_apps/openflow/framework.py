@@ -76,6 +76,8 @@ class DatapathChannel(Channel):
         self._inbox = LightQueue()
         self._posted = bytearray()
         self._asking = Semaphore()
+        self.is_monitored = False
+        """Whether the switch has been asked, on this connection, to report changes of flows."""
         self.on_tampering: Callable[[], None] = lambda: None
         """Called when the switch's flow monitor tells of a change that was not ours."""
         self.on_packet_in: Callable[[bytes], None] | None = None

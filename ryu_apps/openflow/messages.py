@@ -63,9 +63,13 @@ def match_wire(match: Match) -> bytes:
     return oxm_match(b"".join(map(term_wire, match)))
 
 
+def list_flows(table: int) -> Message:
+    return _request(1, struct.pack("!B3xII4xQQ", table, ANY, ANY, 0, 0) + match_wire(()))
+
+
 BARRIER = Message(Type.BARRIER_REQUEST)
 DESCRIBE = _request(0)
-LIST_FLOWS = _request(1, struct.pack("!B3xII4xQQ", 0xFF, ANY, ANY, 0, 0) + match_wire(()))
+LIST_FLOWS = list_flows(0xFF)
 LIST_METERS = _request(10, struct.pack("!I4x", ANY))
 
 MONITOR = struct.pack("!II", ONF, 1870)

@@ -24,6 +24,10 @@ That is further owners to withhold, which needs no room in any table, and someti
 """
 
 
+IsUnused = Callable[[Stage, int], bool]
+"""Asks the switch whether no packet has ever matched the flows of a table and priority."""
+
+
 class Place(NamedTuple):
     """A node's bridge or, with a name, one port of it."""
 
@@ -66,7 +70,7 @@ class Pipeline:
     """From a node, its ports, datapath and port keys, and an address: where it may be learned."""
     flushes: Callable[[Change], Iterable[Flush]]
     """The connections that a change ends."""
-    flush_messages: Callable[[Flush], Iterable[Message]]
+    flush_messages: Callable[[Sequence[Flush], IsUnused], Iterable[Message]]
     options: Sequence[Message] = ()
     """What a bridge must be told before it can take the flows."""
 

@@ -74,6 +74,8 @@ class HostSwitch(OpenVswitch):
                 raise SwitchError(f"Open vSwitch cannot use {port}: {error}")
         if self.in_userspace:
             self.set_sysctls(_PHYSICAL_SYSCTLS)
+            # From 3.2 on, OVS lets a tap leave checksums unfinished, and tunnels them like that.
+            kernel.stop_checksum_offload(GATEWAY)
             own = f"address replace {self.fabric.address}/32 dev {PHYSICAL} scope link"
             # At any change of the machine's routes or devices, OVS forgets for a moment that
             # tunnels end at each device that the kernel has a route by. So br-phy has none.

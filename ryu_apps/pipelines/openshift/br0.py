@@ -32,7 +32,10 @@ from ryu_apps.model.services import Service
 from ryu_apps.model.egress import egress_exit
 from ryu_apps.openflow.match import ip
 from ryu_apps.openflow.match import to_port
+from ryu_apps.pipelines.openshift.conntrack import COMMIT_SCTP_PRIORITY
+from ryu_apps.pipelines.pipeline import IsUnused
 
+_MANY_FLUSHES = 8
 _TENANT_KINDS = {"Namespace", "NetNamespace"}
 _EVERY_NODE_KINDS = {
     "ClusterNetwork", "HostSubnet", "Service", "Endpoints", "EgressNetworkPolicy", "ExternalHost",
@@ -111,9 +114,16 @@ def _flushes(change: Change) -> Iterator[Flush]:
         yield Flush(address=old.ip)
 
 
-def _flush_messages(flush: Flush) -> list[Message]:
-    associations = forget_connections(flush.address, protocol=IP_PROTOCOLS["SCTP"])
-    return [*forget_connections(flush.address, zone=IP_ZONE), *associations]
+def _flush_messages(flushes: Sequence[Flush], is_unused: IsUnused) -> Iterator[Message]:
+    """SCTP associations may be in any zone, and newer OVS takes a millisecond to search them all.
+
+    So before many such searches, ask whether the switch has ever committed an association.
+    """
+    has_sctp = len(flushes) < _MANY_FLUSHES or not is_unused(Table.OUTPUT, COMMIT_SCTP_PRIORITY)
+    for flush in flushes:
+        yield from forget_connections(flush.address, zone=IP_ZONE)
+        if has_sctp:
+            yield from forget_connections(flush.address, protocol=IP_PROTOCOLS["SCTP"])
 
 
 BR0: Pipeline = Pipeline(

@@ -20,6 +20,7 @@ from ryu_apps.pipelines.openshift.tables import (
 
 IP_ZONE = 64000
 """Apart from br-int, and from the node's netfilter, which may share the conntrack table."""
+COMMIT_SCTP_PRIORITY = 701
 OWN_ZONE = load(ZONE, IP_ZONE)
 
 _VNID_BITS = SRC_VNID.field.bits(0, CLIENT_VNID.width)
@@ -111,7 +112,10 @@ def _commit() -> Iterator[Flow]:
     says = "commit the connection, so that its replies are known"
     yield Flow(Table.OUTPUT, 700, ip(COMMITTED.equals(0), ct_state="+trk+new"), *commit, says=says)
     association = sctp(COMMITTED.equals(0), ct_state="+trk-rpl")
-    yield Flow(Table.OUTPUT, 701, association, move(fields.SCTP_DST, ZONE), *commit, says=says)
+    yield Flow(
+        Table.OUTPUT, COMMIT_SCTP_PRIORITY, association, move(fields.SCTP_DST, ZONE), *commit,
+        says=says,
+    )
 
 
 def _describe() -> Iterator[Flow]:

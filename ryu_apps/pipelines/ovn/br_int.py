@@ -227,5 +227,5 @@ def _identity(port: LogicalPort) -> tuple[object, ...]:
 
 BR_INT: Pipeline = Pipeline(
     BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, bindings.link, _flushes,
-    lambda flush: [forget_zone(flush.zone)], [GENEVE_OPTION],
+    lambda flushes, _: [forget_zone(flush.zone) for flush in flushes], [GENEVE_OPTION],
 )
