@@ -29,6 +29,8 @@ def finish(
 
 def await_end(process: subprocess.Popen[Any], seconds: float = USUAL_SECONDS) -> None:
     """Close a process's input, and wait for it to end. One that overruns is killed."""
+    if process.stdin and process.stdin.closed:
+        process.stdin = None  # which `communicate` would try to flush
     try:
         process.communicate(timeout=seconds)
     except subprocess.TimeoutExpired:

@@ -79,6 +79,7 @@ def up(
     skip_unsupported: bool,
 ) -> None:
     """Start a lab, and return once traffic flows. It runs until `lab down`."""
+    from ryu_apps.lab import machine
     from ryu_apps.lab.commands import commands_in
     from ryu_apps.lab.launch import NewLab, Remote
     from ryu_apps.model.manifests import sources
@@ -87,6 +88,8 @@ def up(
         raise click.UsageError("give a FILE, or a --controller that has a cluster already")
     if controller and controllers:
         raise click.UsageError("--controller uses running ones, and --controllers starts them")
+    registry.lab_folder(name := name or registry.DEFAULT_NAME)  # refuses a bad name
+    machine.require()
     started, remote = time.monotonic(), Remote.at(controller) if controller else None
     manifests = sources(files)
     if commands := commands_in(manifests, remote, skip_unsupported=skip_unsupported):
@@ -96,7 +99,7 @@ def up(
     with progress("Starting the lab"):
         new = NewLab(
             manifests,
-            name or registry.DEFAULT_NAME,
+            name,
             controller=remote,
             allow_commands=allow_commands,
             controllers=controllers or 1,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 
 import eventlet
+from msgspec.structs import replace
 
-from ryu_apps.control.ledger import Revision
+from ryu_apps.control.ledger import Edit
 from ryu_apps.control.team import Team
 from ryu_apps.model.cluster import Change, Draft
 from ryu_apps.model.holds import URGENT_HOLDS, Hold, place_hold, queue_claims
@@ -23,7 +25,9 @@ from ryu_apps.store.log import Target
 
 log = logging.getLogger(__name__)
 
-_ROUND_SECONDS = 0.1
+SETTLING_SECONDS = 0.2
+"""A switch confirms new flows before it has revalidated its datapath's copies of the old ones."""
+_ROUND_SECONDS = 0.05
 
 
 class Holds:
@@ -33,7 +37,9 @@ class Holds:
         """A bridge `is_contested` while two switches claim it: its word may be the wrong one's."""
         self._team, self._ledger, self._is_contested = team, team.followers.ledger, is_contested
         self._cluster = self._ledger.cluster
-        self._ledger.liftable, self._ledger.place_holds = self._liftable, self._place
+        self._settled_at: dict[Key, float] = {}
+        """When each confirmed hold may be lifted."""
+        self._ledger.lift_holds, self._ledger.place_holds = self._lifting, self._place
 
     def awaited(self, hold: Hold) -> Iterator[Target]:
         """The bridges and agents that have been programmed, and have yet to confirm a hold."""
@@ -48,30 +54,59 @@ class Holds:
             ):
                 yield target
 
-    def lift_urgent(self) -> Revision | None:
-        """Lift the holds that something waits for, in a revision of its own, if any can be."""
-        if any(not any(self.awaited(hold)) for hold in self._cluster.find(URGENT_HOLDS())):
-            return self._ledger.write(lambda draft: None)
-        return None
+    def lift_urgent(self, deadline: float = 0) -> None:
+        """Lift the confirmed holds that something waits for, in a revision of their own.
+
+        Until `deadline`, this waits for them to settle.
+        """
+        urgent = self._cluster.members(URGENT_HOLDS())
+        if times := [when for key, when in self._survey().items() if key in urgent]:
+            eventlet.sleep(max(min(max(times), deadline) - time.monotonic(), 0))
+            if min(times) <= time.monotonic():
+                self._ledger.write(lambda draft: None)
 
     def watch(self) -> None:
-        """Lift the holds of writes that nobody waited for, or that a node was late to confirm."""
+        """Notice when holds are confirmed, and lift the urgent ones that no writer waits for."""
+
+        def any_unconfirmed() -> bool:
+            return self._cluster.count(every(Hold)) > len(self._settled_at)
+
         while True:
-            self._ledger.advanced.wait_for(lambda: self._cluster.count(URGENT_HOLDS()))
+            self._ledger.advanced.wait_for(
+                lambda: any_unconfirmed() or self._cluster.count(URGENT_HOLDS())
+            )
             eventlet.sleep(_ROUND_SECONDS)
             if self._team.leads:
                 self.lift_urgent()
+            else:
+                self._survey()
 
-    def _liftable(self) -> list[Key]:
-        """Holds are found oldest first, so a node that is away ends the search at once."""
-        found, stuck = [], set()
+    def _survey(self) -> dict[Key, float]:
+        """Find the confirmed holds. Oldest first, so that an absent node ends the search."""
+        found, stuck, now = {}, set(), time.monotonic()
         for hold in sorted(self._cluster.find(every(Hold)), key=attrgetter("revision")):
-            if hold.bridge not in stuck:
-                if not (late := next(self.awaited(hold), None)):
-                    found.append(hold.key)
-                elif PIPELINES[hold.bridge].is_on(self._cluster, late[0]):
-                    stuck.add(hold.bridge)
+            if hold.bridge in stuck:
+                continue
+            if not (late := next(self.awaited(hold), None)):
+                settled = now + SETTLING_SECONDS * hold.needs_settling
+                found[hold.key] = self._settled_at.get(hold.key, settled)
+            elif PIPELINES[hold.bridge].is_on(self._cluster, late[0]):
+                stuck.add(hold.bridge)
+        self._settled_at = found
         return found
+
+    def _lifting(self) -> Edit:
+        """An edit that drops the holds that have settled, and marks those that have yet to."""
+        settled = {key: when <= time.monotonic() for key, when in self._survey().items()}
+
+        def lift(draft: Draft) -> None:
+            for key, is_settled in settled.items():
+                if is_settled:
+                    draft.delete(key)
+                elif isinstance(hold := draft.at(key), Hold):
+                    draft.put(replace(hold, confirmed=True))
+
+        return lift
 
     def _place(self, draft: Draft, changes: Sequence[Change]) -> bool:
         """Runs off the hub. Returns whether it may have changed the draft."""

@@ -15,7 +15,6 @@ from ryu_apps.control.signal import Signal
 from ryu_apps.errors import RyushiftError
 from ryu_apps.model.cluster import Change, Cluster, Delta, Draft, Filing
 from ryu_apps.model.holds import HIDING, URGENT_HOLDS, Hold, with_visibility
-from ryu_apps.model.resource import Key
 from ryu_apps.store.log import Store, Target
 from ryu_apps.supervisor import record_failure
 
@@ -61,13 +60,13 @@ class Ledger:
         """The bridges and agents that have ever been sent anything, and so may still hold it."""
         self.programmed_kinds: frozenset[str] = frozenset()
         self._note_programmed(store.programmed())
-        self.liftable: Callable[[], Sequence[Key]] = tuple
-        """Finds the holds that the next write may drop."""
+        self.lift_holds: Callable[[], Edit] = lambda: lambda draft: None
+        """Gives the edit, made before each write's own, that drops the holds no longer needed."""
         self.place_holds: Callable[[Draft, Sequence[Change]], bool] = lambda draft, changes: False
         """Adds to a draft the holds that its changes call for, and says if it may have any."""
         self.revealed = 0
         """The last revision that ended a resource's wait for a hold."""
-        self._lifting: Sequence[Key] = ()
+        self._lift: Edit = self.lift_holds()
         self._store = store
         self._history: deque[Revision] = deque()
         self._history_changes = 0
@@ -80,7 +79,7 @@ class Ledger:
         It runs again, on a new draft, if another controller commits first.
         """
         with self._writing:
-            self._lifting = self.liftable()
+            self._lift = self.lift_holds()
             outcome = self._make(edit, dry_run)
             if outcome.number != self.revision:
                 self._advance(outcome)
@@ -135,14 +134,13 @@ class Ledger:
 
     def _draft(self, edit: Edit) -> Revision:
         draft = Draft(self.cluster)
-        for key in self._lifting:
-            draft.delete(key)
+        self._lift(draft)
         edit(draft)
         changes = draft.changes()
         if self.place_holds(draft, changes):
             changes = draft.changes()
         urgent = self.cluster.members(URGENT_HOLDS())
-        if all(key.kind == Hold.__name__ and key not in urgent for key, _, _ in changes):
+        if all(key.kind == Hold.__name__ and (new or key not in urgent) for key, _, new in changes):
             changes = []  # lifting alone is worth no revision
         return Revision(self.revision, changes, draft.notices, draft.file(changes))
 

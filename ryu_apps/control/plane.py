@@ -80,7 +80,7 @@ class ControlPlane:
         yield (revision := self.dns_names.complete(revision, timeout / 2))
         wait()
         if self.cluster.count(HIDING()) or self.ledger.revealed > revision.number:
-            self.holds.lift_urgent()
+            self.holds.lift_urgent(deadline)
             yield (revision := revision._replace(number=max(self.ledger.revealed, revision.number)))
             wait()
 

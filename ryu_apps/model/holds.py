@@ -48,6 +48,14 @@ class Hold(Resource, frozen=True):
     """Each value that has been asked for meanwhile, with its next owner."""
     in_use: bool = False
     """Something that it flushes is in use again, so a restart must not repeat the flush."""
+    confirmed: bool = False
+    """Every node has confirmed it. Its values may be allocated, but their new owners still wait."""
+
+    @property
+    def needs_settling(self) -> bool:
+        """Whether hosts that are already sending will take its values the moment it is lifted."""
+        tags = ("vnid", "datapath-key")
+        return bool(self.waiting) or any(identifier[0] in tags for identifier, _ in self.freed)
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
@@ -61,7 +69,10 @@ class Hold(Resource, frozen=True):
 
 def is_held(draft: Draft, lookup: Lookup[Any]) -> bool:
     """Whether a node may know a value that is free in the draft, as one freed by this write."""
-    return bool(draft.base.count(lookup) or draft.count(HELD(*_identifier(lookup))))
+    if draft.base.count(lookup):
+        return True
+    held = HELD(*_identifier(lookup))
+    return bool(draft.count(held)) and not all(hold.confirmed for hold in draft.find(held))
 
 
 def place_hold(

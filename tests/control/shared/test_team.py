@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -90,6 +91,22 @@ def test_a_write_names_the_stalled_switches_of_other_controllers(apis, ovs):
     with frozen(vswitchd(ovs)), pytest.raises(UnconfirmedError, match=behind):
         apis[0].apply(text(node("node-4")), timeout=0.3)
     apis[1].delete("/v1/nodes/node-4", wait=True)
+
+
+def test_a_waited_delete_is_in_the_switches_though_every_lease_has_just_run_out(
+    team, apis, ovs, etcd
+):
+    """Their offers went with the leases, so for a moment etcd knows of no switch at all."""
+    gateway = Gateway(etcd.url)
+    for turn in range(3):
+        apis[0].apply(text(node("passing")))
+        address = apis[0].get("/v1/hostsubnets/passing")["hostIP"]
+        with ExitStack() as stopped:
+            for controller in team:
+                stopped.enter_context(frozen(controller.process.pid))
+            eventually(lambda: not gateway.range(under(gateway.prefix + b"live/offers/")).kvs)
+        assert apis[turn].delete("/v1/nodes/passing", wait=True, timeout=60)["revision"]
+        assert not [flow for name in NODES for flow in dump(ovs, name) if address in flow]
 
 
 def test_concurrent_writes_give_no_address_or_vnid_twice(apis):
