@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.figures import Figure, repeated, seconds
-from ryu_apps.store.local_etcd import LocalEtcd
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.analysis.sandbox.switch import Sandbox
+from ryu_apps.state.store.local_etcd import LocalEtcd
 from tests.support.controller import Controller
 from tests.support.manifests import node, pod, text
 from tests.support.team import controllers, shared_out

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.commands import ryushift
 from benchmarks.figures import Figure, repeated
-from ryu_apps.model.addresses import derived_mac, ip_number, ip_text, mac_number
+from ryu_apps.state.addresses import derived_mac, ip_number, ip_text, mac_number
 
 FLOWS = 50_000
 RUNS = 3

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from benchmarks.clusters import Manifest, as_list, network, node, peer, pod, policy, service
 from benchmarks.figures import Figure, megabytes, seconds
 from benchmarks.rig import SPARE_PORT, Rig, write_figures
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.api.client import Client
-from ryu_apps.trace.sandbox import Sandbox
 from tests.support.controller import Controller
 
 NODES, PODS, NAMESPACES, BRIDGES = 2000, 150_000, 10_000, 50

@@ -11,13 +11,13 @@ from ipaddress import IPv4Address, IPv4Network
 from itertools import islice
 
 from benchmarks.workload import GATEWAY, UNKNOWN_HOSTS, Host, host
-from ryu_apps.model.addresses import mac_number
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.openflow.actions import actions_wire, load, resubmit
 from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.fields import IN_PORT
 from ryu_apps.openflow.messages import ANY, Message, Type, match_wire, packet_out
 from ryu_apps.pipelines.neighbours import BINDINGS_TABLE
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.state.addresses import mac_number
 
 QUIET_SECONDS = 1.0
 """After so long with nothing new, the rest counts as lost."""

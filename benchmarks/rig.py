@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, as_list, pod
 from benchmarks.figures import Figure, seconds
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from tests.support.controller import Controller
 
 NODE = "node-1"

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from benchmarks.clusters import Manifest, as_list, network, node, pod, policy
 from benchmarks.figures import Figure, megabytes, seconds
+from ryu_apps.intent.address_sets import Pods
+from ryu_apps.intent.policy import rules_governing
 from ryu_apps.memory import tune_collector
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.pods import Pod
-from ryu_apps.model.policies import NetworkPolicy, policies_selecting
-from ryu_apps.model.resource import every
-from ryu_apps.store.sqlite import SqliteStore
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.state.cluster import Cluster
+from ryu_apps.state.resource import every
+from ryu_apps.state.store.sqlite import SqliteStore
 from tests.support.controller import Controller
 
 NAMESPACES, NODES, RUNS = 25_000, 1000, 3
@@ -43,14 +44,10 @@ def _select(store: Path) -> tuple[float, float]:
     tune_collector()
     began = time.perf_counter()
     cluster = Cluster(SqliteStore(store).snapshot().resources)
-    targets = [policies_selecting(cluster, one, "Ingress") for one in cluster.find(every(Pod))]
-    peers = [
-        [one for one in cluster.find(lookup) if peer.pod_selector.matches(one.metadata.labels)]
-        for guard in cluster.find(every(NetworkPolicy))
-        for rule in guard.spec.ingress
-        for peer in rule.peers
-        for lookup in peer.pod_selector.pod_lookups(guard.namespace, cluster)
-    ]
+    rules = [rules_governing(cluster, one) for one in cluster.find(every(Pod))]
+    targets = [{rule.source for rule in own} for own in rules]
+    sets = {peers for own in rules for rule in own for peers in rule.peers}
+    peers = [list(one.members(cluster)) for one in sets if isinstance(one, Pods)]
     took = time.perf_counter() - began
     if (sum(map(len, targets)), sum(map(len, peers))) != (8 * NAMESPACES, 4 * NAMESPACES):
         raise AssertionError("the wrong pods were selected")

@@ -11,13 +11,9 @@ from itertools import accumulate, count, pairwise
 from msgspec.structs import replace
 
 from benchmarks.figures import Figure, repeated
+from ryu_apps.compute import claims
 from ryu_apps.compute.numa import fit
-from ryu_apps.compute.scheduler import NoValidHostError, schedule
-from ryu_apps.lab.handle import Lab
-from ryu_apps.lab.launch import NewLab
-from ryu_apps.model import claims
-from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.compute_nodes import (
+from ryu_apps.compute.resources.compute_nodes import (
     Cell,
     ComputeNode,
     ComputeNodeSpec,
@@ -27,10 +23,14 @@ from ryu_apps.model.compute_nodes import (
     Machine,
     Usage,
 )
-from ryu_apps.model.flavors import FlavorSpec
-from ryu_apps.model.guests import MAX_DEVICES, GuestCell, Shape
-from ryu_apps.model.resource import Metadata
-from ryu_apps.model.servers import CellClaim, Claim, Server, ServerSpec, ServerStatus
+from ryu_apps.compute.resources.flavors import FlavorSpec
+from ryu_apps.compute.resources.guests import MAX_DEVICES, GuestCell, Shape
+from ryu_apps.compute.resources.servers import CellClaim, Claim, Server, ServerSpec, ServerStatus
+from ryu_apps.compute.scheduler import NoValidHostError, schedule
+from ryu_apps.lab.handle import Lab
+from ryu_apps.lab.launch import NewLab
+from ryu_apps.state.cluster import Cluster, Draft
+from ryu_apps.state.resource import Metadata
 
 CASES = 500
 NODES = 1000

@@ -20,8 +20,8 @@ from benchmarks.workload import (
     logical_port,
     pod_for,
 )
-from ryu_apps.model.acls import ACL
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.analysis.sandbox.switch import Sandbox
+from ryu_apps.resources.ovn.acls import ACL
 from tests.support.controller import Controller
 from tests.support.manifests import cluster_of, drafted
 from tests.support.ovn import SERVING, Ovn

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, peer, pod, policy
 from benchmarks.rig import NODE, SPARE_PORT
-from ryu_apps.model.addresses import derived_mac
+from ryu_apps.state.addresses import derived_mac
 from tests.support import logical
 from tests.support.manifests import resource
 

@@ -33,7 +33,7 @@ class Ryushift(framework.App):  # type: ignore[misc]
             give_up(error, error.exit_code)
         except OSError as error:
             give_up(error)
-        framework.serve_rest(kept_fresh(api, plane.team.catch_up), api.serves, api.guarded)
+        framework.serve_rest(kept_fresh(api, plane.membership.catch_up), api.serves, api.guarded)
         self._switches = plane.switches
 
     @on(events.EventOFPStateChange, [CONNECTED, DISCONNECTED])

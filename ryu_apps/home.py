@@ -6,6 +6,8 @@ import os
 import pwd
 from pathlib import Path
 
+from ryu_apps import settings
+
 
 def calling_user() -> pwd.struct_passwd | None:
     """The user behind `sudo`, or None when nobody is."""
@@ -16,7 +18,7 @@ def calling_user() -> pwd.struct_passwd | None:
 
 def home() -> Path:
     """`RYUSHIFT_HOME`, or else the XDG state folder. It may not exist yet."""
-    if chosen := os.environ.get("RYUSHIFT_HOME"):
+    if chosen := settings.HOME.text:
         return Path(chosen).absolute()
     if state := os.environ.get("XDG_STATE_HOME"):
         return Path(state, "ryushift")
@@ -47,7 +49,7 @@ def make_folder(path: Path) -> Path:
 
 def known_token(folder: Path) -> str | None:
     """The token of the controller whose home is `folder`, if this user can read it."""
-    if token := os.environ.get("RYUSHIFT_TOKEN"):
+    if token := settings.TOKEN.text:
         return token
     try:
         return (folder / "token").read_text().strip() or None

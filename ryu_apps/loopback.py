@@ -1,4 +1,4 @@
-"""Ports for the servers that we start."""
+"""Finds free loopback ports for the servers that we start."""
 
 from __future__ import annotations
 

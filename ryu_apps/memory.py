@@ -1,4 +1,4 @@
-"""Fits one Python process to a large cluster."""
+"""Tunes Python's garbage collector for a large cluster."""
 
 from __future__ import annotations
 

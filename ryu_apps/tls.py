@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import ssl
 from ipaddress import ip_address
 from typing import Any
 
+from ryu_apps import settings
 from ryu_apps.errors import InvalidError
 
 
@@ -25,15 +25,13 @@ def certified_name(connection: Any) -> str:
     return names[0] if len(names) == 1 else ""
 
 
-def client_context(prefix: str) -> ssl.SSLContext:
-    """Trusts `PREFIX_CACERT`, or else the machine's authorities, and shows `PREFIX_CERT`."""
-    names = [f"{prefix}_{name}" for name in ("CACERT", "CERT", "KEY")]
-    authority, certificate, key = (os.environ.get(name) or None for name in names)
+def client_context(files: settings.Certificates) -> ssl.SSLContext:
+    """Trust the given authority, or else the machine's, and show any certificate given."""
     try:
-        context = ssl.create_default_context(cafile=authority)
-        if certificate:
-            context.load_cert_chain(certificate, key)
+        context = ssl.create_default_context(cafile=files.authority.text or None)
+        if files.certificate.text:
+            context.load_cert_chain(files.certificate.text, files.key.text or None)
     except OSError as error:
-        given = " or ".join(f"{name}={os.environ[name]}" for name in names if name in os.environ)
+        given = " or ".join(f"{one.name}={one.text}" for one in reversed(files) if one.text)
         raise InvalidError(f"cannot load {given}: {error.strerror or error}") from None
     return context

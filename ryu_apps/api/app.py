@@ -13,12 +13,10 @@ from webob import Request, Response
 from ryu_apps import __version__
 from ryu_apps.api import (
     agents,
-    compute_nodes,
     drift,
     export,
     logical,
     monitoring,
-    page,
     resources,
     switches,
     tables,
@@ -28,15 +26,25 @@ from ryu_apps.api import (
 )
 from ryu_apps.api.access import Access
 from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
-from ryu_apps.api.nova import calls as nova
-from ryu_apps.api.nova import discovery, flavors, groups, keypairs, lookups, servers, volumes
 from ryu_apps.api.openapi import openapi
 from ryu_apps.api.replies import RefusedError, document, problem
 from ryu_apps.api.routes import Document, Route, Routes
+from ryu_apps.compute.api import calls as nova
+from ryu_apps.compute.api import (
+    discovery,
+    flavors,
+    groups,
+    keypairs,
+    lookups,
+    server_agents,
+    servers,
+    volumes,
+)
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import NotFoundError, RyushiftError
-from ryu_apps.model.fields import suggestion
 from ryu_apps.openflow.listeners import Application as WsgiApplication
+from ryu_apps.resources.fields import suggestion
+from ryu_apps.web import page
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +83,7 @@ ROUTES: list[Route] = [
         watch,
         tracing,
         agents,
-        compute_nodes,
+        server_agents,
         monitoring,
         export,
         resources,
@@ -89,7 +97,7 @@ NOVA_ROUTES: list[Route] = [
 ]
 _OPEN = {*page.routes, *discovery.routes}
 """They tell nothing of the cluster, and are asked for before any token is sent."""
-_FOR_AGENTS = {*agents.routes, *compute_nodes.routes}
+_FOR_AGENTS = {*agents.routes, *server_agents.routes}
 
 
 class Application:

@@ -1,9 +1,10 @@
-"""A bridge's live flows against those that it should hold."""
+"""Compares a bridge's live flows with those that it should hold."""
 
 from __future__ import annotations
 
 from typing import Literal
 
+from ryu_apps.analysis.sandbox.printing import flow_lines
 from ryu_apps.api.dumps import pipeline_on
 from ryu_apps.api.replies import Items
 from ryu_apps.api.routes import Document, Query, Routes
@@ -12,7 +13,6 @@ from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import UnavailableError
 from ryu_apps.openflow.drift import Drift
 from ryu_apps.openflow.flow import flow_line
-from ryu_apps.trace.printing import flow_lines
 
 routes = Routes()
 
@@ -42,7 +42,7 @@ def repair(plane: ControlPlane, query: BridgeQuery, node: str) -> Items[Differen
     bridge = _settled(plane, node, query.bridge)
     found = bridge.drift
     bridge.inspect(mend=True)
-    plane.followers.wait(plane.ledger.revision, WAIT_SECONDS)
+    plane.reconcilers.wait(plane.revisions.revision, WAIT_SECONDS)
     return _differences(found)
 
 
@@ -50,11 +50,11 @@ def _settled(plane: ControlPlane, node: str, name: str) -> Bridge:
     """The bridge, once it has compared its flows afresh."""
     pipeline_on(plane.cluster, node, name)
     if not (bridge := plane.switches.bridge(node, name)):
-        standing = plane.team.standing(node, name)
-        elsewhere = standing and f"is driven by {standing.controller}; ask that controller"
+        sync_status = plane.membership.sync_status(node, name)
+        elsewhere = sync_status and f"is driven by {sync_status.controller}; ask that controller"
         raise UnavailableError(f"{node}/{name} {elsewhere or 'is not connected'}")
     bridge.inspect()
-    plane.followers.wait(plane.ledger.revision, WAIT_SECONDS)
+    plane.reconcilers.wait(plane.revisions.revision, WAIT_SECONDS)
     return bridge
 
 

@@ -8,13 +8,13 @@ from msgspec import UNSET, UnsetType
 
 from ryu_apps.api.routes import Document
 from ryu_apps.errors import NotFoundError
-from ryu_apps.model.cluster import View
-from ryu_apps.model.fields import suggestion
-from ryu_apps.model.nodes import Node
-from ryu_apps.model.resource import every
 from ryu_apps.openflow.flow import Flow, Owned, flow_line
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.pipeline import Pipeline
+from ryu_apps.resources.fields import suggestion
+from ryu_apps.resources.kubernetes.nodes import Node
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import every
 
 
 class FlowEntry(Document, frozen=True):

@@ -1,4 +1,4 @@
-"""The whole cluster as manifests."""
+"""Exports the whole cluster as manifests."""
 
 from __future__ import annotations
 
@@ -10,9 +10,14 @@ from ryu_apps.api.replies import paced
 from ryu_apps.api.resources import by_name
 from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.model.kinds import KINDS, manifest
-from ryu_apps.model.resource import Resource, every
-from ryu_apps.model.workloads import NO_PODS_ANNOTATION, DaemonSet, Workload, dependents
+from ryu_apps.kinds import KINDS, manifest
+from ryu_apps.resources.kubernetes.workloads import (
+    NO_PODS_ANNOTATION,
+    DaemonSet,
+    Workload,
+    dependents,
+)
+from ryu_apps.state.resource import Resource, every
 
 routes = Routes()
 
@@ -29,7 +34,7 @@ class Export(Document, frozen=True):
 @routes.get("/v1/export")
 def export(plane: ControlPlane) -> Export:
     """Manifests that recreate the cluster, with the same addresses, MACs and VNIDs."""
-    metadata = {"resourceVersion": str(plane.ledger.revision)}
+    metadata = {"resourceVersion": str(plane.revisions.revision)}
     kinds = [list(plane.cluster.find(every(kind))) for kind in KINDS.values()]
     podless = {
         one.key

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ryu_apps.api.access import READS
-from ryu_apps.api.client import STALE
 from ryu_apps.api.replies import RefusedError, problem
+from ryu_apps.client.failover import STALE
 from ryu_apps.openflow.listeners import Application
 
 _REFUSAL = (

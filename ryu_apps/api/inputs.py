@@ -1,4 +1,4 @@
-"""Reading a request's query and body into the types that its handler declares."""
+"""Reads a request's query and body into the types that its handler declares."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from webob import Request
 from ryu_apps.api.replies import RefusedError
 from ryu_apps.api.routes import Query
 from ryu_apps.errors import InvalidError
-from ryu_apps.model.fields import suggestion
+from ryu_apps.resources.fields import suggestion
 
 S = TypeVar("S", bound=msgspec.Struct)
 Q = TypeVar("Q", bound=Query)

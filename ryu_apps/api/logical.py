@@ -1,4 +1,4 @@
-"""What logical networks compile to: logical flows, and the bindings of datapaths and ports."""
+"""The calls that list logical flows, and the bindings of datapaths and ports."""
 
 from __future__ import annotations
 

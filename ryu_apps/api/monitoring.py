@@ -11,12 +11,12 @@ from webob import Response
 
 from ryu_apps.api.replies import Items, respond
 from ryu_apps.api.routes import Document, Routes
+from ryu_apps.control.membership import ControllerStatus
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.control.team import Member
 from ryu_apps.errors import UnavailableError
-from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.kinds import KINDS
-from ryu_apps.model.resource import every
+from ryu_apps.kinds import KINDS
+from ryu_apps.resources.ovn.mac_bindings import MacBinding
+from ryu_apps.state.resource import every
 from ryu_apps.supervisor import failing, failure_counts
 
 routes = Routes()
@@ -41,13 +41,13 @@ def health(plane: ControlPlane) -> Health:
     """Answers once the cluster is loaded, and with 503 while one of its tasks has failed."""
     if failing:
         raise UnavailableError(f"{'; '.join(failing.values())}; the controller's log has more")
-    return Health("ok", plane.ledger.revision)
+    return Health("ok", plane.revisions.revision)
 
 
 @routes.get("/v1/controllers")
-def list_controllers(plane: ControlPlane) -> Items[Member]:
+def list_controllers(plane: ControlPlane) -> Items[ControllerStatus]:
     """List the live controllers, with the number of switches that each programs."""
-    return Items(plane.team.members())
+    return Items(plane.membership.members())
 
 
 @routes.get("/metrics", produces={"text/plain": str})
@@ -63,7 +63,7 @@ class _ClusterFigures(Collector):
         self._plane = plane
 
     def collect(self) -> Iterator[GaugeMetricFamily | CounterMetricFamily]:
-        cluster, revision = self._plane.cluster, self._plane.ledger.revision
+        cluster, revision = self._plane.cluster, self._plane.revisions.revision
         yield GaugeMetricFamily("ryushift_revision", "The last committed revision.", revision)
         learned = cluster.count(every(MacBinding))
         yield GaugeMetricFamily("ryushift_learned_bindings", "MACs learned by ARP.", learned)

@@ -12,7 +12,7 @@ from ryu_apps import __version__
 from ryu_apps.api.access import READS
 from ryu_apps.api.replies import PROBLEM, Problem
 from ryu_apps.api.routes import Route
-from ryu_apps.model.kinds import KINDS
+from ryu_apps.kinds import KINDS
 
 Schemas = dict[Any, dict[str, Any]]
 

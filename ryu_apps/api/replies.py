@@ -1,4 +1,4 @@
-"""Making responses: documents, long lists, streams and RFC 9457 problems."""
+"""Makes responses: documents, long lists, streams and RFC 9457 problems."""
 
 from __future__ import annotations
 

@@ -16,12 +16,12 @@ from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import InvalidError
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Draft
-from ryu_apps.model.kinds import KINDS, manifest
-from ryu_apps.model.manifests import Source, read
-from ryu_apps.model.resource import Key, R, Resource, every
-from ryu_apps.model.tenants import DEFAULT_NAMESPACE
+from ryu_apps.kinds import KINDS, manifest
+from ryu_apps.resources.kubernetes.namespaces import DEFAULT_NAMESPACE
+from ryu_apps.sources.admission import admit
+from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.state.cluster import Draft
+from ryu_apps.state.resource import Key, R, Resource, every
 
 routes = Routes()
 
@@ -73,7 +73,7 @@ def apply(plane: ControlPlane, query: ApplyQuery, request: Request) -> Response:
             skip_unsupported=query.skip_unsupported,
             namespace=query.namespace or DEFAULT_NAMESPACE,
         )
-        admission.apply(draft, manifests, prune=query.prune, namespace=query.namespace)
+        admit.apply(draft, manifests, prune=query.prune, namespace=query.namespace)
 
     return write(plane, query, edit)
 
@@ -114,7 +114,7 @@ def _declare(kind: type[Resource]) -> None:
     ) -> Response:
         """Delete one resource. One that is still in use is a conflict."""
         key = Key(kind.__name__, namespace, name)
-        return write(plane, query, lambda draft: admission.delete(draft, key))
+        return write(plane, query, lambda draft: admit.delete(draft, key))
 
     plural = f"/v1/{kind.plural}"
     routes.get(plural, produces={JSON: Items[kind]})(list_all)  # type: ignore[valid-type]

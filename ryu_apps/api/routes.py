@@ -1,4 +1,4 @@
-"""Declaring calls. A handler's signature is what validates its input and what OpenAPI shows."""
+"""Declares calls. A handler's signature is what validates its input and what OpenAPI shows."""
 
 from __future__ import annotations
 

@@ -6,19 +6,14 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ryu_apps.api.routes import Document
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import (
-    EXTERNAL_KEY,
-    PORTS_OF,
-    ROUTERS_AT,
-    LogicalPort,
-    LogicalRouter,
-    LogicalSwitch,
-)
-from ryu_apps.model.resource import every
 from ryu_apps.pipelines.ovn.listing import logical_flows
 from ryu_apps.pipelines.ovn.logical import EXTERNAL, router_end, switch_end
 from ryu_apps.pipelines.ovn.tables import FIRST_EGRESS, FIRST_INGRESS
+from ryu_apps.resources.ovn.ports import PORTS_OF, LogicalPort
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
+from ryu_apps.resources.ovn.switches import EXTERNAL_KEY, LogicalSwitch
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import every
 
 Datapath = LogicalSwitch | LogicalRouter
 DatapathType = Literal["switch", "router"]

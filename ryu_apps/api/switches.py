@@ -1,4 +1,4 @@
-"""What the switches hold: their state, their flows and their MAC bindings."""
+"""The calls that show each switch's state, flows and MAC bindings."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.southbound import datapaths, port_bindings
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.control.switches import SwitchStatus
-from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.logical import HOLDING, LogicalRouter
-from ryu_apps.model.pods import LEARN, PODS_IN, Pod
-from ryu_apps.model.resource import AT_ADDRESS, Resource, every
 from ryu_apps.pipelines.ovn.tables import BRIDGE as BR_INT
+from ryu_apps.resources.kubernetes.pods import LEARN, PODS_IN, Pod
+from ryu_apps.resources.ovn.logical import HOLDING
+from ryu_apps.resources.ovn.mac_bindings import MacBinding
+from ryu_apps.resources.ovn.routers import LogicalRouter
+from ryu_apps.state.cluster import Cluster
+from ryu_apps.state.resource import AT_ADDRESS, Resource, every
 
 routes = Routes()
 

@@ -1,4 +1,4 @@
-"""A bridge table by table, and one page of its flows: what it takes to browse a large one."""
+"""The calls that browse a large bridge: a summary of each table, and flows by the page."""
 
 from __future__ import annotations
 

@@ -11,17 +11,17 @@ from eventlet.semaphore import Semaphore
 from msgspec import Meta, field
 from webob import Response
 
+from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.reach import reach
+from ryu_apps.analysis.reach.report import Ends, Report, json_chunks
+from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
+from ryu_apps.analysis.trace.endpoints import FORMS
+from ryu_apps.analysis.trace.trace import Trace, trace
 from ryu_apps.api.replies import JSON
 from ryu_apps.api.routes import Query, Routes
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.model.holds import HIDING
-from ryu_apps.model.resource import Key
-from ryu_apps.trace.endpoints import FORMS
-from ryu_apps.trace.mirrors import Mirrors
-from ryu_apps.trace.question import Question
-from ryu_apps.trace.reach import reach
-from ryu_apps.trace.report import Ends, Report, json_chunks
-from ryu_apps.trace.trace import Trace, trace
+from ryu_apps.state.holds import HIDING
+from ryu_apps.state.resource import Key
 
 routes = Routes()
 
@@ -64,7 +64,7 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
     """
     with _tracing:
         result = trace(
-            _mirrors(plane), query.source, query.to, query.protocol, query.port, ipv6=query.ipv6
+            _shadows(plane), query.source, query.to, query.protocol, query.port, ipv6=query.ipv6
         )
     for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if plane.ports(node, bridge) is None:
@@ -74,7 +74,7 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
                 f"{bridge} of {node} was changed by hand, and this is what its flows should do;"
                 f" see `ryushift flows {node} --bridge {bridge} --diff`"
             )
-    result.notices.extend(status.error for status in plane.team.troubles())
+    result.notices.extend(status.error for status in plane.membership.troubles())
     for end in (result.source, result.to) if plane.cluster.count(HIDING()) else ():
         namespace, _, name = end.rpartition("/")
         owners = (
@@ -96,10 +96,10 @@ def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
 
 
 @cache
-def _mirrors(plane: ControlPlane) -> Mirrors:
-    mirrors = Mirrors(plane.cluster, plane.ports, eventlet.sleep)
-    plane.ledger.listeners.append(mirrors.notice)
-    return mirrors
+def _shadows(plane: ControlPlane) -> ShadowBridges:
+    shadows = ShadowBridges(plane.cluster, plane.ports, eventlet.sleep)
+    plane.revisions.listeners.append(shadows.notice)
+    return shadows
 
 
 def _with_pauses(chunks: Iterable[bytes]) -> Iterator[bytes]:

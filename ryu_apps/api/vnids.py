@@ -17,12 +17,12 @@ from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import InvalidError, NotFoundError
-from ryu_apps.model import vnids
-from ryu_apps.model.bindings import BINDINGS_OF
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.pods import LEARN, PODS_IN, Pod
-from ryu_apps.model.resource import AT_ADDRESS, every
-from ryu_apps.model.tenants import WITH_VNID, NetNamespace
+from ryu_apps.resources.kubernetes.pods import LEARN, PODS_IN, Pod
+from ryu_apps.resources.openshift.net_namespaces import WITH_VNID, NetNamespace
+from ryu_apps.resources.ovn.mac_bindings import BINDINGS_OF
+from ryu_apps.sources.admission import vnids
+from ryu_apps.state.cluster import Cluster
+from ryu_apps.state.resource import AT_ADDRESS, every
 
 routes = Routes()
 
@@ -39,7 +39,7 @@ class Vnid(Document, frozen=True):
     pods: int
 
 
-class Member(Document, frozen=True):
+class VnidMember(Document, frozen=True):
     """A pod. `mac` is null until it is learned, and `ofport` until its port is plugged in."""
 
     name: str
@@ -52,7 +52,7 @@ class Member(Document, frozen=True):
 
 
 class VnidMembers(Vnid, frozen=True):
-    members: Sequence[Member]
+    members: Sequence[VnidMember]
 
 
 class Namespaces(Document, frozen=True):
@@ -66,7 +66,7 @@ class Join(Namespaces, frozen=True):
 @routes.get("/v1/vnids")
 def list_vnids(plane: ControlPlane, query: VnidQuery) -> Items[Vnid]:
     """List the VNIDs in use. Filters that are given together must all match."""
-    cluster, revision = plane.cluster, plane.ledger.revision
+    cluster, revision = plane.cluster, plane.revisions.revision
     tenants = [cluster.get(NetNamespace, name) for name in _namespaces_asked(cluster, query)]
     if not tenants:
         return Items(_every_vnid(cluster, revision))
@@ -81,7 +81,7 @@ def get_vnid(plane: ControlPlane, vnid: str) -> VnidMembers:
     if not re.fullmatch("[0-9]{1,20}|0x[0-9a-f]{1,16}", vnid := vnid.lower()):
         raise InvalidError(f'"{vnid}" is not a VNID: give a number, such as 10 or 0xa')
     number = int(vnid, 16 if "x" in vnid else 10)
-    found = _vnid(plane.cluster, plane.ledger.revision, number)
+    found = _vnid(plane.cluster, plane.revisions.revision, number)
     if not found.namespaces:
         raise NotFoundError(f"no namespace has the VNID {number}")
     pods = by_name(
@@ -139,11 +139,11 @@ def _vnid(cluster: Cluster, revision: int, number: int) -> Vnid:
     return Vnid(number, names, sum(cluster.count(PODS_IN("", name)) for name in names))
 
 
-def _member(plane: ControlPlane, pod: Pod) -> Member:
+def _member(plane: ControlPlane, pod: Pod) -> VnidMember:
     mac: str | None = pod.status.mac
     if mac == LEARN:
         binding = plane.cluster.first(BINDINGS_OF(pod.key))
         mac = binding.mac if binding else None
     port = (plane.ports(pod.node, "br0") or {}).get(pod.status.port)
     number = port.number if port else None
-    return Member(pod.name, pod.namespace, pod.ip, mac, pod.node, pod.status.port, number)
+    return VnidMember(pod.name, pod.namespace, pod.ip, mac, pod.node, pod.status.port, number)

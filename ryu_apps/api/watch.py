@@ -1,4 +1,4 @@
-"""Changes as they happen."""
+"""`/v1/watch`: streams changes as they happen."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from ryu_apps.api.monitoring import WATCHERS
 from ryu_apps.api.replies import JSON_LINES, json_line, paced, stream
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import ChangeType, change_type
-from ryu_apps.control.ledger import Ledger
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.model.cluster import Change, Cluster
-from ryu_apps.model.kinds import KINDS, manifest
-from ryu_apps.model.resource import every
+from ryu_apps.control.revision_log import RevisionLog
+from ryu_apps.kinds import KINDS, manifest
+from ryu_apps.state.cluster import Change, Cluster
+from ryu_apps.state.resource import every
 
 routes = Routes()
 
@@ -59,25 +59,25 @@ def _counted(lines: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _lines(plane: ControlPlane, seen: int | None) -> Iterator[bytes]:
-    ledger, was_in_touch = plane.ledger, plane.team.in_touch
-    if seen == ledger.revision:
+    revisions, was_in_touch = plane.revisions, plane.membership.in_touch
+    if seen == revisions.revision:
         yield HEARTBEAT  # the headers leave with the first chunk
     while True:
-        missed = None if seen is None else ledger.since(seen)
-        seen = ledger.revision
+        missed = None if seen is None else revisions.since(seen)
+        seen = revisions.revision
         if missed is None:
-            yield from _reset(seen, ledger.cluster)
+            yield from _reset(seen, revisions.cluster)
         for revision in missed or ():
             yield from _line(revision.number, _events(revision.changes))
-        while not _advances(ledger, seen):
-            if was_in_touch and not plane.team.in_touch:
+        while not _advances(revisions, seen):
+            if was_in_touch and not plane.membership.in_touch:
                 return  # so that the client looks for a controller that has news
-            was_in_touch = plane.team.in_touch
+            was_in_touch = plane.membership.in_touch
             yield HEARTBEAT
 
 
-def _advances(ledger: Ledger, seen: int) -> bool:
-    return ledger.advanced.wait_for(lambda: ledger.revision != seen, HEARTBEAT_SECONDS)
+def _advances(revisions: RevisionLog, seen: int) -> bool:
+    return revisions.advanced.wait_for(lambda: revisions.revision != seen, HEARTBEAT_SECONDS)
 
 
 def _events(changes: Iterable[Change]) -> Iterator[Event]:

@@ -12,11 +12,11 @@ from webob import Response
 
 from ryu_apps.api.replies import JSON, document, paced, problem
 from ryu_apps.api.routes import Document, Query
-from ryu_apps.control.ledger import Edit
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.control.revision_log import Edit
 from ryu_apps.errors import SwitchError, UnavailableError, UnconfirmedError
-from ryu_apps.model.cluster import Change
-from ryu_apps.model.kinds import KINDS
+from ryu_apps.kinds import KINDS
+from ryu_apps.state.cluster import Change
 
 MAX_TIMEOUT = 600
 _MOST_TROUBLES = 10
@@ -69,7 +69,7 @@ def change_type(change: Change) -> ChangeType:
 
 
 def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
-    revision = plane.ledger.write(edit, dry_run=query.dry_run)
+    revision = plane.revisions.write(edit, dry_run=query.dry_run)
     first = revision.number if revision.changes and not query.dry_run else None
     waited = query.wait and not query.dry_run
 
@@ -96,7 +96,7 @@ def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
 def _troubles(plane: ControlPlane, changes: Sequence[Change]) -> list[str]:
     """Why some of a write's resources are closed. One that changes nothing hears of any refusal."""
     if not changes:
-        return sorted({status.error for status in plane.team.troubles()})[:_MOST_TROUBLES]
+        return sorted({status.error for status in plane.membership.troubles()})[:_MOST_TROUBLES]
     troubled = plane.troubled()
     keys = (change.key for change in changes if str(change.key) in troubled) if troubled else ()
     return list(

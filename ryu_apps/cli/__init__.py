@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ryu_apps import __version__
+from ryu_apps import __version__, settings
 from ryu_apps.cli.output import complain
 from ryu_apps.errors import RyushiftError
 from ryu_apps.memory import tune_collector
@@ -89,7 +89,7 @@ class _Commands(click.Group):
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
-    if os.environ.get("RYUSHIFT_DEBUG"):
+    if settings.DEBUG.text:
         sys.excepthook(*sys.exc_info())
     complain(message)
     sys.exit(exit_code)

@@ -21,11 +21,11 @@ def check(
     A FILE may be a folder, or - for standard input. Errors give exit status 2. Notices, such as
     that a policy is not enforced or that OpenShift 3.11 would read it differently, do not.
     """
-    from ryu_apps.model.admission import load
-    from ryu_apps.model.kinds import KINDS
-    from ryu_apps.model.network import cluster_network
-    from ryu_apps.model.resource import every
-    from ryu_apps.model.review import review
+    from ryu_apps.intent.differences_from_3_11 import review
+    from ryu_apps.kinds import KINDS
+    from ryu_apps.resources.openshift.cluster_network import cluster_network
+    from ryu_apps.sources.admission.admit import load
+    from ryu_apps.state.resource import every
 
     if not (files := files + more):
         raise click.UsageError("Give at least one FILE.")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import click
 
+from ryu_apps import settings
 from ryu_apps.cli.connection import connect
 from ryu_apps.errors import InvalidError
 
@@ -42,6 +42,6 @@ def clouds(name: str) -> None:
         "auth": {"token": api.token, "endpoint": url + _SERVICES["compute"]},
         **{f"{service}_endpoint_override": url + path for service, path in _SERVICES.items()},
     }
-    if url.startswith("https") and (authority := os.environ.get("RYUSHIFT_CACERT")):
+    if url.startswith("https") and (authority := settings.CLIENT_TLS.authority.text):
         cloud["cacert"] = str(Path(authority).absolute())
     click.echo(yaml.safe_dump({"clouds": {name: cloud}}, sort_keys=False), nl=False)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ryu_apps import settings
 from ryu_apps.api.client import Client
 from ryu_apps.cli.output import print_notices, progress
 from ryu_apps.errors import UnavailableError
@@ -13,7 +13,7 @@ from ryu_apps.home import home, known_token
 from ryu_apps.lab.registry import all_running, running
 
 if TYPE_CHECKING:
-    from ryu_apps.model.cluster import Cluster
+    from ryu_apps.state.cluster import Cluster
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 _ADVICE = (
@@ -23,11 +23,11 @@ _ADVICE = (
 
 def connect() -> Client:
     """The controller at RYUSHIFT_URL, else the running lab's, else the one at the default URL."""
-    if url := os.environ.get("RYUSHIFT_URL", "").rstrip("/"):
+    if url := settings.URL.text.rstrip("/"):
         lab = next((lab for lab in all_running() if url in (lab.url, *lab.url.split(","))), None)
     else:
         lab = running()
-        if not lab and (name := os.environ.get("RYUSHIFT_LAB")):
+        if not lab and (name := settings.LAB.text):
             raise UnavailableError(f'RYUSHIFT_LAB is "{name}", and no lab of that name is running')
     if lab:
         return Client(lab.url, known_token(lab.home))
@@ -36,7 +36,7 @@ def connect() -> Client:
 
 def load_files(files: Sequence[str], *, skip_unsupported: bool = False) -> Cluster:
     """The cluster that the files describe. Its notices are printed."""
-    from ryu_apps.model.admission import load  # the model is slow to import
+    from ryu_apps.sources.admission.admit import load  # the model is slow to import
 
     with progress("Reading the manifests", files):
         cluster, notices = load(files, skip_unsupported=skip_unsupported)

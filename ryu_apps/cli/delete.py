@@ -25,7 +25,7 @@ def delete(kind: str, name: str, namespace: str | None, output: str, **query: An
     ryushift delete pod red/web
     ryushift delete netpol deny-all -n shop
     """
-    from ryu_apps.model.kinds import kind_named
+    from ryu_apps.kinds import kind_named
 
     path = resource_path(kind_named(kind), name, namespace)
     with progress("Deleting"):

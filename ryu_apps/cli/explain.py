@@ -14,8 +14,8 @@ from ryu_apps.cli.output import counted, print_notices, progress
 from ryu_apps.errors import InvalidError, NotFoundError
 
 if TYPE_CHECKING:
-    from ryu_apps.explain.layout import Layout
-    from ryu_apps.explain.paste import Dump, Paste
+    from ryu_apps.analysis.explain.layout import Layout
+    from ryu_apps.analysis.explain.paste import Dump, Paste
 
 _MOST_REPORTED = 100
 
@@ -71,9 +71,9 @@ def explain(
     """
     from msgspec import to_builtins
 
+    from ryu_apps.analysis.explain.report import explained, layout_of
     from ryu_apps.cli.explain_forms import print_bridges
     from ryu_apps.cli.trace import trace_lines
-    from ryu_apps.explain.report import explained, layout_of
 
     # A large dump is millions of small objects, none of them garbage.
     gc.disable()
@@ -121,7 +121,7 @@ def _print_json(result: object) -> None:
 
 
 def _read(dump: BinaryIO, name: str) -> Paste:
-    from ryu_apps.explain.paste import MAX_BYTES, read_paste
+    from ryu_apps.analysis.explain.paste import MAX_BYTES, read_paste
 
     if len(data := dump.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise InvalidError(f"{name} is larger than {MAX_BYTES >> 20} MiB; dump a table at a time")
@@ -153,7 +153,7 @@ def _passed_over(paste: Paste) -> list[str]:
         if (lines := dump.first_repeat())
     ]
     if paste.prose:
-        from ryu_apps.trace.steps import listed
+        from ryu_apps.analysis.trace.steps import listed
 
         numbers = listed([str(number) for number in paste.prose], 10)
         notices.append(f"no flow is on line{'s' * (len(paste.prose) > 1)} {numbers}")
@@ -164,7 +164,7 @@ def _traced(
     layout: Layout, packet: str | None, source: IPv4Address | None, to: IPv4Address | None,
     port: int | None, protocol: str | None, vnid: int | None, states: Sequence[str],
 ) -> object:  # fmt: skip
-    from ryu_apps.explain.follow import follow, start_between, start_of
+    from ryu_apps.analysis.explain.follow import follow, start_between, start_of
 
     if packet is not None and {source, to, port, protocol, vnid} == {None}:
         return follow(layout, start_of(packet, layout), states)

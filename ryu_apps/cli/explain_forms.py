@@ -1,4 +1,4 @@
-"""An explained dump, for a person to read."""
+"""Prints an explained dump for a person to read."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
+from ryu_apps.analysis.explain.findings import Findings
+from ryu_apps.analysis.explain.report import Bridge, Table
 from ryu_apps.cli.output import counted, print_table, printable
-from ryu_apps.explain.findings import Findings
-from ryu_apps.explain.report import Bridge, Table
 
 
 def print_bridges(

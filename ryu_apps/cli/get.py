@@ -64,8 +64,8 @@ def _ask(word: str, name: str | None, namespace: str | None) -> tuple[str, Any]:
     if word.lower() in ("vnid", "vnids", "flow", "flows", "lflow", "lflows"):
         raise InvalidError(f"that is a command of its own: ryushift {word.lower().rstrip('s')}s")
 
-    from ryu_apps.model.fields import suggestion
-    from ryu_apps.model.kinds import kind_named
+    from ryu_apps.kinds import kind_named
+    from ryu_apps.resources.fields import suggestion
 
     if hint := suggestion(word, _LISTS, 0.8):
         raise InvalidError(f'there is no kind "{word}"{hint}')

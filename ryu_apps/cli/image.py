@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ryu_apps.cli.output import printable, progress
-from ryu_apps.images import TINY_VM, image_folder
+from ryu_apps.compute.images import TINY_VM, image_folder
 
 
 @click.command()
@@ -19,7 +19,7 @@ def image(packages: tuple[Path, ...], rebuild: bool) -> None:
     It downloads their packages with apt, installs nothing, and needs no privileges. Without apt's
     sources, name the .deb files of a kernel and of busybox-static as PACKAGES.
     """
-    from ryu_apps.node.servers.image import ORIGIN, build, is_current
+    from ryu_apps.compute.drivers.image import ORIGIN, build, is_current
 
     folder = image_folder(TINY_VM)
     if packages or rebuild or not is_current(folder):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ryu_apps import settings
 from ryu_apps.cli.options import MANIFESTS, output_option, skip_unsupported_option
 from ryu_apps.cli.output import counted, print_json, print_notices, print_table, progress, remark
 from ryu_apps.errors import InvalidError, RyushiftError
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 name_option = click.option(
     "--name",
-    envvar="RYUSHIFT_LAB",
+    envvar=settings.LAB.name,
     metavar="NAME",
     help="Which lab, when there are several. Also RYUSHIFT_LAB.",
 )
@@ -82,7 +83,7 @@ def up(
     from ryu_apps.lab import machine
     from ryu_apps.lab.commands import commands_in
     from ryu_apps.lab.launch import NewLab, Remote
-    from ryu_apps.model.manifests import sources
+    from ryu_apps.sources.manifests.reader import sources
 
     if not files and not controller:
         raise click.UsageError("give a FILE, or a --controller that has a cluster already")

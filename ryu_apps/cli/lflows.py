@@ -48,7 +48,7 @@ def lflows(
         with progress("Asking the controller"):
             items, names = _asked(datapath)
     if datapath is not None and not items:
-        from ryu_apps.model.fields import shown, suggestion
+        from ryu_apps.resources.fields import shown, suggestion
 
         hint = suggestion(datapath, names)
         raise NotFoundError(f"there is no logical switch or router {shown(datapath)}{hint}")

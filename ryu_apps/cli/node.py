@@ -14,8 +14,8 @@ from ryu_apps.cli.output import print_json, print_notices, print_table, printabl
 from ryu_apps.home import home, known_token
 from ryu_apps.node.bridges import KERNEL
 from ryu_apps.node.host import attachments, membership, service
-from ryu_apps.node.host.keeper import Keeper
-from ryu_apps.node.host.record import Record, joined
+from ryu_apps.node.host.reconciler import NodeReconciler
+from ryu_apps.node.host.record import NodeRecord, joined
 from ryu_apps.node.host.survey import DATAPATHS, Wishes
 from ryu_apps.node.host.switch import devices
 
@@ -34,9 +34,9 @@ def node() -> None:
     To create or delete a node or a pod, they need the controller's token in RYUSHIFT_TOKEN.
     """
     # So that a command which is told to end undoes what it has half done.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) == signal.SIG_DFL:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    for result in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(result) == signal.SIG_DFL:
+            signal.signal(result, lambda number, _: sys.exit(128 + number))
 
 
 @node.command()
@@ -126,17 +126,17 @@ def leave(force: bool) -> None:
 def run() -> None:
     """Run the node's agent in the foreground, as an init system wants it. `join` starts it."""
     logging.basicConfig(format="%(asctime)s %(message)s")
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.SIG_DFL)  # it has nothing to undo, and threads that never end
+    for result in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(result, signal.SIG_DFL)  # it has nothing to undo, and threads that never end
     record = joined()
     with service.sole_keeper():
-        Keeper(record).run()
+        NodeReconciler(record).run()
 
 
-def _datapath(record: Record) -> str:
+def _datapath(record: NodeRecord) -> str:
     return "kernel" if record.fabric.datapath == KERNEL else "userspace"
 
 
-def _described(record: Record) -> str:
+def _described(record: NodeRecord) -> str:
     name, address = record.fabric.node, record.fabric.address
     return f"{name} of {record.url}, at {address}, on the {_datapath(record)} datapath"

@@ -1,4 +1,4 @@
-"""From a resource as a user names it to its path in the API."""
+"""Turns a resource's name, as a user types it, into its path in the API."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ryu_apps.errors import InvalidError
 
 if TYPE_CHECKING:
-    from ryu_apps.model.resource import Resource
+    from ryu_apps.state.resource import Resource
 
 
 def resource_path(kind: type[Resource], name: str, namespace: str | None) -> str:

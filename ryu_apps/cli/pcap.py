@@ -1,4 +1,4 @@
-"""Where `ryushift lab capture` writes."""
+"""Opens the file or pipe that `ryushift lab capture` writes to."""
 
 from __future__ import annotations
 

@@ -9,21 +9,21 @@ from pathlib import Path
 import click
 import msgspec
 
+from ryu_apps.analysis.reach.differences import differences
+from ryu_apps.analysis.reach.live import Attempt, tried
+from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.reach import reach as traced
+from ryu_apps.analysis.reach.report import Ends, Report
+from ryu_apps.analysis.reach.saved import read_report
 from ryu_apps.cli import reach_forms
 from ryu_apps.cli.connection import connect, load_files
 from ryu_apps.cli.options import MANIFESTS, files_option, output_option, skip_unsupported_option
 from ryu_apps.cli.output import print_notices, progress
 from ryu_apps.errors import RyushiftError
-from ryu_apps.model.admission import apply
-from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.kinds import from_manifest
-from ryu_apps.model.manifests import read, sources
-from ryu_apps.trace.differences import differences
-from ryu_apps.trace.live import Attempt, tried
-from ryu_apps.trace.question import Question
-from ryu_apps.trace.reach import reach as traced
-from ryu_apps.trace.report import Ends, Report
-from ryu_apps.trace.saved import read_report
+from ryu_apps.kinds import from_manifest
+from ryu_apps.sources.admission.admit import apply
+from ryu_apps.sources.manifests.reader import read, sources
+from ryu_apps.state.cluster import Cluster, Draft
 
 _FILTER = (
     "Only {} this namespace, workload, logical port, switch, port group or external host,"

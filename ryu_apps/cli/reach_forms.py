@@ -11,15 +11,15 @@ from itertools import chain
 
 import click
 
+from ryu_apps.analysis.reach.groups import OUTSIDE
+from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.report import Connection, Ends, Report, is_cidr, items_by, json_chunks
+from ryu_apps.analysis.reach.saved import COLUMNS, csv_row
+from ryu_apps.analysis.trace.packets import PORTED
+from ryu_apps.analysis.trace.steps import listed
 from ryu_apps.cli.output import print_notices, printable
 from ryu_apps.cli.reach_matrix import ALL, Pairs, matrix_lines
-from ryu_apps.trace.groups import OUTSIDE
-from ryu_apps.trace.packets import PORTED
-from ryu_apps.trace.question import Question
-from ryu_apps.trace.report import Connection, Ends, Report, is_cidr, items_by, json_chunks
-from ryu_apps.trace.saved import COLUMNS, csv_row
-from ryu_apps.trace.spans import EVERY_ADDRESS, EVERY_PORT, address_span, cidrs, without
-from ryu_apps.trace.steps import listed
+from ryu_apps.state.spans import EVERY_ADDRESS, EVERY_PORT, address_span, cidrs, without
 
 _MOST_CIDRS = 8
 

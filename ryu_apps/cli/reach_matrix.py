@@ -1,4 +1,4 @@
-"""The matrix of `reach`, in as many words as the terminal has room for."""
+"""Prints the matrix of `reach`, shortened to fit the terminal."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from string import ascii_uppercase
 
 import click
 
+from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.report import Report
 from ryu_apps.cli.output import printable
-from ryu_apps.trace.question import Question
-from ryu_apps.trace.report import Report
 
 ALL, NONE = "all", "."
 _LONGEST_CELL = 12

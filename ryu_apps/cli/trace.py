@@ -48,12 +48,12 @@ def trace(
     if files:
         from msgspec import to_builtins
 
-        from ryu_apps.trace.mirrors import Mirrors
-        from ryu_apps.trace.trace import trace as follow
+        from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
+        from ryu_apps.analysis.trace.trace import trace as follow
 
         cluster = load_files(files, skip_unsupported=skip_unsupported)
-        with progress("Tracing"), closing(Mirrors(cluster)) as mirrors:
-            result = to_builtins(follow(mirrors, source, to, protocol, port, ipv6=ipv6))
+        with progress("Tracing"), closing(ShadowBridges(cluster)) as shadows:
+            result = to_builtins(follow(shadows, source, to, protocol, port, ipv6=ipv6))
     else:
         with progress("Tracing"):
             result = connect().get(

@@ -1,1 +1,1 @@
-"""Servers: where each goes, and the steps of its build. Nothing here does any I/O."""
+"""All of Nova: its resources, scheduler, conductor, API and drivers."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ryu_apps.model.claims import huge_mib
-from ryu_apps.model.compute_nodes import ComputeNode
-from ryu_apps.model.cores import Core, free_slots, shared_pool
-from ryu_apps.model.guests import GuestCell, Shape
-from ryu_apps.model.servers import CellClaim
+from ryu_apps.compute.claims import huge_mib
+from ryu_apps.compute.resources.compute_nodes import ComputeNode
+from ryu_apps.compute.resources.cores import Core, free_slots, shared_pool
+from ryu_apps.compute.resources.guests import GuestCell, Shape
+from ryu_apps.compute.resources.servers import CellClaim
 
 
 class Demand(NamedTuple):

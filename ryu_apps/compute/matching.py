@@ -1,4 +1,4 @@
-"""Giving each guest cell a host cell of its own: bipartite matching."""
+"""Gives each guest cell a host cell of its own: bipartite matching."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Fitting a guest's NUMA cells, pinned CPUs and PCI devices onto one node."""
+"""Fits a guest's NUMA cells, pinned CPUs and PCI devices onto one node."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from operator import ge
 
 from ryu_apps.compute.cells import Demand, HostCell
 from ryu_apps.compute.matching import Options, families, match
-from ryu_apps.model.compute_nodes import ComputeNode, Device
-from ryu_apps.model.guests import Shape
-from ryu_apps.model.servers import Claim
+from ryu_apps.compute.resources.compute_nodes import ComputeNode, Device
+from ryu_apps.compute.resources.guests import Shape
+from ryu_apps.compute.resources.servers import Claim
 
 
 def fit(node: ComputeNode, shape: Shape) -> Claim | None:

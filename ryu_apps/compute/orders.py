@@ -1,17 +1,26 @@
-"""From the cluster to what one node is to run."""
+"""Works out the servers that one node is to run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from ryu_apps.compute.claims import shared_cpus
 from ryu_apps.compute.protocol import Disk, Guest, Interface, Orders
+from ryu_apps.compute.resources.compute_nodes import ComputeNode
+from ryu_apps.compute.resources.servers import (
+    SERVERS_ON,
+    VOLUMES_ON,
+    Server,
+    Step,
+    ports_of,
+    volumes_of,
+)
 from ryu_apps.compute.steps import port_id, secrets_of
-from ryu_apps.model.claims import shared_cpus
-from ryu_apps.model.cluster import View
-from ryu_apps.model.compute_nodes import ComputeNode
-from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalSwitch, RouterPort
-from ryu_apps.model.servers import SERVERS_ON, VOLUMES_ON, Server, Step, ports_of, volumes_of
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, RouterPort
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.cluster import View
 
 Cpus = tuple[int, ...]
 

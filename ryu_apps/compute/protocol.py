@@ -1,4 +1,4 @@
-"""What passes between the controller and the agent that runs a node's servers.
+"""The messages between the controller and the agent that runs a node's servers.
 
 The agent joins with its `Machine`, follows its `Orders`, and sends a `Report` for each thing done.
 Orders are always whole, and a report may be repeated, so either side can restart at any time.
@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ryu_apps.model.flavors import ImageSpec
-from ryu_apps.model.resource import Value
-from ryu_apps.model.servers import CellClaim
+from ryu_apps.compute.resources.flavors import ImageSpec
+from ryu_apps.compute.resources.servers import CellClaim
+from ryu_apps.state.resource import Value
 
 JOIN_PATH = "/v1/compute/{node}/join"
 ORDERS_PATH = "/v1/compute/{node}/orders"

@@ -1,4 +1,4 @@
-"""Choosing a server's node: filter, weigh, and fit."""
+"""Chooses a server's node: filter, weigh, and fit."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 
 from ryu_apps.compute.numa import fit, might_fit
+from ryu_apps.compute.resources.compute_nodes import ComputeNode
+from ryu_apps.compute.resources.guests import Shape, shape_of
+from ryu_apps.compute.resources.servers import USING, Claim, Server, ServerGroup, volumes_of
 from ryu_apps.errors import ConflictError
-from ryu_apps.model.cluster import View
-from ryu_apps.model.compute_nodes import ComputeNode
-from ryu_apps.model.guests import Shape, shape_of
-from ryu_apps.model.resource import every
-from ryu_apps.model.servers import USING, Claim, Server, ServerGroup, volumes_of
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import every
 
 Filter = Callable[[ComputeNode], object]
 Weigher = Callable[[ComputeNode], float]

@@ -12,19 +12,20 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from ryu_apps.compute import claims
 from ryu_apps.compute.protocol import MAX_CONSOLE_BYTES, Report
+from ryu_apps.compute.resources.compute_nodes import ComputeNode, Machine
+from ryu_apps.compute.resources.flavors import WITH_ID
+from ryu_apps.compute.resources.servers import BUILDING, Server, ServerSecrets, Volume, volumes_of
 from ryu_apps.compute.scheduler import NoValidHostError, schedule
 from ryu_apps.errors import ConflictError
-from ryu_apps.model import admission, claims
-from ryu_apps.model.cluster import Draft, View
-from ryu_apps.model.compute_nodes import ComputeNode, Machine
-from ryu_apps.model.flavors import WITH_ID
-from ryu_apps.model.kinds import manifest
-from ryu_apps.model.logical import LogicalPort, LogicalPortSpec
-from ryu_apps.model.manifests import Source, read
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Key, Metadata, OwnerReference, Resource
-from ryu_apps.model.servers import BUILDING, Server, ServerSecrets, Volume, volumes_of
+from ryu_apps.kinds import manifest
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.ports import LogicalPort, LogicalPortSpec
+from ryu_apps.sources.admission import admit
+from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.state.cluster import Draft, View
+from ryu_apps.state.resource import Key, Metadata, OwnerReference, Resource
 
 Step = Callable[[Draft, Server], object]
 
@@ -35,7 +36,7 @@ MAX_FAULT = 1000
 def submit(draft: Draft, *resources: Resource) -> None:
     """Check and admit resources exactly as if a user had applied them."""
     text = msgspec.json.encode([manifest(resource) for resource in resources])
-    admission.apply(draft, read([Source("request", text)]))
+    admit.apply(draft, read([Source("request", text)]))
 
 
 def take(step: Step, seen: Server, draft: Draft) -> None:
@@ -198,4 +199,4 @@ def _let_go(draft: Draft, server: Server, **status: object) -> None:
 
 def _delete_ports(draft: Draft, server: Server) -> None:
     for name in server.status.ports:
-        admission.delete(draft, Key(LogicalPort.__name__, "", name))
+        admit.delete(draft, Key(LogicalPort.__name__, "", name))

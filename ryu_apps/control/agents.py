@@ -1,4 +1,4 @@
-"""Node agents, as the controller sees them: each is a follower, fed through its long poll."""
+"""Reconciles node agents, each through its long poll."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from typing import cast
 import eventlet
 from msgspec import Struct
 
-from ryu_apps.control.follower import Follower, Followers
+from ryu_apps.control.membership import Membership
+from ryu_apps.control.reconciler import Reconciler, Reconcilers
 from ryu_apps.control.signal import Signal, spawn
-from ryu_apps.control.team import Team
 from ryu_apps.errors import ConflictError, SwitchError
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import every
 from ryu_apps.openflow.channel import DisconnectedError
 from ryu_apps.openflow.sync import RefusedItemsError, Updates
 from ryu_apps.pipelines.netfilter.elements import NETFILTER, Set
 from ryu_apps.pipelines.netfilter.rules import node_elements
 from ryu_apps.pipelines.netfilter.updates import POLL_SECONDS, Poll, Update
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.resource import every
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,11 @@ class AgentStatus(Struct):
     error: str = ""
 
 
-class RemoteAgent(Follower):
+class RemoteAgent(Reconciler):
     """One run of a node's agent, for as long as it keeps polling."""
 
-    def __init__(self, followers: Followers, node: str, first: Poll) -> None:
-        super().__init__(followers, node, NETFILTER, node_elements)
+    def __init__(self, reconcilers: Reconcilers, node: str, first: Poll) -> None:
+        super().__init__(reconcilers, node, NETFILTER, node_elements)
         self.id = first.agent
         self._heard = first
         self._offer = Update(first.done)
@@ -115,15 +115,15 @@ def _some_of(owners: list[str]) -> str:
 
 
 class Agents:
-    def __init__(self, team: Team) -> None:
-        self._team, self._followers = team, team.followers
-        self._cluster = team.followers.ledger.cluster
+    def __init__(self, membership: Membership) -> None:
+        self._membership, self._reconcilers = membership, membership.reconcilers
+        self._cluster = membership.reconcilers.revisions.cluster
 
     def connected(self, node: str) -> RemoteAgent | None:
-        return cast("RemoteAgent | None", self._followers.get((node, NETFILTER)))
+        return cast("RemoteAgent | None", self._reconcilers.get((node, NETFILTER)))
 
     def admit(self, node: str, poll: Poll) -> RemoteAgent:
-        """The follower for a poll. An agent that has just started takes the place of any other."""
+        """The reconciler for a poll. An agent that has just started replaces any other."""
         current = self.connected(node)
         if current and self._cluster.get(HostSubnet, node) is None:
             current.stop()
@@ -134,7 +134,7 @@ class Agents:
             if current.id != poll.agent and poll.done:
                 raise ConflictError(f"another agent has taken over node {node}")
             current.stop()
-        agent = self._followers[node, NETFILTER] = RemoteAgent(self._followers, node, poll)
+        agent = self._reconcilers[node, NETFILTER] = RemoteAgent(self._reconcilers, node, poll)
         eventlet.spawn_n(agent.follow)
         spawn("agent timer", agent.expire, agent)
         return agent
@@ -144,7 +144,7 @@ class Agents:
         return [self._status(name) for name in names]
 
     def _status(self, node: str) -> AgentStatus:
-        if (standing := self._team.standing(node, NETFILTER)) is None:
+        if (sync_status := self._membership.sync_status(node, NETFILTER)) is None:
             return AgentStatus(node, connected=False)
-        revision = standing.confirmed if standing.confirmed >= 0 else None
-        return AgentStatus(node, True, revision, standing.size, standing.error)
+        revision = sync_status.confirmed if sync_status.confirmed >= 0 else None
+        return AgentStatus(node, True, revision, sync_status.size, sync_status.error)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 
-from ryu_apps.control.follower import Follower, Followers
-from ryu_apps.model.holds import Hold
-from ryu_apps.model.resource import every
+from ryu_apps import settings
+from ryu_apps.control.reconciler import Reconciler, Reconcilers
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
 from ryu_apps.openflow.flow import Flow, is_foundation
@@ -19,24 +17,26 @@ from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
 from ryu_apps.pipelines.pipeline import Link, Pipeline
+from ryu_apps.state.holds import Hold
+from ryu_apps.state.resource import every
 
 if TYPE_CHECKING:  # importing the framework patches the whole process
     from ryu_apps.openflow.framework import DatapathChannel
 
 log = logging.getLogger(__name__)
 
-MENDS_UNASKED = os.environ.get("RYUSHIFT_REPAIR") != "manual"
+MENDS_UNASKED = settings.REPAIR.text != "manual"
 REPAIRED = Counter("ryushift_repaired_flows", "Flows found wrong and put right.", ["found"])
 
 
-class Bridge(Follower):
+class Bridge(Reconciler):
     def __init__(
-        self, followers: Followers, neighbours: Neighbours,
+        self, reconcilers: Reconcilers, neighbours: Neighbours,
         channel: DatapathChannel, node: str, pipeline: Pipeline,
     ) -> None:  # fmt: skip
         self.ports: Mapping[str, Port] = channel.ports()
         super().__init__(
-            followers, node, pipeline.bridge, pipeline.root, pipeline.isolate, self.ports
+            reconcilers, node, pipeline.bridge, pipeline.root, pipeline.isolate, self.ports
         )
         self.channel = channel
         self._pipeline, self._neighbours = pipeline, neighbours
@@ -51,7 +51,7 @@ class Bridge(Follower):
         channel.on_tampering = self.inspect
 
     def inspect(self, *, mend: bool = False) -> None:
-        """Have the live flows compared with ours. `Followers.wait` waits for it."""
+        """Have the live flows compared with ours. `Reconcilers.wait` waits for it."""
         self._tampered, self._mend = True, self._mend or mend
         self.wake()
 
@@ -88,10 +88,10 @@ class Bridge(Follower):
         if self._tampered or self.drift:
             self._compare()
         # Only now, when an address's flows are gone, can its connections be ended for good.
-        done = self._followers.confirmed.get((self.node, self.target), -1)
+        done = self._reconcilers.confirmed.get((self.node, self.target), -1)
         flushes = [
             flush
-            for hold in self.ledger.cluster.find(every(Hold))
+            for hold in self.revisions.cluster.find(every(Hold))
             if done < hold.revision <= revision and hold.bridge == self.target
             for flush in hold.flushes
             if flush.node in ("", self.node)
@@ -102,7 +102,7 @@ class Bridge(Follower):
             log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
 
     def link(self, datapath: int, port: int, address: str) -> Link | None:
-        cluster = self.ledger.cluster
+        cluster = self.revisions.cluster
         return self._pipeline.link(cluster, self.node, self.ports, datapath, port, address)
 
     def packet_out(self, frame: bytes, actions: bytes) -> None:
@@ -127,7 +127,7 @@ class Bridge(Follower):
 
     def _replace(self, live: list[LiveFlow], occasion: str) -> None:
         mended, self.drift = self._sync.replace(self.compiler.output, live), NO_DRIFT
-        if (self.node, self.target) in self._followers.confirmed:
+        if (self.node, self.target) in self._reconcilers.confirmed:
             self._lost_counts |= any(is_foundation(one.owner) for one in mended.missing)
         if mended:
             REPAIRED.labels(occasion).inc(len(mended))

@@ -1,9 +1,8 @@
-"""Keeping the addresses of EgressNetworkPolicies' DNS names up to date."""
+"""Keeps the addresses of EgressNetworkPolicies' DNS names up to date."""
 
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,14 +16,19 @@ from dns.nameserver import Do53Nameserver
 from eventlet.semaphore import Semaphore
 from msgspec.structs import replace
 
-from ryu_apps.control.ledger import Ledger, Revision
+from ryu_apps import settings
+from ryu_apps.control.revision_log import Revision, RevisionLog
 from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
-from ryu_apps.model.cluster import Change, Delta, Draft
-from ryu_apps.model.egress import EgressNetworkPolicy, EgressNetworkPolicyStatus
-from ryu_apps.model.nodes import HOSTS_NAMED, ExternalHost
-from ryu_apps.model.resource import Key, every
-from ryu_apps.model.rules.write import some
+from ryu_apps.intent.firewalls import UNANSWERED, dns_names, unanswered_names
+from ryu_apps.resources.external_hosts import HOSTS_NAMED, ExternalHost
+from ryu_apps.resources.openshift.egress_network_policies import (
+    EgressNetworkPolicy,
+    EgressNetworkPolicyStatus,
+)
+from ryu_apps.sources.admission.write import some
+from ryu_apps.state.cluster import Change, Delta, Draft
+from ryu_apps.state.resource import Key, every
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +50,7 @@ Resolve = Callable[[str], Answer]
 
 def configured_resolver() -> Resolve:
     """Asks the servers in `RYUSHIFT_DNS`, or else the machine's own."""
-    listed = os.environ.get("RYUSHIFT_DNS", "")
+    listed = settings.DNS.text
     return partial(_resolve, [_server(text.strip()) for text in listed.split(",") if text])
 
 
@@ -91,15 +95,15 @@ class DnsNames:
     name cannot be resolved, its last addresses stand.
     """
 
-    def __init__(self, ledger: Ledger, resolve: Resolve) -> None:
-        self._ledger, self._resolve = ledger, resolve
+    def __init__(self, revisions: RevisionLog, resolve: Resolve) -> None:
+        self._revisions, self._resolve = revisions, resolve
         self._names: dict[str, _Name] = {}
         self._unrecorded: set[Key] = set()
         self._queries = Semaphore(_CONCURRENT_QUERIES)
         self._woken = Signal()
-        policies = ledger.cluster.find(every(EgressNetworkPolicy))
+        policies = revisions.cluster.find(every(EgressNetworkPolicy))
         self._notice([Change(policy.key, None, policy) for policy in policies], {})
-        ledger.listeners.append(self._notice)
+        revisions.listeners.append(self._notice)
 
     def complete(self, revision: Revision, timeout: float) -> Revision:
         """Wait for the first answer about each name that a revision has no addresses for.
@@ -108,7 +112,11 @@ class DnsNames:
         unknown.
         """
         policies = [new for _, _, new in revision.changes if isinstance(new, EgressNetworkPolicy)]
-        if not (asked := {text for one in policies for text in self._unknown(one)}):
+        if not (
+            asked := {
+                text for one in policies for text in unanswered_names(self._revisions.cluster, one)
+            }
+        ):
             return revision
 
         def answered(text: str) -> bool:
@@ -118,36 +126,28 @@ class DnsNames:
         self._woken.wait_for(lambda: all(map(answered, asked)), timeout)
         keys, notices = {policy.key for policy in policies}, [*revision.notices]
         if any(name.addresses is not None for name in map(self._names.get, asked) if name):
-            recorded = self._ledger.write(partial(self._write_addresses, keys))
+            recorded = self._revisions.write(partial(self._write_addresses, keys))
             revision = revision._replace(number=recorded.number)
-        now = map(self._ledger.cluster.at, keys)
-        if unknown := sorted({text for policy in now for text in self._unknown(policy)}):
-            notices.append(
-                "until DNS answers, an Allow matches nothing and a Deny matches everything: "
-                + some(unknown)
-            )
+        now = map(self._revisions.cluster.at, keys)
+        if unknown := sorted(
+            {text for policy in now for text in unanswered_names(self._revisions.cluster, policy)}
+        ):
+            notices.append(UNANSWERED + some(unknown))
         return revision._replace(notices=notices)
 
     def watch(self, leads: Callable[[], bool]) -> None:
         """Controllers may get different answers, so only the one that `leads` records them."""
         while True:
             if not self._woken.wait_for(lambda: self._unrecorded and leads(), MIN_TTL):
-                self._unrecorded = set(filter(self._ledger.cluster.at, self._unrecorded))
+                self._unrecorded = set(filter(self._revisions.cluster.at, self._unrecorded))
                 continue
             keys, self._unrecorded = self._unrecorded, set()
             try:
-                self._ledger.write(partial(self._write_addresses, keys))
+                self._revisions.write(partial(self._write_addresses, keys))
             except RyushiftError as error:
                 log.error("cannot record the addresses of DNS names: %s", error)
                 self._unrecorded |= keys
                 eventlet.sleep(RETRY_SECONDS)
-
-    def _unknown(self, policy: object) -> list[str]:
-        known = policy.status.addresses if isinstance(policy, EgressNetworkPolicy) else {}
-        hosts = self._ledger.cluster.count
-        return [
-            text for text in _names(policy) if text not in known and not hosts(HOSTS_NAMED(text))
-        ]
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
         for key, old, new in changes:
@@ -157,7 +157,7 @@ class DnsNames:
                         name.changed.notify()
             if not isinstance(old or new, EgressNetworkPolicy):
                 continue
-            before, after = _names(old), _names(new)
+            before, after = dns_names(old), dns_names(new)
             for text in after:
                 if text not in self._names:
                     self._names[text] = _Name()
@@ -173,7 +173,7 @@ class DnsNames:
 
     def _follow(self, text: str, name: _Name) -> None:
         """A green thread for each name, for as long as a policy has it."""
-        is_host = partial(self._ledger.cluster.count, HOSTS_NAMED(text))
+        is_host = partial(self._revisions.cluster.count, HOSTS_NAMED(text))
         while name.users:
             if is_host():
                 name.changed.wait_for(lambda: not name.users or not is_host())
@@ -202,14 +202,9 @@ class DnsNames:
         for key in sorted(keys):
             if isinstance(policy := draft.at(key), EgressNetworkPolicy):
                 addresses = {}
-                for text in sorted(_names(policy)):
+                for text in sorted(dns_names(policy)):
                     fresh = self._names[text].addresses
                     known = policy.status.addresses.get(text) if fresh is None else fresh
                     if known is not None:
                         addresses[text] = known
                 draft.put(replace(policy, status=EgressNetworkPolicyStatus(addresses=addresses)))
-
-
-def _names(policy: object) -> set[str]:
-    rules = policy.spec.egress if isinstance(policy, EgressNetworkPolicy) else ()
-    return {rule.to.dns_name for rule in rules if rule.to.dns_name}

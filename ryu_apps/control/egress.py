@@ -1,4 +1,4 @@
-"""What the way out needs from the world: which egress nodes live, and what DNS names mean."""
+"""Tracks which egress nodes are alive, and the addresses of the firewalls' DNS names."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import eventlet
 from msgspec.structs import replace
 
-from ryu_apps.control.ledger import Ledger
+from ryu_apps.control.revision_log import RevisionLog
 from ryu_apps.control.signal import spawn
 from ryu_apps.errors import RyushiftError
-from ryu_apps.model.cluster import Draft
-from ryu_apps.model.egress_ips import assign
-from ryu_apps.model.nodes import EGRESS_NODES, HostSubnet, HostSubnetStatus
-from ryu_apps.model.resource import every
 from ryu_apps.pipelines.openshift.tables import BRIDGE
+from ryu_apps.resources.openshift.host_subnets import EGRESS_NODES, HostSubnet
+from ryu_apps.sources.admission.egress_ips import assign
+from ryu_apps.state.cluster import Draft
+from ryu_apps.state.resource import every
 
 if TYPE_CHECKING:
     from ryu_apps.control.plane import ControlPlane
@@ -32,20 +32,20 @@ _ROUND_SECONDS = 0.25
 
 
 def start(plane: ControlPlane) -> None:
-    nodes = EgressNodes(plane.ledger, lambda node: plane.ports(node, BRIDGE) is not None)
-    spawn("egress node watch", partial(nodes.watch, lambda: plane.team.leads))
-    spawn("DNS recorder", partial(plane.dns_names.watch, lambda: plane.team.leads))
+    nodes = EgressNodes(plane.revisions, lambda node: plane.ports(node, BRIDGE) is not None)
+    spawn("egress node watch", partial(nodes.watch, lambda: plane.membership.leads))
+    spawn("DNS recorder", partial(plane.dns_names.watch, lambda: plane.membership.leads))
 
 
 class EgressNodes:
     """Marks an egress node as lost while its switch is away, which moves its egress IPs."""
 
-    def __init__(self, ledger: Ledger, connected: Callable[[str], bool]) -> None:
-        self._ledger, self._connected = ledger, connected
+    def __init__(self, revisions: RevisionLog, connected: Callable[[str], bool]) -> None:
+        self._revisions, self._connected = revisions, connected
         self._deadlines: dict[str, float] = {}
         self._first_deadline = 0.0
         self._lost = {
-            node.name for node in ledger.cluster.find(every(HostSubnet)) if node.status.lost
+            node.name for node in revisions.cluster.find(every(HostSubnet)) if node.status.lost
         }
 
     def watch(self, leads: Callable[[], bool]) -> None:
@@ -58,7 +58,7 @@ class EgressNodes:
 
     def check(self, now: float, *, acts: bool = True) -> None:
         """Every controller keeps time, so that any can carry on, and one `acts`."""
-        cluster = self._ledger.cluster
+        cluster = self._revisions.cluster
         self._first_deadline = self._first_deadline or now + FIRST_GRACE_SECONDS
         # A lost node stays under watch though it lose its addresses, so that it can be cleared.
         names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
@@ -67,7 +67,7 @@ class EgressNodes:
         lost = {name for name, deadline in self._deadlines.items() if deadline <= now}
         changed = [node.name for node in nodes if node.status.lost != (node.name in lost)]
         if changed and acts:
-            self._ledger.write(partial(_mark, changed, lost))
+            self._revisions.write(partial(_mark, changed, lost))
             for name in changed:
                 log.warning("egress node %s is %s", name, "lost" if name in lost else "back")
         self._lost = lost.union(changed)
@@ -82,5 +82,5 @@ class EgressNodes:
 def _mark(names: list[str], lost: set[str], draft: Draft) -> None:
     for name in names:
         if node := draft.get(HostSubnet, name):
-            draft.put(replace(node, status=HostSubnetStatus(lost=name in lost)))
+            draft.put(replace(node, status=replace(node.status, lost=name in lost)))
     assign(draft)

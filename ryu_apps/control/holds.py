@@ -10,18 +10,20 @@ from operator import attrgetter
 import eventlet
 from msgspec.structs import replace
 
-from ryu_apps.control.ledger import Edit
-from ryu_apps.control.team import Team
-from ryu_apps.model.cluster import Change, Draft
-from ryu_apps.model.holds import URGENT_HOLDS, Hold, place_hold, queue_claims
-from ryu_apps.model.logical import Logical
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Key, every
+from ryu_apps.control.membership import Membership
+from ryu_apps.control.revision_log import Edit
+from ryu_apps.intent.acls import ports_to_close
+from ryu_apps.intent.transitions import guards_for
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.netfilter.elements import NETFILTER
 from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.pipelines.ovn.br_int import BR_INT
-from ryu_apps.store.log import Target
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.logical import Logical
+from ryu_apps.state.cluster import Change, Draft
+from ryu_apps.state.holds import URGENT_HOLDS, Hold, place_hold, queue_claims
+from ryu_apps.state.resource import Key, every
+from ryu_apps.state.store.log import Target
 
 log = logging.getLogger(__name__)
 
@@ -33,18 +35,25 @@ _ROUND_SECONDS = 0.05
 class Holds:
     """A hold is lifted by the next write, unless something waits for it. Then it takes its own."""
 
-    def __init__(self, team: Team, is_contested: Callable[[Target], bool]) -> None:
+    def __init__(self, membership: Membership, is_contested: Callable[[Target], bool]) -> None:
         """A bridge `is_contested` while two switches claim it: its word may be the wrong one's."""
-        self._team, self._ledger, self._is_contested = team, team.followers.ledger, is_contested
-        self._cluster = self._ledger.cluster
+        self._membership, self._revisions, self._is_contested = (
+            membership,
+            membership.reconcilers.revisions,
+            is_contested,
+        )
+        self._cluster = self._revisions.cluster
         self._settled_at: dict[Key, float] = {}
         """When each confirmed hold may be lifted."""
-        self._ledger.lift_holds, self._ledger.place_holds = self._lifting, self._place
+        self._revisions.lift_holds, self._revisions.place_holds = self._lifting, self._place
 
     def awaited(self, hold: Hold) -> Iterator[Target]:
         """The bridges and agents that have been programmed, and have yet to confirm a hold."""
-        confirmed, flushing = self._team.followers.confirmed, {one.node for one in hold.flushes}
-        for target in self._ledger.programmed:
+        confirmed, flushing = (
+            self._membership.reconcilers.confirmed,
+            {one.node for one in hold.flushes},
+        )
+        for target in self._revisions.programmed:
             node, name = target
             if (
                 _bridge_of(name) == hold.bridge
@@ -63,7 +72,7 @@ class Holds:
         if times := [when for key, when in self._survey().items() if key in urgent]:
             eventlet.sleep(max(min(max(times), deadline) - time.monotonic(), 0))
             if min(times) <= time.monotonic():
-                self._ledger.write(lambda draft: None)
+                self._revisions.write(lambda draft: None)
 
     def watch(self) -> None:
         """Notice when holds are confirmed, and lift the urgent ones that no writer waits for."""
@@ -72,11 +81,11 @@ class Holds:
             return self._cluster.count(every(Hold)) > len(self._settled_at)
 
         while True:
-            self._ledger.advanced.wait_for(
+            self._revisions.advanced.wait_for(
                 lambda: any_unconfirmed() or self._cluster.count(URGENT_HOLDS())
             )
             eventlet.sleep(_ROUND_SECONDS)
-            if self._team.leads:
+            if self._membership.leads:
                 self.lift_urgent()
             else:
                 self._survey()
@@ -110,15 +119,17 @@ class Holds:
 
     def _place(self, draft: Draft, changes: Sequence[Change]) -> bool:
         """Runs off the hub. Returns whether it may have changed the draft."""
-        if not (bridges := self._ledger.programmed_kinds):
+        if not (bridges := self._revisions.programmed_kinds):
             return False
         replaced = [change for change in changes if change.old]
-        for bridge in {_bridge_of(name) for name in bridges} if replaced else ():
+        for bridge in {_bridge_of(name) for name in bridges}:
             own = [
                 one for one in replaced if isinstance(one.old, Logical) == (bridge == BR_INT.bridge)
             ]
             flushes = [flush for change in own for flush in PIPELINES[bridge].flushes(change)]
-            place_hold(draft, self._ledger.revision + 1, bridge, own, flushes)
+            guards = guards_for(draft, changes) if bridge == BR0.bridge else ()
+            closed = ports_to_close(draft, changes) if bridge == BR_INT.bridge else ()
+            place_hold(draft, self._revisions.revision + 1, bridge, own, flushes, guards, closed)
         if not draft.count(every(Hold)):
             return False
         queue_claims(draft, changes)

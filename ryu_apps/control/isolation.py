@@ -1,17 +1,17 @@
-"""Closes the owners whose flows a node refuses, or whose rules fail, so that all others go on."""
+"""Closes an owner whose flows are refused or fail to compile, so that all others go on."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
 
-from ryu_apps.model.cluster import Change, Cluster
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow.flow import is_foundation
 from ryu_apps.openflow.sync import Updates
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.pipeline import Isolate
+from ryu_apps.state.cluster import Change, Cluster
+from ryu_apps.state.resource import Key
 from ryu_apps.supervisor import record_failure
 
 log = logging.getLogger(__name__)

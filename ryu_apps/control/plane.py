@@ -12,15 +12,9 @@ import eventlet
 from ryu_apps.control.agents import Agents
 from ryu_apps.control.dns_names import DnsNames, configured_resolver
 from ryu_apps.control.holds import Holds
-from ryu_apps.control.ledger import Revision
+from ryu_apps.control.membership import Membership
+from ryu_apps.control.revision_log import Revision
 from ryu_apps.control.switches import Switches
-from ryu_apps.control.team import Team
-from ryu_apps.model.cluster import Change, Delta
-from ryu_apps.model.holds import HIDING, waits
-from ryu_apps.model.pods import PODS_IN, Pod
-from ryu_apps.model.resource import Key
-from ryu_apps.model.rules.write import some
-from ryu_apps.model.tenants import NetNamespace
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.bridges import PIPELINES
@@ -28,6 +22,12 @@ from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.netfilter import rules as netfilter
 from ryu_apps.pipelines.netfilter.elements import NETFILTER
 from ryu_apps.pipelines.openshift.br0 import BR0
+from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
+from ryu_apps.resources.openshift.net_namespaces import NetNamespace
+from ryu_apps.sources.admission.write import some
+from ryu_apps.state.cluster import Change, Delta
+from ryu_apps.state.holds import HIDING, waits
+from ryu_apps.state.resource import Key
 
 _CHANGES_BETWEEN_PAUSES = 2000
 
@@ -41,18 +41,18 @@ class Pending(NamedTuple):
 
 
 class ControlPlane:
-    def __init__(self, team: Team, home: Path) -> None:
-        self.team, self.followers = team, team.followers
-        self.ledger = self.followers.ledger
-        self.cluster = self.ledger.cluster
-        self.switches = Switches(team, home)
-        self.agents = Agents(team)
-        self.holds = Holds(team, lambda target: target in self.switches.clashes())
-        self.dns_names = DnsNames(self.ledger, configured_resolver())
+    def __init__(self, membership: Membership, home: Path) -> None:
+        self.membership, self.reconcilers = membership, membership.reconcilers
+        self.revisions = self.reconcilers.revisions
+        self.cluster = self.revisions.cluster
+        self.switches = Switches(membership, home)
+        self.agents = Agents(membership)
+        self.holds = Holds(membership, lambda target: target in self.switches.clashes())
+        self.dns_names = DnsNames(self.revisions, configured_resolver())
 
     def ports(self, node: str, bridge: str) -> Mapping[str, Port] | None:
         """A bridge's ports by name, or None while it is connected to no controller."""
-        return self.team.ports(node, bridge)
+        return self.membership.ports(node, bridge)
 
     def flows(self, node: str, bridge: str) -> list[Owned[Flow]]:
         """What we last gave a bridge or, unless we drive it, what it is to be given."""
@@ -63,11 +63,11 @@ class ControlPlane:
         def notice(_: Sequence[Change], delta: Delta) -> None:
             compiler.notice(delta)
 
-        self.ledger.listeners.append(notice)
+        self.revisions.listeners.append(notice)
         try:
             compiler.settle(eventlet.sleep)
         finally:
-            self.ledger.listeners.remove(notice)
+            self.revisions.listeners.remove(notice)
         return compiler.flows()
 
     def confirm(self, revision: Revision, timeout: float) -> Iterator[Revision]:
@@ -75,18 +75,22 @@ class ControlPlane:
         deadline = time.monotonic() + timeout
 
         def wait() -> None:
-            self.team.wait(revision.number, max(deadline - time.monotonic(), 0), revision.changes)
+            self.membership.wait(
+                revision.number, max(deadline - time.monotonic(), 0), revision.changes
+            )
 
         yield (revision := self.dns_names.complete(revision, timeout / 2))
         wait()
-        if self.cluster.count(HIDING()) or self.ledger.revealed > revision.number:
+        if self.cluster.count(HIDING()) or self.revisions.revealed > revision.number:
             self.holds.lift_urgent(deadline)
-            yield (revision := revision._replace(number=max(self.ledger.revealed, revision.number)))
+            yield (
+                revision := revision._replace(number=max(self.revisions.revealed, revision.number))
+            )
             wait()
 
     def troubles(self, key: Key) -> list[str]:
         """Why a resource does not have its effect, on each node where it is known not to."""
-        found = [cause for one in self.team.troubles() if (cause := one.closed.get(str(key)))]
+        found = [cause for one in self.membership.troubles() if (cause := one.closed.get(str(key)))]
         if key.kind == Pod.__name__ and self.cluster.count(HIDING()):
             found += self.troubles(Key(NetNamespace.__name__, "", key.namespace))
         if values := waits(self.cluster, key):
@@ -99,10 +103,10 @@ class ControlPlane:
 
     def troubled(self) -> set[str]:
         """The resources that `troubles` has anything to say about."""
-        hidden = [key for hold in self.cluster.find(HIDING()) for _, key in hold.waiting]
+        hidden = [key for hold in self.cluster.find(HIDING()) for key in hold.hidden]
         for key in [key for key in hidden if key.kind == NetNamespace.__name__]:
             hidden += (pod.key for pod in self.cluster.find(PODS_IN("", key.name)))
-        return set(map(str, hidden)).union(*(one.closed for one in self.team.troubles()))
+        return set(map(str, hidden)).union(*(one.closed for one in self.membership.troubles()))
 
     def pending(self, revision: Revision, *, first: int | None, waited: bool) -> list[Pending]:
         """What must still come before a write has its full effect.
@@ -114,14 +118,14 @@ class ControlPlane:
             if at:
                 eventlet.sleep()
             missing.update(self._never_programmed(changes[at : at + _CHANGES_BETWEEN_PAUSES]))
-        for target in self.ledger.programmed:
-            if self.followers.confirmed.get(target, -1) >= revision.number and first is not None:
+        for target in self.revisions.programmed:
+            if self.reconcilers.confirmed.get(target, -1) >= revision.number and first is not None:
                 continue
-            if status := self.team.standing(*target):
+            if status := self.membership.sync_status(*target):
                 if waited and status.confirmed < revision.number:
                     missing.add(Pending(*target))
             elif self._is_expected(*target) and (
-                (changes and first is None) or self.followers.misses(target, first)
+                (changes and first is None) or self.reconcilers.misses(target, first)
             ):
                 missing.add(Pending(*target))
         for hold in self.cluster.find(HIDING()):
@@ -135,7 +139,7 @@ class ControlPlane:
 
     def _never_programmed(self, changes: Sequence[Change]) -> Iterator[Pending]:
         """Absent ports, and the bridges and agents that changes need but that have yet to come."""
-        programmed = self.ledger.programmed
+        programmed = self.revisions.programmed
         for bridge, pipeline in PIPELINES.items():
             for node, port in pipeline.concerns(self.cluster, changes):
                 if (ports := self.ports(node, bridge)) is None:

@@ -1,4 +1,4 @@
-"""Bringing the controller up: open the store, and take in the start-up files."""
+"""Brings the controller up: open the store, and take in the start-up files."""
 
 from __future__ import annotations
 
@@ -12,16 +12,19 @@ from eventlet import tpool
 from eventlet.hubs import trampoline
 from eventlet.patcher import original
 
-from ryu_apps.control import conductor, egress
-from ryu_apps.control.follower import Followers
-from ryu_apps.control.ledger import Ledger
+from ryu_apps import settings
+from ryu_apps.compute import conductor
+from ryu_apps.control import egress
+from ryu_apps.control.membership import Membership
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.control.reconciler import Reconcilers
+from ryu_apps.control.revision_log import RevisionLog
 from ryu_apps.control.signal import spawn
-from ryu_apps.control.team import Team
 from ryu_apps.home import make_folder
 from ryu_apps.memory import raise_file_limit, tune_collector
-from ryu_apps.model import admission, manifests
-from ryu_apps.store.sqlite import SqliteStore
+from ryu_apps.sources.admission import admit
+from ryu_apps.sources.manifests import reader
+from ryu_apps.state.store.sqlite import SqliteStore
 
 log = logging.getLogger(__name__)
 
@@ -31,25 +34,25 @@ def start_plane(home: Path, rest_port: int) -> ControlPlane:
     raise_file_limit()
     # Writes take turns anyway, and each further thread would hold on to a heap of its own.
     tpool.set_num_threads(2)
-    name = os.environ.get("RYUSHIFT_NAME") or f"{socket.gethostname()}:{rest_port}"
-    url = os.environ.get("RYUSHIFT_STORE")
+    name = settings.NAME.text or f"{socket.gethostname()}:{rest_port}"
+    url = settings.STORE.text
     plane = ControlPlane(_joined(url, name) if url else _alone(home, name), home)
-    paths = [path for path in os.environ.get("RYUSHIFT_TOPOLOGY", "").split(os.pathsep) if path]
-    skip = os.environ.get("RYUSHIFT_SKIP_UNSUPPORTED") == "1"
-    files = manifests.read(manifests.sources(paths), skip_unsupported=skip)
+    paths = [path for path in settings.TOPOLOGY.text.split(os.pathsep) if path]
+    skip = settings.SKIP_UNSUPPORTED.is_on
+    manifests = reader.read(reader.sources(paths), skip_unsupported=skip)
     # With no files, what earlier ones gave must stay; an empty store only gets its defaults.
-    take_in = admission.start_up if paths else admission.apply
-    for notice in plane.ledger.write(lambda draft: take_in(draft, files)).notices:
+    take_in = admit.start_up if paths else admit.apply
+    for notice in plane.revisions.write(lambda draft: take_in(draft, manifests)).notices:
         log.warning("%s", notice)
     egress.start(plane)
     conductor.start(plane)
     spawn("holds", plane.holds.watch)
-    _close_on_signals(plane.ledger)
-    log.info("revision %d, kept in %s", plane.ledger.revision, url or home)
+    _close_on_signals(plane.revisions)
+    log.info("revision %d, kept in %s", plane.revisions.revision, url or home)
     return plane
 
 
-def _close_on_signals(ledger: Ledger) -> None:
+def _close_on_signals(revisions: RevisionLog) -> None:
     """Close the store when told to stop. The handler may interrupt anything, so does little."""
     reader, writer = os.pipe()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -58,20 +61,22 @@ def _close_on_signals(ledger: Ledger) -> None:
 
     def close() -> None:
         trampoline(reader, read=True)
-        ledger.close()
-        log.info("stopped at revision %d", ledger.revision)
+        revisions.close()
+        log.info("stopped at revision %d", revisions.revision)
         os._exit(0)
 
     spawn("shutdown", close)
 
 
-def _alone(home: Path, name: str) -> Team:
-    return Team(Followers(Ledger(SqliteStore(make_folder(home) / "store.sqlite"))), name)
+def _alone(home: Path, name: str) -> Membership:
+    return Membership(
+        Reconcilers(RevisionLog(SqliteStore(make_folder(home) / "store.sqlite"))), name
+    )
 
 
-def _joined(url: str, name: str) -> Team:
+def _joined(url: str, name: str) -> Membership:
     # Imported here, so that a controller on its own starts no slower for them.
-    from ryu_apps.control.shared.team import SharedTeam
-    from ryu_apps.store.gateway import Gateway
+    from ryu_apps.control.ha.membership import EtcdMembership
+    from ryu_apps.state.store.gateway import Gateway
 
-    return SharedTeam(Gateway(url), name)
+    return EtcdMembership(Gateway(url), name)

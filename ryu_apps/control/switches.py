@@ -1,9 +1,8 @@
-"""From a connection to a node's bridge, and from a packet-in to its handler."""
+"""Binds each OpenFlow connection to a node's bridge, and routes packet-ins to handlers."""
 
 from __future__ import annotations
 
 import logging
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,24 +13,24 @@ from typing import TYPE_CHECKING
 import eventlet
 from msgspec import Struct
 
+from ryu_apps import settings
 from ryu_apps.control import metrics
 from ryu_apps.control.bridge import Bridge
-from ryu_apps.control.head_start import HeadStart
+from ryu_apps.control.membership import Membership
+from ryu_apps.control.precompile import Precompiler
 from ryu_apps.control.signal import spawn
-from ryu_apps.control.team import Team
-from ryu_apps.errors import InvalidError
-from ryu_apps.model.cluster import Change, Delta
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import DisconnectedError
 from ryu_apps.packet_in.answers import answer
 from ryu_apps.packet_in.decoding import decode
-from ryu_apps.packet_in.neighbours import DEFAULT_AGE_SECONDS, Neighbours
+from ryu_apps.packet_in.neighbours import Neighbours
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.neighbours import Opcode
 from ryu_apps.pipelines.openshift.tables import BRIDGE
 from ryu_apps.pipelines.pipeline import Place
-from ryu_apps.store.log import Target
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.cluster import Change, Delta
+from ryu_apps.state.store.log import Target
 
 if TYPE_CHECKING:  # importing the framework patches the whole process
     from ryu_apps.openflow.framework import DatapathChannel
@@ -68,31 +67,36 @@ class _Waiting:
 
 
 class Switches:
-    def __init__(self, team: Team, home: Path) -> None:
-        self._team, self._followers, self._ledger = team, team.followers, team.followers.ledger
+    def __init__(self, membership: Membership, home: Path) -> None:
+        self._membership, self._reconcilers, self._revisions = (
+            membership,
+            membership.reconcilers,
+            membership.reconcilers.revisions,
+        )
         self._places: dict[DatapathChannel, tuple[str, str]] = {}
         """The switches that belong to a node, whichever controller drives them."""
         self._bridges: dict[DatapathChannel, Bridge] = {}
         self._waiting: dict[DatapathChannel, _Waiting] = {}
-        self._head_start = HeadStart(self._ledger, home / "bridges")
+        self._precompiler = Precompiler(self._revisions, home / "bridges")
         self._neighbours = Neighbours(
-            self._ledger.cluster, team.keep, time.monotonic,
-            lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(), _binding_age(),
+            self._revisions.cluster, membership.keep, time.monotonic,
+            lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(),
+            settings.BINDING_AGE.seconds,
         )  # fmt: skip
-        team.on_binding = self._neighbours.heard
-        self._ledger.listeners.append(self._notice)
+        membership.on_binding = self._neighbours.heard
+        self._revisions.listeners.append(self._notice)
         spawn("neighbour timer", self._keep_time)
 
     def bridge(self, node: str, name: str) -> Bridge | None:
         """None unless this controller drives it."""
-        follower = self._followers.get((node, name))
-        return follower if isinstance(follower, Bridge) else None
+        reconciler = self._reconcilers.get((node, name))
+        return reconciler if isinstance(reconciler, Bridge) else None
 
     def statuses(self) -> list[SwitchStatus]:
         expected = (
             (node, name)
             for name, pipeline in PIPELINES.items()
-            for node in pipeline.nodes(self._ledger.cluster)
+            for node in pipeline.nodes(self._revisions.cluster)
         )
         return [self._status(*place) for place in sorted(expected)]
 
@@ -109,12 +113,12 @@ class Switches:
         if place := self._places.pop(channel, None):
             log.info("%s/%s disconnected", *place)
             self._let_go(channel)
-            self._team.stirred(place)
+            self._membership.stirred(place)
             self._adopt_waiting()
 
     def port_changed(self, channel: DatapathChannel, number: int, *, deleted: bool) -> None:
         if place := self._places.get(channel):
-            self._team.stirred(place)
+            self._membership.stirred(place)
         if bridge := self._bridges.get(channel):
             bridge.ports_changed()
             for name, port in bridge.ports.items() if deleted else ():
@@ -134,12 +138,12 @@ class Switches:
 
     def _status(self, node: str, name: str) -> SwitchStatus:
         clash = self.clashes().get((node, name))
-        if not (standing := self._team.standing(node, name)):
+        if not (sync_status := self._membership.sync_status(node, name)):
             return SwitchStatus(node, name, error=clash)
-        revision = standing.confirmed if standing.confirmed >= 0 else None
+        revision = sync_status.confirmed if sync_status.confirmed >= 0 else None
         return SwitchStatus(
-            node, name, True, revision, standing.size, clash or standing.error or None,
-            standing.controller or None, standing.drift,
+            node, name, True, revision, sync_status.size, clash or sync_status.error or None,
+            sync_status.controller or None, sync_status.drift,
         )  # fmt: skip
 
     def _identify(self, channel: DatapathChannel) -> None:
@@ -173,17 +177,17 @@ class Switches:
                 channel.on_packet_in = partial(self._packet_in, channel)
                 log.info("%s is %s/%s", switch, *place)
                 drive = partial(self._drive, channel, *place)
-                spawn("mastership", partial(self._team.attend, channel, place, drive), switch)
+                spawn("mastership", partial(self._membership.attend, channel, place, drive), switch)
 
     def _drive(self, channel: DatapathChannel, node: str, name: str) -> None:
         if not channel.is_open:
             return
         bridge = self._bridges[channel] = Bridge(
-            self._followers, self._neighbours, channel, node, PIPELINES[name]
+            self._reconcilers, self._neighbours, channel, node, PIPELINES[name]
         )
-        if compiler := self._head_start.take(node, name):
+        if compiler := self._precompiler.take(node, name):
             bridge.carry_on(compiler)
-        self._head_start.expect((one.node, one.target) for one in self._bridges.values())
+        self._precompiler.expect((one.node, one.target) for one in self._bridges.values())
         try:
             bridge.follow()
         finally:
@@ -197,7 +201,7 @@ class Switches:
     def _place(self, names: Sequence[str]) -> tuple[str, str] | None:
         for name in names:
             node, _, bridge = name.partition("/")
-            if (bridge or BRIDGE) in PIPELINES and self._ledger.cluster.get(HostSubnet, node):
+            if (bridge or BRIDGE) in PIPELINES and self._revisions.cluster.get(HostSubnet, node):
                 return node, bridge or BRIDGE
         return None
 
@@ -227,14 +231,3 @@ def _tell(waiting: _Waiting, level: int, news: str) -> None:
     if news != waiting.told:
         waiting.told = news
         log.log(level, "%s", news)
-
-
-def _binding_age() -> float:
-    text = os.environ.get("RYUSHIFT_BINDING_AGE")
-    if not text:
-        return DEFAULT_AGE_SECONDS
-    if not text.isdecimal() or not int(text):
-        raise InvalidError(
-            f"RYUSHIFT_BINDING_AGE is {text!r}; give a whole number of seconds, from 1"
-        )
-    return int(text)

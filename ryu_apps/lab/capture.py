@@ -62,7 +62,7 @@ class Capture:
     def frames(self, seconds: float | None = None) -> Iterator[Frame]:
         """Until the time is up, the interface goes down or away, or the lab ends."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-        waiting, ending = select.poll(), False
+        waiting, result = select.poll(), False
         for source in (self._wire, self._lab):
             waiting.register(source, select.POLLIN)
         while (left := deadline - time.monotonic()) > 0:
@@ -71,11 +71,11 @@ class Capture:
                     _LARGEST_FRAME, 128, socket.MSG_DONTWAIT
                 )
             except BlockingIOError:
-                if ending:
+                if result:
                     return
-                ending = self._lab in dict(waiting.poll(min(left, 60) * 1000))
+                result = self._lab in dict(waiting.poll(min(left, 60) * 1000))
             except OSError:
-                ending = True  # the kernel tells of the end ahead of the frames still queued
+                result = True  # the kernel tells of the end ahead of the frames still queued
             else:
                 if (self.device, origin[2]) != ("lo", socket.PACKET_OUTGOING):  # or it shows twice
                     yield _frame(data, {kind: value for _, kind, value in details})

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ryu_apps.api.client import Client
+from ryu_apps.compute.resources.flavors import Image
+from ryu_apps.compute.resources.servers import Server, Volume
+from ryu_apps.kinds import from_manifest
 from ryu_apps.lab.launch import Remote
-from ryu_apps.model.flavors import Image
-from ryu_apps.model.kinds import from_manifest
-from ryu_apps.model.manifests import Source, read
-from ryu_apps.model.pods import COMMAND_ANNOTATION
-from ryu_apps.model.resource import Resource
-from ryu_apps.model.servers import Server, Volume
-from ryu_apps.model.workloads import Workload
+from ryu_apps.resources.kubernetes.pods import COMMAND_ANNOTATION
+from ryu_apps.resources.kubernetes.workloads import Workload
+from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.state.resource import Resource
 
 
 def commands_in(

@@ -11,10 +11,11 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
+from ryu_apps import settings
 from ryu_apps.home import ensure_token, hand_over, search_path
 from ryu_apps.lab.registry import Order
 from ryu_apps.loopback import LOOPBACK, reserve_port
-from ryu_apps.store.local_etcd import LocalEtcd
+from ryu_apps.state.store.local_etcd import LocalEtcd
 
 Child = subprocess.Popen[bytes]
 
@@ -47,16 +48,16 @@ def spawn(command: list[str], log: Path, **environment: str) -> Child:
 
 def start(order: Order, folder: Path, held: ExitStack) -> tuple[Order, dict[str, Child]]:
     """The order with the controllers' addresses filled in, and the processes by name."""
-    settings = {
+    variables = {
         "RYUSHIFT_TOKEN": ensure_token(folder / TOKEN_FOLDER),
         # People change a lab's flows by hand on purpose.
-        "RYUSHIFT_REPAIR": os.environ.get("RYUSHIFT_REPAIR", "manual"),
+        "RYUSHIFT_REPAIR": settings.LAB_REPAIR.text,
     }
     names, processes, targets, urls = ["controller"], {}, [], []
     if order.controllers > 1:
         etcd = held.enter_context(LocalEtcd(folder / "etcd", launcher=_MORTAL))
-        settings.update(etcd.protect())
-        processes["etcd"], settings["RYUSHIFT_STORE"] = etcd.processes[0], etcd.url
+        variables.update(etcd.protect())
+        processes["etcd"], variables["RYUSHIFT_STORE"] = etcd.processes[0], etcd.url
         names = [f"controller-{number + 1}" for number in range(order.controllers)]
     for number, name in enumerate(names):
         openflow, api = (
@@ -68,13 +69,13 @@ def start(order: Order, folder: Path, held: ExitStack) -> tuple[Order, dict[str,
             folder / f"{name}.log",
             RYUSHIFT_HOME=str(folder / name),
             RYUSHIFT_NAME=name,
-            **settings,
+            **variables,
         )
         held.callback(controller.wait)
         held.callback(controller.kill)
         targets.append(f"tcp:{LOOPBACK}:{openflow}")
         urls.append(f"http://{LOOPBACK}:{api}")
-    token = settings["RYUSHIFT_TOKEN"]
+    token = variables["RYUSHIFT_TOKEN"]
     return order._replace(openflow=",".join(targets), url=",".join(urls), token=token), processes
 
 

@@ -49,7 +49,7 @@ class Process(subprocess.Popen[Any]):
 @dataclass
 class _Reply(Generic[T]):
     value: T
-    keeper: int
+    reconciler: int
     """The id by which we know the process that gave it."""
     descriptors: list[int]
 
@@ -119,7 +119,7 @@ class Lab:
     def entrance(self, endpoint: str) -> list[str]:
         """The start of a command line that runs the rest inside an endpoint."""
         reply = self._ask(protocol.Locate(endpoint), Endpoint)
-        process = Path(f"/proc/{reply.keeper}/root/proc/{reply.value.enterable().pid}")
+        process = Path(f"/proc/{reply.reconciler}/root/proc/{reply.value.enterable().pid}")
         inside, pinned = process / "ns", []
         spaces = [f"--net={inside}/net", f"--mount={inside}/mnt", f"--pid={inside}/pid"]
         if reply.value.kind == "server":

@@ -10,7 +10,7 @@ from mininet.node import Host, Node
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.node import kernel
-from ryu_apps.node.network import Network
+from ryu_apps.node.network import NetworkNamespace
 from ryu_apps.node.programs import as_calling_user
 from ryu_apps.processes import finish
 
@@ -34,7 +34,7 @@ _SYSCTLS = {
 }
 
 
-class Namespaced(Network, Node):  # type: ignore[misc]
+class Namespaced(NetworkNamespace, Node):  # type: ignore[misc]
     """A Mininet node that takes argument lists, so that no manifest's text meets a shell."""
 
     _resolv_conf = ""

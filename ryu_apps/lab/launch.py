@@ -1,4 +1,4 @@
-"""Starting a lab."""
+"""Starts a lab."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ryu_apps import settings
 from ryu_apps.api.client import Client
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 from ryu_apps.home import home, known_token
@@ -38,7 +39,7 @@ class Remote(NamedTuple):
         addresses = [_address(target) for target in openflow.split(",")]
         _check_count(len(addresses))
         usual = dict.fromkeys(f"http://{host}:8080" for host, _ in addresses)
-        url = os.environ.get("RYUSHIFT_URL") or ",".join(usual)
+        url = settings.URL.text or ",".join(usual)
         if not all(re.fullmatch(r"https?://[^/\s]+/?", one) for one in url.split(",")):
             raise InvalidError(f'RYUSHIFT_URL "{url}" is not of the form http://HOST:PORT')
         for host, port in addresses:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ryu_apps import settings
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import search_path
 from ryu_apps.processes import finish
@@ -61,7 +62,7 @@ class Check(NamedTuple):
 
 
 def on_kernel_datapath() -> bool:
-    chosen = os.environ.get("RYUSHIFT_DATAPATH") or "userspace"
+    chosen = settings.DATAPATH.text
     if chosen not in ("userspace", "kernel"):
         raise InvalidError(f'RYUSHIFT_DATAPATH is {chosen!r}; give "userspace" or "kernel"')
     return chosen == "kernel"

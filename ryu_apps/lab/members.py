@@ -1,36 +1,30 @@
-"""What a cluster asks of the lab: everything that has a network namespace of its own."""
+"""Lists what a cluster asks of the lab: everything that has a network namespace of its own."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ryu_apps.errors import InvalidError
 from ryu_apps.lab.hosts import NO_RESOLVER
 from ryu_apps.lab.protocol import Kind
 from ryu_apps.lab.switches import gateway_device
-from ryu_apps.model.addresses import network
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import (
-    ADDRESS_ANNOTATION,
-    GATEWAYS_ON,
-    Dhcp,
-    LogicalPort,
-    LogicalSwitch,
-    RouterPort,
-)
-from ryu_apps.model.network import ClusterNetwork, cluster_network
-from ryu_apps.model.nodes import ExternalHost, HostSubnet
-from ryu_apps.model.pods import COMMAND_ANNOTATION, Pod
-from ryu_apps.model.resource import Resource, every, without_annotation
-from ryu_apps.model.servers import server_name
 from ryu_apps.node import bridges
 from ryu_apps.node.names import resolv_conf
 from ryu_apps.node.network import DEVICE
-from ryu_apps.node.routes import pod_routes, port_routes, via
+from ryu_apps.node.port_plan import PortPlan, logical_port_plan, pod_plan, via
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.ovn.switches import first_router_port
+from ryu_apps.resources.external_hosts import ExternalHost
+from ryu_apps.resources.kubernetes.pods import COMMAND_ANNOTATION, Pod
+from ryu_apps.resources.openshift.cluster_network import ClusterNetwork, cluster_network
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.ports import ADDRESS_ANNOTATION, LogicalPort, server_name
+from ryu_apps.resources.ovn.routers import GATEWAYS_ON, RouterPort
+from ryu_apps.resources.ovn.switches import Dhcp, LogicalSwitch
+from ryu_apps.state.addresses import network
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import Resource, every, without_annotation
 
 MAX_NODES, MAX_HOSTS = 200, 2000
 """Each takes a pseudo-terminal, of which Linux has about 4,000."""
@@ -42,17 +36,6 @@ Ports = tuple[tuple[str, int], ...]
 """Protocols and port numbers."""
 
 
-class Plug(NamedTuple):
-    """The OVS port that a host is behind."""
-
-    node: str
-    bridge: str
-    port: str
-    mac: str
-    vlan: int = 0
-    """For a child port: its tag on the interface of the host that carries it."""
-
-
 @dataclass(frozen=True)
 class Member:
     """A node or a host. One that is no longer equal to what was built must be made anew."""
@@ -60,10 +43,10 @@ class Member:
     resource: Resource = field(compare=False)
     kind: Kind
     ip: str
-    prefix: int = 32
     ip6: str = ""
-    plug: Plug | None = None
+    plug: PortPlan | None = field(default=None, compare=False)
     """With none, it is on the underlay."""
+    wiring: tuple[object, ...] = ()
     carrier: Member | None = None
     """Its node, or a child port's parent."""
     command: str = ""
@@ -87,8 +70,7 @@ class Member:
     @property
     def addresses(self) -> list[str]:
         """Those that the lab gives it, with their prefixes."""
-        given = [] if self.uses_dhcp else [f"{self.ip}/{self.prefix}"]
-        return [*given, f"{self.ip6}/64"] if self.ip6 else given
+        return list(self.plug.addresses) if self.plug else [f"{self.ip}/32"]
 
 
 def members(view: View, *, commands: bool = True) -> dict[str, Member]:
@@ -110,7 +92,7 @@ def members(view: View, *, commands: bool = True) -> dict[str, Member]:
     found = (
         *nodes.values(),
         *(_external_host(host, subnets) for host in view.find(every(ExternalHost))),
-        *(_pod(pod, nodes[pod.node], cluster, view) for pod in pods),
+        *(_pod(pod, nodes[pod.node], view) for pod in pods),
         *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
     )
     return {member.name: member for member in found}
@@ -149,19 +131,19 @@ def _external_host(host: ExternalHost, nodes: Iterable[HostSubnet]) -> Member:
     )
 
 
-def _pod(pod: Pod, carrier: Member, cluster: ClusterNetwork, view: View) -> Member:
-    node = view.require(HostSubnet, pod.node)
+def _pod(pod: Pod, carrier: Member, view: View) -> Member:
+    plan = pod_plan(pod, view)
     command = pod.metadata.annotations.get(COMMAND_ANNOTATION, "")
     return Member(
         pod,
         "pod",
         pod.ip,
-        network(node.subnet).prefixlen,
-        plug=Plug(pod.node, bridges.BRIDGE, pod.status.port, pod.status.mac),
+        plug=plan,
+        wiring=plan.wiring,
         carrier=carrier,
         command=command,
-        routes=tuple(pod_routes(pod, node, cluster)),
-        resolv_conf=resolv_conf(node.gateway, pod.namespace),
+        routes=plan.routes,
+        resolv_conf=resolv_conf(plan.name_servers[0], pod.namespace),
         serves=() if command else declared_ports(pod),
     )
 
@@ -176,18 +158,19 @@ def _logical_port(port: LogicalPort, node: Member, view: View) -> Member:
     router = first_router_port(view, spec.switch) or RouterPort(spec.switch)
     parent = view.require(LogicalPort, spec.parent) if spec.parent else None
     uses_dhcp, command = ADDRESS_ANNOTATION in annotations, annotations.get(COMMAND_ANNOTATION, "")
-    resolvers = "".join(f"nameserver {server}\n" for server in switch.dhcp.dns_servers)
+    plan = logical_port_plan(port, view)
+    resolvers = "".join(f"nameserver {server}\n" for server in plan.name_servers)
     return Member(
         port,
         "logical port",
         spec.ip,
-        network(switch.subnet).prefixlen,
         spec.ip6,
-        Plug(spec.node, bridges.BR_INT, spec.port, spec.mac, spec.vlan),
+        plan,
+        plan.wiring,
         carrier=_logical_port(parent, node, view) if parent else node,
         command=command,
         uses_dhcp=uses_dhcp,
-        routes=tuple(port_routes(port, view)),
+        routes=plan.routes,
         resolv_conf=NO_RESOLVER if uses_dhcp else resolvers or NO_RESOLVER,
         serves=() if command else _tcp_and_udp(80),
         offer=(switch.dhcp, router) if uses_dhcp else None,

@@ -15,6 +15,7 @@ from ryu_apps.lab import sctp
 from ryu_apps.lab.protocol import Answer, Endpoint, Probe
 from ryu_apps.node import kernel
 from ryu_apps.node.network import DEVICE
+from ryu_apps.state.addresses import is_ipv6
 
 _SOCKETS = 2000
 _PAIRS = 200
@@ -70,13 +71,13 @@ async def _send_all(probes: Sequence[Aimed], timeout: float) -> list[Answer]:
 
 def _forget_each_other(aimed: Aimed) -> None:
     for end, other in ((aimed.source, aimed.address), (aimed.target, aimed.source.ip)):
-        if end and other and ":" not in other:
+        if end and other and not is_ipv6(other):
             with suppress(FileNotFoundError), kernel.network_of(end.pid):
                 kernel.forget_neighbour(DEVICE, other)
 
 
 async def _send(aimed: Aimed, timeout: float) -> Answer:
-    probe, family = aimed.probe, socket.AF_INET6 if ":" in aimed.address else socket.AF_INET
+    probe, family = aimed.probe, socket.AF_INET6 if is_ipv6(aimed.address) else socket.AF_INET
     kind, protocol, ask = _KINDS["icmp" if probe.port is None else probe.protocol]
     if (protocol, family) == (socket.IPPROTO_ICMP, socket.AF_INET6):
         protocol = socket.IPPROTO_ICMPV6

@@ -1,4 +1,4 @@
-"""What a `Lab` and its keeper say to each other: one JSON line each way on the control socket."""
+"""The messages between a `Lab` and the lab's init process: one JSON line each way."""
 
 from __future__ import annotations
 

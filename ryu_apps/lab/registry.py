@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from ryu_apps import settings
 from ryu_apps.errors import InvalidError
 from ryu_apps.home import home
 
@@ -19,7 +20,7 @@ DEFAULT_NAME = "default"
 MAX_CONTROLLERS = 9
 RECORD, LOCK, LOG = "lab.json", "lock", "lab.log"
 FAILED = "failed"
-"""Appears when the keeper or one of the lab's own controllers has ended."""
+"""Appears when the init process or one of the lab's own controllers has ended."""
 CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api-{}.sock", "openflow-{}.sock"
 """The last two take the number of a controller."""
 
@@ -95,7 +96,7 @@ def all_running() -> list[Record]:
 
 def running(name: str | None = None) -> Record | None:
     """The lab of that name, or of `RYUSHIFT_LAB`; else the default lab, or the only one."""
-    if name := name or os.environ.get("RYUSHIFT_LAB"):
+    if name := name or settings.LAB.text:
         return _read(lab_folder(name))
     labs = {record.name: record for record in all_running()}
     if len(labs) > 1 and DEFAULT_NAME not in labs:

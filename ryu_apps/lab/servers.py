@@ -1,4 +1,4 @@
-"""What answers in the lab's hosts. One thread serves them all, by sockets made inside."""
+"""The test servers in the lab's hosts. One thread serves all, by sockets made inside each host."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The lab's one process in the host's namespaces: parent of the controllers and of the keeper.
+"""The lab's one process in the host's namespaces: parent of the controllers and the init process.
 
 It answers its `Order` with one line: empty, or why it refuses. When its standard input ends it
 takes the lab down, unless a line came first. So a starter that is killed leaves nothing behind.
@@ -53,11 +53,11 @@ def _claim(name: str, held: ExitStack) -> Path:
     return folder
 
 
-def _start_keeper(order: Order, folder: Path, held: ExitStack) -> Child:
+def _start_init(order: Order, folder: Path, held: ExitStack) -> Child:
     # The shell is the namespace's first process, and so reaps its orphans.
     commands = "run" if order.allow_commands else "skip"
-    keeper = (sys.executable, "-m", "ryu_apps.lab.inside", str(folder), order.directory, commands)
-    command = machine.private("sh", "-c", '"$@"; exit', "ryushift-lab", *keeper)
+    reconciler = (sys.executable, "-m", "ryu_apps.lab.init", str(folder), order.directory, commands)
+    command = machine.private("sh", "-c", '"$@"; exit', "ryushift-lab", *reconciler)
     process = controllers.spawn(command, folder / registry.LOG, RYUSHIFT_TOKEN=order.token)
 
     def stop() -> None:
@@ -93,7 +93,7 @@ async def _supervise(order: Order, held: ExitStack) -> None:
         order, own = controllers.start(order, folder, held)
         token_home = folder / controllers.TOKEN_FOLDER
     await _open_relays(order, folder)
-    keeper = _start_keeper(order, folder, held)
+    reconciler = _start_init(order, folder, held)
     pids = {name: child.pid for name, child in own.items()}
     record = Record(
         order.name, order.url, order.openflow, token_home, os.getpid(), os.geteuid(), pids
@@ -107,8 +107,8 @@ async def _supervise(order: Order, held: ExitStack) -> None:
 
     loop.add_reader(sys.stdin, hear_starter)
     # While the starter is there, a lab that has failed waits for it to read the logs.
-    while not ended.is_set() and not (detached.is_set() and keeper.poll() is not None):
-        if [child for child in (keeper, *own.values()) if child.poll() is not None]:
+    while not ended.is_set() and not (detached.is_set() and reconciler.poll() is not None):
+        if [child for child in (reconciler, *own.values()) if child.poll() is not None]:
             (folder / registry.FAILED).touch()
         with suppress(asyncio.TimeoutError):
             await asyncio.wait_for(ended.wait(), 0.5)

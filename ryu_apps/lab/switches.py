@@ -16,12 +16,12 @@ from mininet.node import Switch
 from ryu_apps.lab import machine, registry
 from ryu_apps.lab.hosts import SHARED, UNDERLAY_MTU, Namespaced
 from ryu_apps.lab.protocol import OVS_FOLDER
-from ryu_apps.model.addresses import derived_mac
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.node import bridges, kernel
 from ryu_apps.node.bridges import BRIDGE, GATEWAY, KERNEL, PHYSICAL
 from ryu_apps.node.network import DEVICE
 from ryu_apps.node.switch import Fabric, OpenVswitch, underlay_mac
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import derived_mac
 
 _USERSPACE = "dummy"
 """OVS's userspace datapath under its other name, which needs no /dev/net/tun."""

@@ -6,10 +6,10 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 
-from ryu_apps.model.addresses import network
-from ryu_apps.model.network import ClusterNetwork
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.pipelines.ovn import tables
+from ryu_apps.resources.openshift.cluster_network import ClusterNetwork
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import network
 
 BRIDGE, TUNNEL, GATEWAY = "br0", "vxlan0", "tun0"
 BR_INT, GENEVE_PORT = tables.BRIDGE, 6081

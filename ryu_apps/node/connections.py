@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from ryu_apps.errors import SwitchError
-from ryu_apps.model.addresses import contains
-from ryu_apps.node.holdings import Holdings
+from ryu_apps.node.nftables_state import NftablesState
 from ryu_apps.node.programs import run
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Set, joined
+from ryu_apps.state.addresses import contains
 
 # Zone 0 alone: on the kernel datapath the other zones are Open vSwitch's.
 _SCOPE = ("--family", "ipv4", "--zone", "0")
@@ -35,7 +35,9 @@ class Connection(NamedTuple):
     seen_port: str
 
 
-def sweep(holdings: Holdings, departed: Callable[[str], bool], egress_ips: Collection[str]) -> None:
+def sweep(
+    state: NftablesState, departed: Callable[[str], bool], egress_ips: Collection[str]
+) -> None:
     """Delete the entries that the node's elements would no longer make.
 
     `departed` tells an address whose pod has gone. `egress_ips` are those held now or until now.
@@ -44,8 +46,8 @@ def sweep(holdings: Holdings, departed: Callable[[str], bool], egress_ips: Colle
     for fields in _ENTRY.findall(run("conntrack", "--dump", *_SCOPE)):
         connection = Connection(*fields)
         filters.update(_of_departed_pods(connection, departed))
-        filters.update(_to_former_backend(connection, holdings))
-        filters.update(_from_former_address(connection, holdings, egress_ips))
+        filters.update(_to_former_backend(connection, state))
+        filters.update(_from_former_address(connection, state, egress_ips))
     for arguments in filters:
         try:
             run("conntrack", "--delete", *_SCOPE, *arguments)
@@ -62,20 +64,20 @@ def _of_departed_pods(connection: Connection, departed: Callable[[str], bool]) -
         yield "--reply-src", connection.server
 
 
-def _to_former_backend(connection: Connection, holdings: Holdings) -> Iterator[Filter]:
+def _to_former_backend(connection: Connection, state: NftablesState) -> Iterator[Filter]:
     """An open connection stays with its backend. UDP has no end, so it must be moved."""
     protocol, called, port = connection.protocol, connection.called, connection.called_port
     if not port or not (protocol == "udp" or connection.unreplied):
         return
-    if called in holdings[Set.NODES]:
+    if called in state[Set.NODES]:
         frontend = joined(ANY_NODE, protocol, port)
-    elif any(contains(cidr, called) for cidr in holdings[Set.SERVICE_NETWORK]):
+    elif any(contains(cidr, called) for cidr in state[Set.SERVICE_NETWORK]):
         frontend = joined(called, protocol, port)
     else:
         return
     backend = joined(connection.server, connection.server_port)
-    is_service_call = backend != joined(called, port) or frontend in holdings[Set.FRONTENDS]
-    if is_service_call and not holdings.serves(frontend, backend):
+    is_service_call = backend != joined(called, port) or frontend in state[Set.FRONTENDS]
+    if is_service_call and not state.serves(frontend, backend):
         alone = ("--orig-src", connection.client, "--sport", connection.client_port)
         yield (
             *("--proto", protocol, "--orig-dst", called, "--dport", port),
@@ -85,10 +87,10 @@ def _to_former_backend(connection: Connection, holdings: Holdings) -> Iterator[F
 
 
 def _from_former_address(
-    connection: Connection, holdings: Holdings, egress_ips: Collection[str]
+    connection: Connection, state: NftablesState, egress_ips: Collection[str]
 ) -> Iterator[Filter]:
     client, called, seen_as = connection.client, connection.called, connection.seen_as
-    if seen_as == client or called != connection.server or called in holdings[Set.NODES]:
+    if seen_as == client or called != connection.server or called in state[Set.NODES]:
         return
-    if (seen_as if seen_as in egress_ips else None) != holdings[Set.EGRESS_SOURCES].get(client):
+    if (seen_as if seen_as in egress_ips else None) != state[Set.EGRESS_SOURCES].get(client):
         yield "--orig-src", client, "--orig-dst", called, "--reply-dst", seen_as

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ryu_apps.api.client import Client
+from ryu_apps.compute.drivers.agent import ServerAgent
 from ryu_apps.errors import UnavailableError
 from ryu_apps.node.agent import Agent
 from ryu_apps.node.nameserver import NameServer
 from ryu_apps.node.readiness import PATIENCE_SECONDS
-from ryu_apps.node.servers.agent import ServerAgent
 from ryu_apps.node.switch import OpenVswitch
 from ryu_apps.supervisor import start_thread
 

@@ -1,4 +1,4 @@
-"""Holding egress IPs on the interface that has the node's own address."""
+"""Holds egress IPs on the interface that has the node's own address."""
 
 from __future__ import annotations
 

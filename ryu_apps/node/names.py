@@ -1,21 +1,23 @@
-"""What names mean inside the lab: Kubernetes' DNS records, and pods, nodes and hosts by name."""
+"""Resolves names inside the lab: Kubernetes' DNS records, and pods, nodes and hosts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ryu_apps.model.cluster import View
-from ryu_apps.model.nodes import HOSTS_NAMED, ExternalHost, HostSubnet
-from ryu_apps.model.pods import Pod
-from ryu_apps.model.resource import AT_ADDRESS
-from ryu_apps.model.services import Endpoints, Service, backends, selected_pods
+from ryu_apps.intent.services import backends, selected_pods
+from ryu_apps.resources.external_hosts import HOSTS_NAMED, ExternalHost
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.resources.kubernetes.services import Endpoints, Service
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import AT_ADDRESS
 
 DOMAIN = "cluster.local"
 _SERVICES, _PODS, _REVERSE = f".svc.{DOMAIN}", f".pod.{DOMAIN}", ".in-addr.arpa"
 
 
-class Record(NamedTuple):
+class DnsRecord(NamedTuple):
     type: str
     data: str
     """As a zone file has it."""
@@ -27,7 +29,7 @@ def resolv_conf(gateway: str, namespace: str) -> str:
     return f"nameserver {gateway}\nsearch {search}\noptions ndots:5\n"
 
 
-def records(view: View, name: str, asker: str) -> list[Record]:
+def records(view: View, name: str, asker: str) -> list[DnsRecord]:
     """The records of a name in lower case with no final dot; none if there is no such name.
 
     Short names are completed here too, in the namespace of the pod at the address `asker`. So they
@@ -35,59 +37,59 @@ def records(view: View, name: str, asker: str) -> list[Record]:
     """
     pod = view.first(AT_ADDRESS(asker))
     namespace = pod.namespace if isinstance(pod, Pod) else "default"
-    endings = ["", f".{namespace}{_SERVICES}", _SERVICES, f".{DOMAIN}"]
-    endings += [f".{namespace}{_PODS}", _PODS]
-    for ending in endings:
-        if found := sorted(set(_exactly(view, name + ending))):
+    results = ["", f".{namespace}{_SERVICES}", _SERVICES, f".{DOMAIN}"]
+    results += [f".{namespace}{_PODS}", _PODS]
+    for result in results:
+        if found := sorted(set(_exactly(view, name + result))):
             return found
     return []
 
 
-def _exactly(view: View, name: str) -> Iterator[Record]:
+def _exactly(view: View, name: str) -> Iterator[DnsRecord]:
     if name.endswith(_SERVICES):
         yield from _in_service(view, name.removesuffix(_SERVICES).split("."))
     elif name.endswith(_PODS):
         host, _, namespace = name.removesuffix(_PODS).rpartition(".")
         pod = view.get(Pod, host, namespace) or view.first(AT_ADDRESS(host.replace("-", ".")))
         if isinstance(pod, Pod) and pod.namespace == namespace and pod.ip:
-            yield Record("A", pod.ip)
+            yield DnsRecord("A", pod.ip)
     elif name.endswith(_REVERSE):
         yield from _reverse(view, ".".join(reversed(name.removesuffix(_REVERSE).split("."))))
     elif node := view.get(HostSubnet, name):
-        yield Record("A", node.host_ip)
+        yield DnsRecord("A", node.host_ip)
     else:
-        yield from (Record("A", host.spec.ip) for host in view.find(HOSTS_NAMED(name)))
+        yield from (DnsRecord("A", host.spec.ip) for host in view.find(HOSTS_NAMED(name)))
 
 
-def _in_service(view: View, labels: list[str]) -> Iterator[Record]:
+def _in_service(view: View, labels: list[str]) -> Iterator[DnsRecord]:
     """`[HOST. | _PORT._PROTOCOL.]SERVICE.NAMESPACE`"""
     if len(labels) < 2 or (service := view.get(Service, *labels[-2:])) is None:
         return
     prefix = labels[:-2]
     if service.spec.type == "ExternalName":
         if not prefix:
-            yield Record("CNAME", service.spec.external_name.removesuffix(".") + ".")
+            yield DnsRecord("CNAME", service.spec.external_name.removesuffix(".") + ".")
     elif len(prefix) == 2:
         yield from _ports(view, service, prefix)
     elif service.ip and not prefix:
-        yield Record("A", service.ip)
+        yield DnsRecord("A", service.ip)
     else:
         for host, address in _members(view, service):
             if prefix in ([], [host], [address.replace(".", "-")]):
-                yield Record("A", address)
+                yield DnsRecord("A", address)
 
 
-def _ports(view: View, service: Service, prefix: list[str]) -> Iterator[Record]:
+def _ports(view: View, service: Service, prefix: list[str]) -> Iterator[DnsRecord]:
     name = f"{service.name}.{service.namespace}{_SERVICES}."
     for port in service.spec.ports:
         if prefix != [f"_{port.name}", f"_{port.protocol.lower()}"]:
             continue
         if service.ip:
-            yield Record("SRV", f"0 100 {port.port} {name}")
+            yield DnsRecord("SRV", f"0 100 {port.port} {name}")
         else:
             hosts = {address: host for host, address in _members(view, service)}
             for address, number in backends(view, service, port):
-                yield Record("SRV", f"0 100 {number} {hosts[address]}.{name}")
+                yield DnsRecord("SRV", f"0 100 {number} {hosts[address]}.{name}")
 
 
 def _members(view: View, service: Service) -> Iterator[tuple[str, str]]:
@@ -104,10 +106,10 @@ def _members(view: View, service: Service) -> Iterator[tuple[str, str]]:
             )
 
 
-def _reverse(view: View, address: str) -> Iterator[Record]:
+def _reverse(view: View, address: str) -> Iterator[DnsRecord]:
     holder = view.first(AT_ADDRESS(address))
     if isinstance(holder, Service | Pod):
-        ending = _SERVICES if isinstance(holder, Service) else _PODS
-        yield Record("PTR", f"{holder.name}.{holder.namespace}{ending}.")
+        result = _SERVICES if isinstance(holder, Service) else _PODS
+        yield DnsRecord("PTR", f"{holder.name}.{holder.namespace}{result}.")
     elif isinstance(holder, HostSubnet | ExternalHost):
-        yield Record("PTR", f"{holder.name}.")
+        yield DnsRecord("PTR", f"{holder.name}.")

@@ -20,8 +20,8 @@ import dns.rdataclass
 import dns.rdatatype
 import dns.rrset
 
-from ryu_apps.model.cluster import View
 from ryu_apps.node.names import records
+from ryu_apps.state.cluster import View
 from ryu_apps.supervisor import supervise
 
 log = logging.getLogger(__name__)

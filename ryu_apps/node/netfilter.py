@@ -1,4 +1,4 @@
-"""Bringing the kernel in line with an update: its table, its addresses and its connections."""
+"""Brings the kernel in line with an update: its table, its addresses and its connections."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import logging
 from collections.abc import Callable
 
 from ryu_apps.errors import SwitchError
-from ryu_apps.model.addresses import contains
 from ryu_apps.node import connections, egress_ips, nftables
-from ryu_apps.node.holdings import Difference, Holdings, pairings
+from ryu_apps.node.nftables_state import Difference, NftablesState, pairings
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Set
 from ryu_apps.pipelines.netfilter.updates import Update
+from ryu_apps.state.addresses import contains
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +19,12 @@ class Netfilter:
     """Its methods raise SwitchError when the kernel refuses; the next call then starts afresh."""
 
     def __init__(self) -> None:
-        self._holdings = Holdings()
+        self._state = NftablesState()
         self._departed: set[str] = set()
         self._in_step = False
 
     def apply(self, update: Update) -> None:
-        difference = self._holdings.take(update)
+        difference = self._state.take(update)
         self._departed.update(key for name, key, _ in difference.removed if name is Set.OCCUPANTS)
         if self._in_step and not update.reset:
             try:
@@ -41,7 +41,7 @@ class Netfilter:
     def _replace(self) -> None:
         self._in_step = False
         remembered = nftables.affinities() if nftables.exists() else []
-        nftables.replace(self._holdings, filter(self._is_current, remembered))
+        nftables.replace(self._state, filter(self._is_current, remembered))
         self._sweep(self._is_vacant, self._hold_egress_ips())
         self._in_step = True
 
@@ -50,9 +50,9 @@ class Netfilter:
         nftables.change(removed, added)
         touched = {element.set for element in (*removed, *added)}
         former = self._hold_egress_ips() if touched & {Set.EGRESS_IPS, Set.OWN_ADDRESS} else set()
-        unserved = {pair[0] for pair in pairings(removed) if not self._holdings.serves(*pair)}
+        unserved = {pair[0] for pair in pairings(removed) if not self._state.serves(*pair)}
         unstuck = any(element.set is Set.STICKY for element in removed)
-        if unstuck or any(frontend in self._holdings[Set.STICKY] for frontend in unserved):
+        if unstuck or any(frontend in self._state[Set.STICKY] for frontend in unserved):
             nftables.forget(one for one in nftables.affinities() if not self._is_current(one))
         # What came to a NodePort before it opened is tracked as going to the node itself.
         opened = any(name is Set.FRONTENDS and key.startswith(ANY_NODE) for name, key, _ in added)
@@ -60,22 +60,22 @@ class Netfilter:
             self._sweep(lambda _: False, former)
 
     def _hold_egress_ips(self) -> set[str]:
-        own_address = next(iter(self._holdings[Set.OWN_ADDRESS]), "")
-        return egress_ips.hold(self._holdings[Set.EGRESS_IPS], beside=own_address)
+        own_address = next(iter(self._state[Set.OWN_ADDRESS]), "")
+        return egress_ips.hold(self._state[Set.EGRESS_IPS], beside=own_address)
 
     def _sweep(self, is_vacant: Callable[[str], bool], former_egress_ips: set[str]) -> None:
         connections.sweep(
-            self._holdings,
+            self._state,
             departed=lambda address: address in self._departed or is_vacant(address),
-            egress_ips=former_egress_ips.union(self._holdings[Set.EGRESS_IPS]),
+            egress_ips=former_egress_ips.union(self._state[Set.EGRESS_IPS]),
         )
         self._departed.clear()
 
     def _is_vacant(self, address: str) -> bool:
         """Finds the pods that went while no agent was running."""
-        is_local = any(contains(cidr, address) for cidr in self._holdings[Set.LOCAL_SUBNET])
-        return is_local and address not in self._holdings[Set.OCCUPANTS]
+        is_local = any(contains(cidr, address) for cidr in self._state[Set.LOCAL_SUBNET])
+        return is_local and address not in self._state[Set.OCCUPANTS]
 
     def _is_current(self, affinity: nftables.Affinity) -> bool:
-        is_sticky = affinity.frontend in self._holdings[Set.STICKY]
-        return is_sticky and self._holdings.serves(affinity.frontend, affinity.backend)
+        is_sticky = affinity.frontend in self._state[Set.STICKY]
+        return is_sticky and self._state.serves(affinity.frontend, affinity.backend)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from ryu_apps.node import kernel, programs
+from ryu_apps.state.addresses import is_ipv6
 
 DEVICE = "eth0"
 
@@ -18,7 +19,7 @@ _IPV6_SYSCTLS = {
 }
 
 
-class Network:
+class NetworkNamespace:
     """That of the calling thread, unless `entered` leads elsewhere."""
 
     routes: frozenset[str] = frozenset()
@@ -47,7 +48,7 @@ class Network:
     def bring_up(self, addresses: Collection[str], routes: Iterable[str]) -> None:
         with self.entered():
             kernel.stop_checksum_offload(DEVICE)
-        if any(":" in address for address in addresses):
+        if any(is_ipv6(address) for address in addresses):
             self.set_sysctls(_IPV6_SYSCTLS)
         links = ["link set lo up", f"link set {DEVICE} up"]
         added = (f"address add {address} dev {DEVICE} noprefixroute" for address in addresses)

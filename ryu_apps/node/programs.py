@@ -1,4 +1,4 @@
-"""Running the system's programs for the agent, in the network namespace of the calling thread."""
+"""Runs the system's programs for the agent, in the network namespace of the calling thread."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Waiting until the controller has programmed what a node has just built."""
+"""Waits until the controller has programmed what a node has just built."""
 
 from __future__ import annotations
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from socket import AF_PACKET
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import ip_number, mac_text
-from ryu_apps.model.pods import LEARN
 from ryu_apps.node import bridges, kernel
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GENEVE_PORT, KERNEL, PHYSICAL
 from ryu_apps.node.integration import IntegrationBridge
-from ryu_apps.node.network import DEVICE, Network
+from ryu_apps.node.network import DEVICE, NetworkNamespace
 from ryu_apps.pipelines.ovn import tables
+from ryu_apps.resources.kubernetes.pods import LEARN
+from ryu_apps.state.addresses import ip_number, mac_text
 
 GUARD = "inet ryushift_guard"
 
@@ -52,7 +52,7 @@ def underlay_mac(address: str) -> str:
     return mac_text(0x0200 << 32 | ip_number(address))
 
 
-class OpenVswitch(Network):
+class OpenVswitch(NetworkNamespace):
     """In userspace, OVS reads the uplink and the veths by packet sockets, beside the kernel."""
 
     def __init__(self, fabric: Fabric, run_folder: Path) -> None:

@@ -6,9 +6,9 @@ import struct
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ryu_apps.model.addresses import ip_number
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.match import term, term_wire
+from ryu_apps.state.addresses import ip_number
 
 NICIRA = 0x2320
 NO_TABLE = 0xFF

@@ -8,7 +8,7 @@ from functools import cached_property
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import ip_text, mac_text
+from ryu_apps.state.addresses import ip_text, mac_text
 
 _NXM0, _NXM1, _BASIC = 0x0000, 0x0001, 0x8000
 
@@ -52,6 +52,17 @@ class Field:
     @cached_property
     def whole(self) -> Bits:
         return Bits(self, 0, self.width)
+
+    def value_text(self, value: int, mask: int) -> str:
+        """A value as `ovs-ofctl` prints it, with a prefix length where an address's mask is one."""
+        if mask == self.all_ones:
+            return self.show(value)
+        if self.show in (ip_text, _ipv6_text) and (
+            not mask or mask + (mask & -mask) == 1 << self.width
+        ):
+            return f"{self.show(value)}/{mask.bit_count()}"
+        show = hex if self.show is str else self.show
+        return f"{show(value)}/{show(mask)}"
 
     def bits(self, offset: int = 0, width: int = 0, *, name: str = "", purpose: str = "") -> Bits:
         """Some bits of this field; by default, all from `offset` on."""

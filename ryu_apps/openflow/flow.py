@@ -11,10 +11,10 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow.actions import Action, actions_text, load, resubmit
 from ryu_apps.openflow.fields import REG, Term
 from ryu_apps.openflow.match import Match, match, match_text
+from ryu_apps.state.resource import Key
 
 REASON_BITS = 20
 MAX_ACTION_BYTES = 32 << 10

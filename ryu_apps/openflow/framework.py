@@ -10,18 +10,18 @@ from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
-import ryu_apps.openflow.repair  # noqa: F401  (before eventlet, and in case no .pth file ran)
+import ryu_apps.openflow.ryu_compatibility  # noqa: F401  (before eventlet, and in case no .pth file ran)
 
 # isort: split
 import eventlet
 from eventlet.queue import LightQueue
 from eventlet.semaphore import Semaphore
 
-from ryu_apps.model.addresses import mac_number, mac_text
 from ryu_apps.openflow import listeners, replies
 from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError, Reply
 from ryu_apps.openflow.messages import VERSION, Message
 from ryu_apps.openflow.replies import Port
+from ryu_apps.state.addresses import mac_number, mac_text
 from ryu_apps.tls import certified_name
 
 if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done it by now

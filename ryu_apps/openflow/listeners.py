@@ -20,6 +20,8 @@ import eventlet
 import eventlet.wsgi
 from eventlet.green.ssl import GreenSSLSocket
 
+from ryu_apps import settings
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.supervisor import supervise
 from ryu_apps.tls import certified_name, is_loopback
 
@@ -55,7 +57,7 @@ def give_up(problem: object, status: int = 1) -> NoReturn:
 
 
 def _listen(host: str, port: int, option: str) -> Any:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    family = socket.AF_INET6 if is_ipv6(host) else socket.AF_INET
     try:
         listener = eventlet.listen((host, port), family, backlog=1024, reuse_port=False)
     except OSError as error:
@@ -102,7 +104,7 @@ GreenSSLSocket._call_trampolining = _forgetting_errors(GreenSSLSocket._call_tram
 
 
 def _guard(host: str, option: str, files: Certificates) -> None:
-    if not (is_loopback(host) or all(files) or os.environ.get("RYUSHIFT_PLAINTEXT") == "1"):
+    if not (is_loopback(host) or all(files) or settings.PLAINTEXT.is_on):
         give_up(
             f"{option} is off loopback, which needs TLS: give --ctl-cert, --ctl-privkey and"
             " --ca-certs (docs/operations.md shows how to make them). On a network that you"

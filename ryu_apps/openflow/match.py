@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from ipaddress import ip_network
 
-from ryu_apps.model.addresses import ip_number, ip_text, mac_number, mac_text
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import FIELDS, Field, Term
+from ryu_apps.state.addresses import ip_number, mac_number, mac_text
 
 Match = tuple[Term, ...]
 
@@ -120,14 +120,8 @@ def _term_text(condition: Term) -> str:
         shown = "".join(("+" if value & bit else "-") + name for name, bit in flags)
     elif field is fields.IP_FRAG:
         shown = next(name for name, bits in _FRAGMENTS.items() if bits == (value, mask))
-    elif mask == field.all_ones:
-        shown = field.show(value)
-    elif field.show is str:
-        shown = f"{value:#x}/{mask:#x}"
-    elif field.show is ip_text and mask + (mask & -mask) == 1 << 32:
-        shown = f"{ip_text(value)}/{mask.bit_count()}"
     else:
-        shown = f"{field.show(value)}/{field.show(mask)}"
+        shown = field.value_text(value, mask)
     text = f"{field.name}={shown}"
     return _SHORTHANDS.get(text, text)
 

@@ -10,10 +10,10 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import ip_number
 from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property, padded
 from ryu_apps.openflow.flow import Flow, Meter
 from ryu_apps.openflow.match import Match, term_wire
+from ryu_apps.state.addresses import ip_number
 
 VERSION = 4
 ONF = 0x4F4E4600

@@ -1,4 +1,4 @@
-"""Reading what a switch sends back."""
+"""Reads what a switch sends back."""
 
 from __future__ import annotations
 

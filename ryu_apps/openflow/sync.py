@@ -9,7 +9,6 @@ from itertools import chain, islice
 from typing import Any, cast
 
 from ryu_apps.errors import SwitchError
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import Channel, Reply
 from ryu_apps.openflow.drift import Drift, drift
@@ -17,6 +16,7 @@ from ryu_apps.openflow.flow import Flow, Meter, Owned, cookie, is_foundation
 from ryu_apps.openflow.match import Match
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import LiveFlow
+from ryu_apps.state.resource import Key
 
 Updates = Mapping[Hashable, Owned[Any] | None]
 """What each slot is to hold from now on; None for nothing."""

@@ -1,4 +1,4 @@
-"""Reading NXT_PACKET_IN2, the only packet-in that carries `userdata`."""
+"""Reads NXT_PACKET_IN2, the only packet-in that carries `userdata`."""
 
 from __future__ import annotations
 

@@ -9,10 +9,6 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from ryu_apps.model.addresses import mac_number
-from ryu_apps.model.bindings import BINDINGS_OF, MacBinding
-from ryu_apps.model.cluster import Change, Cluster
-from ryu_apps.model.resource import Key, Metadata
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import actions_wire, set_field
 from ryu_apps.openflow.fields import Bits, Field
@@ -31,12 +27,15 @@ from ryu_apps.pipelines.neighbours import (
     Opcode,
 )
 from ryu_apps.pipelines.pipeline import Link, Place
+from ryu_apps.resources.ovn.mac_bindings import BINDINGS_OF, MacBinding
+from ryu_apps.state.addresses import mac_number
+from ryu_apps.state.cluster import Change, Cluster
+from ryu_apps.state.resource import Key, Metadata
 
 HELD_PER_DESTINATION = 64
 HELD_IN_ALL = 16384
 TRIES = 3
 RETRY_SECONDS = 1.0
-DEFAULT_AGE_SECONDS = 60.0
 
 
 class Switch(Protocol):
@@ -136,7 +135,7 @@ class Neighbours:
                     self._take_up(found, mac)
 
     def heard(self, binding: MacBinding) -> None:
-        """Another controller has learned a binding, and is its keeper from now on."""
+        """Another controller has learned a binding, and is its owner from now on."""
         self._learned.pop(binding.key, None)
         self._fresh_until.pop(binding.key, None)
         for held in self._release(binding.key):

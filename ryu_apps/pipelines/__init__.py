@@ -1,1 +1,1 @@
-"""From the model to flows. Pure: nothing here touches a switch, a socket or a clock."""
+"""Compiles the cluster to flows. Pure: nothing here touches a switch, a socket or a clock."""

@@ -1,4 +1,4 @@
-"""Runs a pipeline's rules for one node, and runs again only those whose inputs changed.
+"""Runs a pipeline's emitters for one node, and reruns only those whose inputs changed.
 
 A rule is a generator function. It reads the cluster through a `Site`, and yields items (flows,
 meters, netfilter elements) and further rules, as `Part` or `Each`. The compiler notes what each
@@ -11,17 +11,19 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from typing import Any
 
-from ryu_apps.model.addresses import derived_mac
-from ryu_apps.model.cluster import Cluster, Delta, View
-from ryu_apps.model.holds import HIDING
-from ryu_apps.model.resource import Key, Lookup, R, Resource
 from ryu_apps.openflow.flow import Flow, Item, Owned
 from ryu_apps.openflow.replies import Port
+from ryu_apps.pipelines.shared_clauses import Member, SharedClauses, Vote
+from ryu_apps.state.addresses import derived_mac
+from ryu_apps.state.cluster import Cluster, Delta, View
+from ryu_apps.state.holds import HIDING
+from ryu_apps.state.resource import Key, Lookup, R, Resource
 
-Rule = Callable[..., "Output"]
+Emitter = Callable[..., "Output"]
 
 _RUNS_BETWEEN_PAUSES = 200
 _ANY_HIDDEN = HIDING()
+_JOINED = (Member, Vote)
 
 
 class Part(tuple[Any, ...]):
@@ -32,8 +34,8 @@ class Part(tuple[Any, ...]):
 
     __slots__ = ()
 
-    def __new__(cls, rule: Rule, *args: Hashable, owner: Key | None = None) -> Part:
-        return tuple.__new__(cls, (rule, args, owner))
+    def __new__(cls, emitter: Emitter, *args: Hashable, owner: Key | None = None) -> Part:
+        return tuple.__new__(cls, (emitter, args, owner))
 
 
 class Each(tuple[Any, ...]):
@@ -46,12 +48,12 @@ class Each(tuple[Any, ...]):
     __slots__ = ()
 
     def __new__(
-        cls, lookup: Lookup[Any], rule: Rule, *args: Hashable, owner: Key | None = None
+        cls, lookup: Lookup[Any], emitter: Emitter, *args: Hashable, owner: Key | None = None
     ) -> Each:
-        return tuple.__new__(cls, (rule, args, owner, lookup))
+        return tuple.__new__(cls, (emitter, args, owner, lookup))
 
 
-Output = Iterator[Item | Part | Each]
+Output = Iterator[Item | Part | Each | Member | Vote]
 
 
 class Site(View):
@@ -102,17 +104,33 @@ _CHILDLESS: dict[Hashable, _Run] = {}
 class _Run:
     """One use of a rule, with what it last read and yielded. An `Each` has only children."""
 
-    __slots__ = ("args", "children", "depth", "items", "lookup", "owner", "reads", "rule", "users")
+    __slots__ = (
+        "args",
+        "children",
+        "depth",
+        "emitter",
+        "items",
+        "lookup",
+        "owner",
+        "reads",
+        "users",
+    )
 
     def __init__(
         self,
-        rule: Rule,
+        emitter: Emitter,
         args: tuple[Any, ...],
         owner: Key,
         depth: int,
         lookup: Lookup[Any] | None = None,
     ) -> None:
-        self.rule, self.args, self.owner, self.depth, self.lookup = rule, args, owner, depth, lookup
+        self.emitter, self.args, self.owner, self.depth, self.lookup = (
+            emitter,
+            args,
+            owner,
+            depth,
+            lookup,
+        )
         self.users = 1
         self.reads: Collection[Hashable] = ()
         self.items: Collection[Owned[Any]] = ()
@@ -127,7 +145,7 @@ class Compiler:
     """The items that one root rule gives on one node, kept up to date."""
 
     def __init__(
-        self, root: Rule, cluster: Cluster, node: str, ports: Mapping[str, Port] | None = None
+        self, root: Emitter, cluster: Cluster, node: str, ports: Mapping[str, Port] | None = None
     ) -> None:
         self.output: dict[Hashable, Owned[Any]] = {}
         """By slot, as of the last `settle`."""
@@ -138,6 +156,7 @@ class Compiler:
         self._substitutes = _Run(root, (), Key("Node", "", node), 0)
         self._overflow: dict[Hashable, list[Hashable]] = {}
         """For each slot whose items did not fit in one, the slots of the rest."""
+        self._shared = SharedClauses()
         self._cluster = cluster
         self._site = Site(cluster, node, None if ports is None else dict(ports))
         self._parts: dict[Hashable, _Run] = {}
@@ -190,6 +209,7 @@ class Compiler:
         """From the next `resolve` on, leave out these owners' items, and add some others."""
         if changed := owners ^ self._withheld:
             self._withheld = owners
+            self._shared.recount()
             for claims in self._claims.values():
                 if any(claim.owner in changed for claim in claims):
                     self._unsettled_claims(claims[0])
@@ -215,7 +235,8 @@ class Compiler:
 
     def _repeat(self, run: _Run) -> None:
         self._site.reads = set()
-        items, former = [], run.children
+        items: list[Owned[Any]] = []
+        former = run.children
         children: dict[Hashable, _Run] = {}
         for thing in self._run(run):
             if not isinstance(thing, Part | Each):
@@ -226,11 +247,11 @@ class Compiler:
         run.children = children or _CHILDLESS
         self._release(former)
 
-    def _run(self, run: _Run) -> Iterable[Item | Part | Each]:
+    def _run(self, run: _Run) -> Iterable[Item | Part | Each | Member | Vote]:
         if self._errors:
             self._errors.pop(run, None)
         try:
-            return list(run.rule(self._site, *run.args))
+            return list(run.emitter(self._site, *run.args))
         except Exception as error:
             if not self.tolerates_errors:
                 raise
@@ -238,16 +259,16 @@ class Compiler:
             return ()
 
     def _begin(self, spec: Part | Each, parent: _Run) -> _Run:
-        rule, args, owner = spec[:3]
+        emitter, args, owner = spec[:3]
         if isinstance(spec, Part):
-            identity = rule, args, owner or parent.owner, parent.depth + 1
+            identity = emitter, args, owner or parent.owner, parent.depth + 1
             if run := self._parts.get(identity):
                 run.users += 1
                 return run
             run = self._parts[identity] = _Run(*identity)
             self._stale[run.depth][run] = set()
         else:
-            run = _Run(rule, args, owner or _MEMBER, parent.depth + 1, spec[3])
+            run = _Run(emitter, args, owner or _MEMBER, parent.depth + 1, spec[3])
             self._record(run, (spec[3],), ())
             self._stale[run.depth][run] = set(self._cluster.members(spec[3]))
         return run
@@ -258,7 +279,7 @@ class Compiler:
             run = each.children.get(key)
             if key in members and not self._site.hides(key):
                 owner = key if each.owner is _MEMBER else each.owner
-                run = each.children[key] = run or _Run(each.rule, (), owner, each.depth + 1)
+                run = each.children[key] = run or _Run(each.emitter, (), owner, each.depth + 1)
                 run.args = (members[key], *each.args)
                 self._stale[run.depth][run] = set()
             elif run:
@@ -275,7 +296,7 @@ class Compiler:
             run.users -= 1
             if not run.users:
                 if isinstance(spec, Part):
-                    del self._parts[run.rule, run.args, run.owner, run.depth]
+                    del self._parts[run.emitter, run.args, run.owner, run.depth]
                 self._withdraw(run)
 
     def _record(
@@ -290,11 +311,20 @@ class Compiler:
             for question in reads:
                 self._readers.setdefault(question, set()).add(run)
         if items != run.items:
-            for owned in items:
-                self._unsettled_claims(owned).append(owned)
-            for owned in run.items:
-                self._unsettled_claims(owned).remove(owned)
+            self._exchange(run.items, items)
         run.reads, run.items = reads, items
+
+    def _exchange(self, old: Iterable[Owned[Any]], new: Iterable[Owned[Any]]) -> None:
+        for owned in new:
+            if type(owned.item) in _JOINED:
+                self._shared.count(owned.owner, owned.item, 1)
+            else:
+                self._unsettled_claims(owned).append(owned)
+        for owned in old:
+            if type(owned.item) in _JOINED:
+                self._shared.count(owned.owner, owned.item, -1)
+            else:
+                self._unsettled_claims(owned).remove(owned)
 
     def _unsettled_claims(self, owned: Owned[Any]) -> list[Owned[Any]]:
         claims = self._claims.setdefault(slot := owned.item.slot, [])
@@ -303,6 +333,8 @@ class Compiler:
 
     def resolve(self) -> dict[Hashable, Owned[Any] | None]:
         """Return the slots whose content is now different, without running any rule."""
+        for old, new in self._shared.changes(self._withheld):
+            self._exchange(old, new)
         updates: dict[Hashable, Owned[Any] | None] = {}
         for slot, claims in self._unsettled.values():
             if not claims:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from ryu_apps.openflow.actions import Action, conjunction
 from ryu_apps.openflow.flow import Flow, Stage
 from ryu_apps.openflow.match import Match, match
+from ryu_apps.pipelines.shared_clauses import Vote
 
 
 class Conjunction(NamedTuple):
@@ -31,8 +33,7 @@ class Conjunction(NamedTuple):
                 says=self.says,
                 logical=self.logical,
             )
-        vote = conjunction(self.id, self.clauses.index(clause) + 1, len(self.clauses))
-        says = "one of the " + clause + " of {owner}"
+        *_, vote, says = self.vote(clause, None)
         return Flow(
             self.table,
             self.priority,
@@ -41,6 +42,13 @@ class Conjunction(NamedTuple):
             says=says,
             shared=True,
             logical=self.logical,
+        )
+
+    def vote(self, clause: str, members: Hashable) -> Vote:
+        """Let every member of a shared set satisfy a clause."""
+        action = conjunction(self.id, self.clauses.index(clause) + 1, len(self.clauses))
+        return Vote(
+            members, self.table, self.priority, action, "one of the " + clause + " of {owner}"
         )
 
     def decision(self) -> list[Flow]:

@@ -19,6 +19,7 @@ from ryu_apps.openflow.actions import (
 from ryu_apps.openflow.fields import Field
 from ryu_apps.openflow.flow import Flow, Meter, Stage
 from ryu_apps.openflow.match import ip, ipv6, narrowed, term
+from ryu_apps.state.addresses import is_ipv6
 
 BINDINGS_TABLE, BINDING_PRIORITY = 66, 100
 NO_MAC = "00:00:00:00:00:00"
@@ -81,7 +82,7 @@ def arp_request(meter: Meter, *send: Action) -> Action:
 
 
 def binding_flow(table: Stage, datapath: int, port: int, address: str, mac: str, says: str) -> Flow:
-    family, register = (ipv6, NEIGHBOUR6) if ":" in address else (ip, NEIGHBOUR)
+    family, register = (ipv6, NEIGHBOUR6) if is_ipv6(address) else (ip, NEIGHBOUR)
     where = family(
         *narrowed(term(register.field, address)), LINK_OUT.equals(port), metadata=datapath
     )

@@ -1,4 +1,4 @@
-"""What the rest of the program knows of a pipeline."""
+"""`Pipeline`: a bridge's tables and root emitter, as the rest of the program sees them."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ryu_apps.model.cluster import Change, View
-from ryu_apps.model.holds import Flush
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Key, every
 from ryu_apps.openflow.actions import Action
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Flow, Stage
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import Port
-from ryu_apps.pipelines.compiler import Rule
+from ryu_apps.pipelines.compiler import Emitter
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.cluster import Change, View
+from ryu_apps.state.holds import Flush
+from ryu_apps.state.resource import Key, every
 
 Isolate = Callable[[View, str, Key], Iterable[Key | Flow]]
 """What else it takes to close an owner on a node, once that owner's own flows are withheld.
@@ -59,7 +59,7 @@ class Pipeline:
     bridge: str
     tables: type[Stage]
     registers: Sequence[Bits]
-    root: Rule
+    root: Emitter
     """Yields everything that belongs on a node's bridge."""
     is_on: Callable[[View, str], bool]
     """Whether a node should have this bridge."""

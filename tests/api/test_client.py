@@ -67,7 +67,7 @@ def test_another_server_on_a_unix_socket_is_not_taken_for_a_controller(tmp_path)
             Client(f"unix:{tmp_path}/s").get("/healthz")
 
 
-def test_the_client_needs_only_the_standard_library():
+def test_the_client_imports_nothing_of_the_server():
     code = "import sys, ryu_apps.api.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"msgspec", "webob", "eventlet", "yaml"} & set(loaded)

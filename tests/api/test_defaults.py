@@ -6,9 +6,9 @@ from http.client import HTTPConnection
 import pytest
 
 from ryu_apps.errors import InvalidError
-from tests.model.writing import workload
 from tests.support.controller import RYU_MANAGER, Controller
 from tests.support.manifests import network, pod, policy, resource, text
+from tests.support.writing import workload
 
 
 @pytest.fixture

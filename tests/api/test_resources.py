@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ryu_apps.errors import ConflictError, InvalidError, NotFoundError
-from ryu_apps.model.kinds import KINDS
+from ryu_apps.kinds import KINDS
 from tests.api.calls import TENANTS, TENANTS_KINDS, call, pod, problem, revision
 from tests.support.controller import Controller
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.errors import NotFoundError
-from ryu_apps.trace.sandbox import Sandbox
 from tests.api.calls import call, pod, problem, revision
 from tests.support.dumps import vswitchd
 from tests.support.team import frozen

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from tests.api.calls import TENANTS, TENANTS_KINDS, pod, revision
 
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.kinds import manifest
+from ryu_apps.kinds import manifest
+from ryu_apps.sources.admission import admit
+from ryu_apps.state.cluster import Cluster
 from tests.support.controller import Controller
 from tests.support.lab import TOPOLOGIES
 from tests.support.manifests import drafted, pod, text
@@ -35,7 +35,7 @@ def test_a_cluster_with_a_history_moves_to_etcd_unchanged(ryushift, controller, 
 
 @pytest.mark.parametrize("topology", sorted(TOPOLOGIES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_the_manifests_of_every_topology_recreate_it(topology):
-    original, _ = admission.load([topology])
+    original, _ = admit.load([topology])
     stored = sorted(original.resources.values(), key=lambda one: one.key, reverse=True)
     recreated = drafted(Cluster(), *map(manifest, stored))
     assert shown(new for _, _, new in recreated) == shown(stored)

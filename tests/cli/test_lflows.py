@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from ryu_apps.trace.sandbox import Sandbox
-from tests.model.networks import port
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from tests.support.controller import Controller
 from tests.support.lab import TOPOLOGIES
+from tests.support.networks import port
 from tests.support.waiting import eventually
 
 OVN = TOPOLOGIES / "ovn.yaml"

@@ -44,7 +44,7 @@ def test_quick_commands_import_nothing_slow(controller, arguments):
         "msgspec",
         "rich",
         "yaml",
-        "ryu_apps.model",
+        "ryu_apps.resources",
     }
 
 

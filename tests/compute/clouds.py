@@ -10,12 +10,12 @@ import msgspec
 from ryu_apps.compute import steps
 from ryu_apps.compute.orders import orders
 from ryu_apps.compute.protocol import Report
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.compute_nodes import Cell, ComputeNode, Machine
-from ryu_apps.model.manifests import Source, read
-from ryu_apps.model.resource import Key, every
-from ryu_apps.model.servers import Server
+from ryu_apps.compute.resources.compute_nodes import Cell, ComputeNode, Machine
+from ryu_apps.compute.resources.servers import Server
+from ryu_apps.sources.admission import admit
+from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.state.cluster import Cluster, Draft
+from ryu_apps.state.resource import Key, every
 
 MACHINE = Machine(cells=(Cell(cpus="0-7", memory=8704),), disk=100, drivers=("namespace",))
 
@@ -60,10 +60,10 @@ class Cloud:
         return SimpleNamespace(changes=changes, notices=draft.notices)
 
     def apply(self, *documents, prune=False):
-        return self.write(lambda draft: admission.apply(draft, manifests(documents), prune=prune))
+        return self.write(lambda draft: admit.apply(draft, manifests(documents), prune=prune))
 
     def delete(self, kind, name):
-        self.write(lambda draft: admission.delete(draft, Key(kind, "", name)))
+        self.write(lambda draft: admit.delete(draft, Key(kind, "", name)))
 
     def __getitem__(self, name):
         return self.cluster.require(Server, name)

@@ -5,9 +5,9 @@ from itertools import permutations
 import pytest
 from msgspec.structs import replace
 
+from ryu_apps.compute.claims import free_on
 from ryu_apps.compute.numa import fit, might_fit
-from ryu_apps.model.claims import free_on
-from ryu_apps.model.compute_nodes import (
+from ryu_apps.compute.resources.compute_nodes import (
     Cell,
     CellUsage,
     ComputeNode,
@@ -17,10 +17,10 @@ from ryu_apps.model.compute_nodes import (
     HugePages,
     Usage,
 )
-from ryu_apps.model.cpusets import cpuset
-from ryu_apps.model.flavors import FlavorSpec
-from ryu_apps.model.guests import GuestCell, Shape, shape_of
-from ryu_apps.model.resource import Metadata
+from ryu_apps.compute.resources.cpusets import cpuset
+from ryu_apps.compute.resources.flavors import FlavorSpec
+from ryu_apps.compute.resources.guests import GuestCell, Shape, shape_of
+from ryu_apps.state.resource import Metadata
 
 
 def host(*cells, used=None, **spec):

@@ -45,7 +45,7 @@ def openstack(lab, tmp_path_factory):
     return run
 
 
-def holdings(lab):
+def ipam(lab):
     nodes = lab.api.get("/v1/computenodes")["items"]
     return (
         [node["status"].get("used") for node in nodes],
@@ -56,7 +56,7 @@ def holdings(lab):
 
 
 def test_two_servers_apart_reach_each_other_and_a_stranger_does_not(lab, openstack):
-    before = holdings(lab)
+    before = ipam(lab)
     group = openstack("server group create --policy anti-affinity apart -f json")["id"]
     create = "server create --wait --flavor m1.tiny --image namespace -f json"
     commands = [
@@ -81,9 +81,9 @@ def test_two_servers_apart_reach_each_other_and_a_stranger_does_not(lab, opensta
 
     listed = {one["Name"]: one["Status"] for one in openstack("server list -f json")}
     assert listed == dict.fromkeys(("db", "web-1", "web-2", "stranger"), "ACTIVE")
-    assert holdings(lab) != before
+    assert ipam(lab) != before
     openstack("server delete web-1 web-2 stranger")
-    eventually(lambda: holdings(lab) == before)
+    eventually(lambda: ipam(lab) == before)
 
 
 def test_a_server_is_not_active_while_its_switch_is_away(lab):
@@ -104,7 +104,7 @@ def test_a_server_is_not_active_while_its_switch_is_away(lab):
 
 
 def test_a_controller_killed_among_builds_and_deletes_leaks_nothing(lab):
-    nova, before = Nova(lab.api), holdings(lab)
+    nova, before = Nova(lab.api), ipam(lab)
     nova.boot("many", network="red", max_count=8)
     servers = [one["id"] for one in nova.ok("GET", "servers?name=many")["servers"]]
     for server in servers[::2]:
@@ -113,4 +113,4 @@ def test_a_controller_killed_among_builds_and_deletes_leaks_nothing(lab):
     for server in servers[1::2]:
         assert lab.pings("db", nova.wait(server)["name"])
     nova.remove(*servers[1::2])
-    eventually(lambda: holdings(lab) == before)
+    eventually(lambda: ipam(lab) == before)

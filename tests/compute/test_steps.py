@@ -4,11 +4,11 @@ import pytest
 
 from ryu_apps.compute import steps
 from ryu_apps.compute.protocol import Disk, Report
+from ryu_apps.compute.resources.compute_nodes import Usage
+from ryu_apps.compute.resources.flavors import ImageSpec
+from ryu_apps.compute.resources.servers import Server, Volume
 from ryu_apps.errors import ConflictError
-from ryu_apps.model.compute_nodes import Usage
-from ryu_apps.model.flavors import ImageSpec
-from ryu_apps.model.logical import LogicalPort
-from ryu_apps.model.servers import Server, Volume
+from ryu_apps.resources.ovn.ports import LogicalPort
 from tests.compute.clouds import Cloud, flavor, ours, server
 
 WEB = server("web", flavor="pin", networks=[{"switch": "red"}] * 2)

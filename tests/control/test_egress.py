@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 
 from ryu_apps.control.egress import FIRST_GRACE_SECONDS, GRACE_SECONDS, EgressNodes
-from ryu_apps.control.ledger import Ledger
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.egress import egress_exit
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.tenants import NetNamespace
-from ryu_apps.store.sqlite import SqliteStore
+from ryu_apps.control.revision_log import RevisionLog
+from ryu_apps.intent.egress import egress_exit
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.openshift.net_namespaces import NetNamespace
+from ryu_apps.state.cluster import Cluster
+from ryu_apps.state.store.sqlite import SqliteStore
 from tests.support.manifests import drafted, net_namespace
 from tests.support.services import host_subnet
 
@@ -18,7 +18,7 @@ CIDRS = ["192.0.2.0/24"]
 
 
 @pytest.fixture
-def ledger(tmp_path):
+def revisions(tmp_path):
     changes = drafted(
         Cluster(),
         host_subnet("node-1", "192.0.2.1", egressCIDRs=CIDRS),
@@ -28,60 +28,60 @@ def ledger(tmp_path):
     )
     with closing(SqliteStore(tmp_path / "store")) as store:
         store.commit(0, changes)
-        yield Ledger(store)
+        yield RevisionLog(store)
 
 
-def host(ledger):
-    way_out = egress_exit(ledger.cluster, ledger.cluster.require(NetNamespace, "red"))
+def host(revisions):
+    way_out = egress_exit(revisions.cluster, revisions.cluster.require(NetNamespace, "red"))
     return way_out and way_out.node.name
 
 
-def is_lost(ledger, node):
-    return ledger.cluster.require(HostSubnet, node).status.lost
+def is_lost(revisions, node):
+    return revisions.cluster.require(HostSubnet, node).status.lost
 
 
-def test_an_address_moves_after_the_grace_and_does_not_move_back(ledger):
+def test_an_address_moves_after_the_grace_and_does_not_move_back(revisions):
     connected = {"node-1", "node-2"}
-    nodes = EgressNodes(ledger, connected.__contains__)
+    nodes = EgressNodes(revisions, connected.__contains__)
     nodes.check(0)
     connected.remove("node-1")
     nodes.check(GRACE_SECONDS - 0.1)
-    assert host(ledger) == "node-1"
+    assert host(revisions) == "node-1"
     nodes.check(GRACE_SECONDS)
-    assert (host(ledger), is_lost(ledger, "node-1")) == ("node-2", True)
+    assert (host(revisions), is_lost(revisions, "node-1")) == ("node-2", True)
     connected.add("node-1")
     nodes.check(GRACE_SECONDS + 1)
-    assert (host(ledger), is_lost(ledger, "node-1")) == ("node-2", False)
+    assert (host(revisions), is_lost(revisions, "node-1")) == ("node-2", False)
 
 
-def test_a_controller_that_has_just_started_waits_longer(ledger):
-    nodes, revision = EgressNodes(ledger, {"node-2"}.__contains__), ledger.revision
+def test_a_controller_that_has_just_started_waits_longer(revisions):
+    nodes, revision = EgressNodes(revisions, {"node-2"}.__contains__), revisions.revision
     nodes.check(0)
     nodes.check(FIRST_GRACE_SECONDS - 0.1)
-    assert ledger.revision == revision
+    assert revisions.revision == revision
     nodes.check(FIRST_GRACE_SECONDS)
-    assert host(ledger) == "node-2"
-    assert not is_lost(ledger, "plain")
+    assert host(revisions) == "node-2"
+    assert not is_lost(revisions, "plain")
 
 
-def test_a_node_that_takes_addresses_later_gets_the_usual_grace(ledger):
-    nodes = EgressNodes(ledger, {"node-1", "node-2"}.__contains__)
+def test_a_node_that_takes_addresses_later_gets_the_usual_grace(revisions):
+    nodes = EgressNodes(revisions, {"node-1", "node-2"}.__contains__)
     nodes.check(0)
     late = host_subnet("plain", "192.0.2.3", egressCIDRs=CIDRS)
-    ledger.remember(drafted(ledger.cluster, late))
+    revisions.remember(drafted(revisions.cluster, late))
     nodes.check(100)
     nodes.check(100 + GRACE_SECONDS)
-    assert is_lost(ledger, "plain")
+    assert is_lost(revisions, "plain")
 
 
-def test_a_lost_node_stays_lost_across_a_restart_until_it_connects(ledger):
+def test_a_lost_node_stays_lost_across_a_restart_until_it_connects(revisions):
     connected = set()
-    nodes = EgressNodes(ledger, connected.__contains__)
+    nodes = EgressNodes(revisions, connected.__contains__)
     nodes.check(0)
     nodes.check(FIRST_GRACE_SECONDS)
-    restarted = EgressNodes(ledger, connected.__contains__)
+    restarted = EgressNodes(revisions, connected.__contains__)
     restarted.check(0)
-    assert host(ledger) is None
+    assert host(revisions) is None
     connected.add("node-2")
     restarted.check(1)
-    assert host(ledger) == "node-2"
+    assert host(revisions) == "node-2"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from tests.support.absence import away, status
 from tests.support.controller import Controller
 from tests.support.logical import acl, group, port, switch

@@ -12,8 +12,8 @@ from urllib.request import urlopen
 import pytest
 
 import ryu_apps
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.errors import SwitchError, UnconfirmedError
-from ryu_apps.trace.sandbox import Sandbox
 from tests.support.controller import RYU_MANAGER, Controller
 from tests.support.dumps import dump, ofctl, vswitchd
 from tests.support.manifests import node, pod, text
@@ -126,7 +126,7 @@ def test_two_hundred_visits_leave_nothing_behind(ovs, controller):
                         break
             eventually(lambda: not status(controller)["connected"])
 
-    def holdings():
+    def ipam():
         resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
         return (
             len(list((process / "fd").iterdir())),
@@ -136,11 +136,11 @@ def test_two_hundred_visits_leave_nothing_behind(ovs, controller):
 
     ovs.add_bridge("br0", "other_config:dp-desc=node-1")
     visit(20)
-    sockets, threads, memory = holdings()
+    sockets, threads, memory = ipam()
     visit(200)
-    eventually(lambda: holdings()[:2] <= (sockets, threads))
+    eventually(lambda: ipam()[:2] <= (sockets, threads))
     # One connection's flows take 200 kB, so a leak of them would show as 40 MB.
-    assert holdings()[2] - memory < 8 << 20
+    assert ipam()[2] - memory < 8 << 20
 
 
 def test_a_large_load_never_starves_the_liveness_probe(ovs, controller):

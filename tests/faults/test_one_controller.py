@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.figures import megabytes
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.errors import UnavailableError
-from ryu_apps.trace.sandbox import Sandbox
 from tests.faults.cluster import ALLOWED, DENIED, MANIFESTS, NODES
 from tests.support.controller import RYU_MANAGER, Controller
 from tests.support.dumps import dump

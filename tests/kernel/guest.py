@@ -7,11 +7,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ryu_apps.compute.drivers import image, machine, qemu
+from ryu_apps.compute.images import image_folder
 from ryu_apps.errors import UnavailableError
 from ryu_apps.home import make_folder, search_path
-from ryu_apps.images import image_folder
 from ryu_apps.node import programs
-from ryu_apps.node.servers import image, machine, qemu
 
 _KERNELS = ("linux-image-amd64", "linux-image-generic")
 """Debian's and Ubuntu's. The tiny guest's cloud kernel has no 9p."""

@@ -9,9 +9,9 @@ import dns.query
 import dns.rcode
 import pytest
 
-from ryu_apps.model.pods import Pod
 from ryu_apps.node.names import records
 from ryu_apps.node.nameserver import NameServer
+from ryu_apps.resources.kubernetes.pods import Pod
 from tests.support.manifests import cluster_of, pod
 from tests.support.services import endpoints, external_host, host_subnet, service
 

@@ -1,7 +1,7 @@
 import pytest
 
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.errors import SwitchError
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow.actions import goto, load, output
 from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.drift import drift
@@ -13,7 +13,7 @@ from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.pipelines.openshift.tables import Table
 from ryu_apps.pipelines.ovn.br_int import BR_INT
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.state.resource import Key
 from tests.support.dumps import dump, ofctl
 from tests.support.logical import EVERYTHING
 from tests.support.manifests import cluster_of, network, pod, policy, selector

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from ryu.lib.packet import arp, icmp, packet
 
-from ryu_apps.model.addresses import ip_text
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import actions_wire, resubmit, set_field
 from ryu_apps.openflow.channel import SocketChannel
@@ -14,7 +14,7 @@ from ryu_apps.openflow.sync import Sync
 from ryu_apps.packet_in import frames
 from ryu_apps.packet_in.decoding import decode
 from ryu_apps.pipelines.neighbours import LINK_IN, LINK_OUT, NEIGHBOUR, Opcode
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.state.addresses import ip_text
 from tests.support.dumps import ofctl
 from tests.support.tap import Host
 

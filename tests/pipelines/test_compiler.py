@@ -5,15 +5,15 @@ import random
 import pytest
 
 from ryu_apps.errors import RyushiftError
-from ryu_apps.model import admission, vnids
-from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.pods import Pod
-from ryu_apps.model.resource import every
-from ryu_apps.model.tenants import MULTICAST_ANNOTATION
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.pipelines.openshift.tables import Table
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.resources.openshift.net_namespaces import MULTICAST_ANNOTATION
+from ryu_apps.sources.admission import admit, vnids
+from ryu_apps.state.cluster import Cluster, Draft
+from ryu_apps.state.resource import every
 from tests.support.manifests import (
     cluster_of,
     drafted,
@@ -82,7 +82,7 @@ def some_change(dice, cluster):
     draft, verb = Draft(cluster), dice.random()
     try:
         if verb < 0.2:
-            admission.delete(draft, dice.choice(sorted(cluster.resources)))
+            admit.delete(draft, dice.choice(sorted(cluster.resources)))
         elif verb < 0.25:
             vnids.join(draft, ["red"], "blue")
         elif verb < 0.3:

@@ -4,19 +4,20 @@ from contextlib import closing
 
 import pytest
 
-from ryu_apps.model.addresses import ip_text
-from ryu_apps.model.egress import MAX_FIREWALL_RULES
-from ryu_apps.model.load_balancers import MAX_BACKENDS
-from ryu_apps.model.policies import MAX_RULES
-from ryu_apps.model.rules import acls, logical_ports, logical_routers
-from ryu_apps.model.rules import nat as nat_rules
-from ryu_apps.model.tenants import MULTICAST_ANNOTATION
+from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.drift import drift
 from ryu_apps.openflow.sync import Sync
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.compiler import Compiler
-from ryu_apps.trace.sandbox import Sandbox
+from ryu_apps.resources.kubernetes.network_policies import MAX_RULES
+from ryu_apps.resources.openshift.egress_network_policies import MAX_FIREWALL_RULES
+from ryu_apps.resources.openshift.net_namespaces import MULTICAST_ANNOTATION
+from ryu_apps.resources.ovn.acls import MAX_CIDRS, MAX_PORT_RANGES
+from ryu_apps.resources.ovn.load_balancers import MAX_BACKENDS
+from ryu_apps.resources.ovn.ports import MAX_ALLOWED_ADDRESSES
+from ryu_apps.resources.ovn.routers import MAX_NAT_RULES, MAX_ROUTER_PORTS, MAX_ROUTES
+from ryu_apps.state.addresses import ip_text
 from tests.support.logical import acl, balancer, group, nat, port, router, switch
 from tests.support.manifests import cluster_of, drafted, net_namespace, node, pod, policy, resource
 from tests.support.services import firewall
@@ -65,10 +66,10 @@ def with_a_port(*documents):
 
 def acl_sets():
     ends = {
-        "source": {"cidrs": cidrs(acls.MAX_CIDRS)},
-        "destination": {"cidrs": cidrs(acls.MAX_CIDRS)},
+        "source": {"cidrs": cidrs(MAX_CIDRS)},
+        "destination": {"cidrs": cidrs(MAX_CIDRS)},
     }
-    ranges = [{"port": 1 + 60 * n, "endPort": 50 + 60 * n} for n in range(acls.MAX_PORT_RANGES)]
+    ranges = [{"port": 1 + 60 * n, "endPort": 50 + 60 * n} for n in range(MAX_PORT_RANGES)]
     return with_a_port(acl("x", "g", "to-lport", "allow", protocol="UDP", ports=ranges, **ends))
 
 
@@ -83,7 +84,7 @@ def acls_sharing_a_clause():
 
 
 def allowed_addresses():
-    return with_a_port(port("b", "s", allowedAddresses=cidrs(logical_ports.MAX_ALLOWED_ADDRESSES)))
+    return with_a_port(port("b", "s", allowedAddresses=cidrs(MAX_ALLOWED_ADDRESSES)))
 
 
 def backends():
@@ -91,15 +92,15 @@ def backends():
 
 
 def routes_and_translations():
-    routes = [{"prefix": one, "nextHop": "10.0.0.2"} for one in cidrs(logical_routers.MAX_ROUTES)]
-    pairs = zip(*(addresses(nat_rules.MAX_RULES, first << 24) for first in (11, 10)), strict=True)
+    routes = [{"prefix": one, "nextHop": "10.0.0.2"} for one in cidrs(MAX_ROUTES)]
+    pairs = zip(*(addresses(MAX_NAT_RULES, first << 24) for first in (11, 10)), strict=True)
     rules = [nat("floating", *pair) for pair in pairs]
     gateway = router("r", "s", "out", node="node-1", routes=routes, nat=rules)
     return with_a_port(switch("out", "11.0.0.0/16", external=True), gateway)
 
 
 def router_ports():
-    names = [f"s{n}" for n in range(logical_routers.MAX_PORTS - 1)]
+    names = [f"s{n}" for n in range(MAX_ROUTER_PORTS - 1)]
     switches = (switch(name, f"11.{n >> 8}.{n & 255}.0/24") for n, name in enumerate(names))
     return with_a_port(*switches, router("r", "s", *names))
 

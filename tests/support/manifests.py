@@ -2,9 +2,9 @@
 
 import json
 
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Cluster, Draft
-from ryu_apps.model.manifests import Source, read
+from ryu_apps.sources.admission import admit
+from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.state.cluster import Cluster, Draft
 
 
 def resource(api_version, kind, path, labels=None, annotations=None, **rest):
@@ -58,7 +58,7 @@ def text(*documents):
 def drafted(cluster, *documents):
     """The changes that applying the documents would make."""
     draft = Draft(cluster)
-    admission.apply(draft, read([Source("test.json", text(*documents).encode())]))
+    admit.apply(draft, read([Source("test.json", text(*documents).encode())]))
     return draft.changes()
 
 

@@ -10,9 +10,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from ryu_apps.analysis.sandbox.switch import Sandbox, ask
 from ryu_apps.errors import UnavailableError
-from ryu_apps.model.cluster import View
-from ryu_apps.trace.sandbox import Sandbox, ask
+from ryu_apps.state.cluster import View
 from tests.support.ovn_rows import northbound_rows
 
 PROGRAMS = ("ovn-northd", "ovn-controller", "ovn-nbctl", "ovn-sbctl", "ovn-trace")

@@ -5,10 +5,12 @@ Nothing here comes from our pipeline, so that OVN can stand as an independent ju
 
 from __future__ import annotations
 
-from ryu_apps.model.acls import ACL, AclSpec, Addresses, PortGroup
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import PORTS_OF, ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch
-from ryu_apps.model.resource import every
+from ryu_apps.resources.ovn.acls import ACL, AclSpec, Addresses, PortGroup
+from ryu_apps.resources.ovn.ports import PORTS_OF, LogicalPort
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import every
 
 
 class _Rows(list):

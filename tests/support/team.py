@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from ryu_apps.api.client import Client
-from ryu_apps.store.local_etcd import LocalEtcd
+from ryu_apps.state.store.local_etcd import LocalEtcd
 from tests.support.controller import Controller
 from tests.support.waiting import eventually
 

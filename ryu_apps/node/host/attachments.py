@@ -1,4 +1,4 @@
-"""Plugging a network namespace in as a pod or a logical port."""
+"""Plugs a network namespace in as a pod or a logical port."""
 
 from __future__ import annotations
 
@@ -6,41 +6,24 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from ryu_apps.errors import ConflictError, InvalidError, NotFoundError
-from ryu_apps.model.addresses import network
-from ryu_apps.model.logical import ADDRESS_ANNOTATION, LogicalPort, LogicalSwitch
-from ryu_apps.model.network import cluster_network
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import Pod
 from ryu_apps.node import kernel
-from ryu_apps.node.bridges import BR_INT, BRIDGE
 from ryu_apps.node.host.cluster import Controller
-from ryu_apps.node.host.record import OWN_NETWORK, Attachment, Record, joined, turn
+from ryu_apps.node.host.record import OWN_NETWORK, Attachment, NodeRecord, joined, turn
 from ryu_apps.node.host.switch import HostSwitch, devices
-from ryu_apps.node.network import DEVICE, Network
+from ryu_apps.node.network import DEVICE, NetworkNamespace
+from ryu_apps.node.port_plan import PortPlan, logical_port_plan, pod_plan
 from ryu_apps.node.readiness import await_flows
-from ryu_apps.node.routes import pod_routes, port_routes
 from ryu_apps.node.switch import Veth
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.resources.ovn.ports import LogicalPort
 
 _INERT = {"ipv6/conf/{}/disable_ipv6": 1, "ipv4/conf/{}/forwarding": 0, "ipv4/conf/{}/rp_filter": 1}
 """For the node's end of a veth, so that it leads nowhere even if a firewall removes our guard."""
 
 
-class Plug(NamedTuple):
-    """What the cluster has for a pod or a logical port."""
-
-    node: str
-    bridge: str
-    port: str
-    mac: str
-    addresses: list[str]
-    routes: list[str]
-    name_servers: tuple[str, ...]
-
-
-class _Namespace(Network):
+class _Namespace(NetworkNamespace):
     def __init__(self, descriptor: int) -> None:
         # The user's own text never meets `ip -batch`.
         self.path = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
@@ -50,7 +33,7 @@ class _Namespace(Network):
         return kernel.network_at(self.path)
 
 
-def attach(netns: str, name: str, token: str | None) -> Plug:
+def attach(netns: str, name: str, token: str | None) -> PortPlan:
     """Returns once traffic flows. `name` is `NS/POD`, or else a logical port's."""
     if not all(name.split("/")):
         raise InvalidError(f'"{name}" is not of the form NAMESPACE/POD')
@@ -115,7 +98,7 @@ def _opened(netns: str) -> Iterator[_Namespace]:
         yield inside
 
 
-def _earlier(record: Record, name: str, inside: _Namespace, netns: str) -> Attachment | None:
+def _earlier(record: NodeRecord, name: str, inside: _Namespace, netns: str) -> Attachment | None:
     """The attachment that this one renews: to the same namespace, or to one that is gone."""
     earlier = record.attachments.get(name)
     if earlier and earlier.port in devices():
@@ -135,30 +118,19 @@ def _create(api: Controller, name: str, node: str, undo: ExitStack) -> None:
     api.write({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": node}})
 
 
-def _pod(api: Controller, name: str) -> Plug:
+def _pod(api: Controller, name: str) -> PortPlan:
     namespace, _, short = name.partition("/")
     pod = api.view(f"pods/{name}").require(Pod, short, namespace)
     if not pod.status.port:
         raise InvalidError(f"{name} has no port: it has finished, or uses hostNetwork")
-    view = api.view(f"hostsubnets/{pod.node}", "clusternetworks")
-    node = view.require(HostSubnet, pod.node)
-    return Plug(
-        pod.node, BRIDGE, pod.status.port, pod.status.mac,
-        [f"{pod.ip}/{network(node.subnet).prefixlen}"],
-        list(pod_routes(pod, node, cluster_network(view))), (node.gateway,),
-    )  # fmt: skip
+    return pod_plan(pod, api.view(f"hostsubnets/{pod.node}", "clusternetworks"))
 
 
-def _logical_port(api: Controller, name: str) -> Plug:
+def _logical_port(api: Controller, name: str) -> PortPlan:
     if not api.find(f"logicalports/{name}"):
         raise NotFoundError(f'there is no LogicalPort "{name}"; a pod is written NAMESPACE/POD')
     view = api.view(f"logicalports/{name}", "logicalswitches", "logicalrouters")
     port = view.require(LogicalPort, name)
-    spec, switch = port.spec, view.require(LogicalSwitch, port.spec.switch).spec
-    if spec.parent:
+    if (spec := port.spec).parent:
         raise InvalidError(f"{name} is VLAN {spec.vlan} of {spec.parent}; attach that")
-    addresses = [f"{spec.ip6}/64"] * bool(spec.ip6)
-    if ADDRESS_ANNOTATION not in port.metadata.annotations:
-        addresses.insert(0, f"{spec.ip}/{network(switch.subnet).prefixlen}")
-    routes = list(port_routes(port, view))
-    return Plug(spec.node, BR_INT, spec.port, spec.mac, addresses, routes, switch.dhcp.dns_servers)
+    return logical_port_plan(port, view)

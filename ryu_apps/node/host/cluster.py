@@ -1,4 +1,4 @@
-"""The controller, as the commands on a node ask it: with the certificate, and the token if any."""
+"""The client by which a node's commands call the controller, with certificate and token."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from typing import Any
 
 from ryu_apps.api.client import Client
 from ryu_apps.errors import NotFoundError, RyushiftError, UnconfirmedError
-from ryu_apps.model.cluster import Cluster
-from ryu_apps.model.kinds import from_manifest
-from ryu_apps.node.host.record import Record
+from ryu_apps.kinds import from_manifest
+from ryu_apps.node.host.record import NodeRecord
+from ryu_apps.state.cluster import Cluster
 
 
 class Controller(Client):
     """Paths start after `/v1/`."""
 
-    def __init__(self, record: Record, token: str | None) -> None:
+    def __init__(self, record: NodeRecord, token: str | None) -> None:
         super().__init__(record.url, token or record.token, timeout=60)
 
     def find(self, path: str) -> dict[str, Any] | None:

@@ -7,22 +7,22 @@ from contextlib import ExitStack
 from typing import Any
 
 from ryu_apps.api.client import Client
+from ryu_apps.compute.drivers.agent import ServerAgent
+from ryu_apps.compute.drivers.instance import SERVERS, VOLUMES
 from ryu_apps.errors import ConflictError, RyushiftError, UnavailableError
-from ryu_apps.model.implied import IMPLIED_ANNOTATION
-from ryu_apps.model.network import cluster_network
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.node.bridges import BRIDGE, GATEWAY
 from ryu_apps.node.host import service
 from ryu_apps.node.host.cluster import Controller
-from ryu_apps.node.host.record import Record, folder, found, joined, turn
+from ryu_apps.node.host.record import NodeRecord, folder, found, joined, turn
 from ryu_apps.node.host.survey import Wishes, check_ranges, survey
 from ryu_apps.node.host.switch import HostSwitch
 from ryu_apps.node.readiness import await_flows, await_until
-from ryu_apps.node.servers.agent import ServerAgent
-from ryu_apps.node.servers.instance import SERVERS, VOLUMES
+from ryu_apps.resources.implied import IMPLIED_ANNOTATION
+from ryu_apps.resources.openshift.cluster_network import cluster_network
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
 
 
-def join(wishes: Wishes, token: str | None) -> Record:
+def join(wishes: Wishes, token: str | None) -> NodeRecord:
     """Returns once the node works. After a failure, all is as it was."""
     with turn(), ExitStack() as undo:
         old = found()
@@ -37,7 +37,7 @@ def join(wishes: Wishes, token: str | None) -> Record:
     return record
 
 
-def leave(token: str | None, *, force: bool) -> tuple[Record, list[str]]:
+def leave(token: str | None, *, force: bool) -> tuple[NodeRecord, list[str]]:
     """The machine is restored even with no controller. The notices say what the cluster keeps."""
     with turn():
         record = joined()
@@ -51,7 +51,7 @@ def leave(token: str | None, *, force: bool) -> tuple[Record, list[str]]:
         return record, list(filter(None, notices))
 
 
-def _register(api: Controller, record: Record, undo: ExitStack) -> None:
+def _register(api: Controller, record: NodeRecord, undo: ExitStack) -> None:
     """A node that is declared with this address needs no write, and so no token."""
     name, address = record.fabric.node, record.fabric.address
     former = (api.find(f"hostsubnets/{name}") or {}).get("hostIP", "")
@@ -71,7 +71,7 @@ def _give_address(api: Controller, name: str, address: str) -> None:
     api.write({**manifest, "hostIP": address})
 
 
-def _deregister(api: Controller, record: Record) -> str:
+def _deregister(api: Controller, record: NodeRecord) -> str:
     """Returns a notice if it cannot."""
     name, former = record.fabric.node, record.former_address
     try:
@@ -86,7 +86,7 @@ def _switches(api: Client, node: str) -> list[dict[str, Any]]:
     return [one for one in api.get("/v1/switches")["items"] if one["node"] == node]
 
 
-def _start(api: Client, record: Record) -> None:
+def _start(api: Client, record: NodeRecord) -> None:
     revision, child = api.get("/healthz")["revision"], service.start()
 
     def lack() -> str:
@@ -102,7 +102,7 @@ def _start(api: Client, record: Record) -> None:
         await_flows(api, HostSwitch(record.fabric), status["bridge"], ports, revision)
 
 
-def _go_back(record: Record, old: Record | None) -> None:
+def _go_back(record: NodeRecord, old: NodeRecord | None) -> None:
     if old:
         old.save()
         service.start()
@@ -110,7 +110,7 @@ def _go_back(record: Record, old: Record | None) -> None:
         _dismantle(record)
 
 
-def _dismantle(record: Record) -> None:
+def _dismantle(record: NodeRecord) -> None:
     service.remove()
     switch = HostSwitch(record.fabric)
     if record.runs_servers:

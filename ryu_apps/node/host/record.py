@@ -1,4 +1,4 @@
-"""What a machine remembers of having joined, through a reboot and until it leaves."""
+"""The record that a machine keeps of having joined, through reboots, until it leaves."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ryu_apps import settings
 from ryu_apps.errors import NotFoundError, UnavailableError
 from ryu_apps.home import home
 from ryu_apps.node.switch import Fabric
@@ -21,7 +22,7 @@ _FILE = "node.json"
 
 def folder() -> Path:
     """It belongs to the machine, whichever user calls."""
-    return home() / "node" if os.environ.get("RYUSHIFT_HOME") else Path("/var/lib/ryushift-node")
+    return home() / "node" if settings.HOME.text else Path("/var/lib/ryushift-node")
 
 
 class Attachment(Struct, frozen=True):
@@ -34,7 +35,7 @@ class Attachment(Struct, frozen=True):
     """Whether attaching created the pod."""
 
 
-class Record(Struct):
+class NodeRecord(Struct):
     url: str
     fabric: Fabric
     environment: dict[str, str]
@@ -64,16 +65,16 @@ def write(name: str, data: bytes) -> None:
     draft.rename(folder() / name)
 
 
-def found() -> Record | None:
+def found() -> NodeRecord | None:
     if os.geteuid():
         raise UnavailableError("this needs root; use sudo")
     try:
-        return msgspec.json.decode((folder() / _FILE).read_bytes(), type=Record)
+        return msgspec.json.decode((folder() / _FILE).read_bytes(), type=NodeRecord)
     except FileNotFoundError:
         return None
 
 
-def joined() -> Record:
+def joined() -> NodeRecord:
     """The record, with its environment put into effect."""
     if not (record := found()):
         raise NotFoundError(f"this machine is no node, by {folder()}; see `ryushift node join`")

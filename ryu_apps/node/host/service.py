@@ -1,4 +1,4 @@
-"""Running the keeper: as a service of systemd's where that runs, or else in the background."""
+"""Runs the node's reconciler: as a systemd service where systemd runs, or in the background."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
+from ryu_apps import settings
 from ryu_apps.errors import ConflictError
 from ryu_apps.home import home, search_path
+from ryu_apps.node import processes
 from ryu_apps.node.host.record import OWN_NETWORK, folder, write
 from ryu_apps.node.programs import run
-from ryu_apps.node.servers import processes
 
 _UNIT = Path("/etc/systemd/system/ryushift-node.service")
 _PID, _TROUBLE, _LOG = "agent.pid", "trouble", "agent.log"
@@ -50,14 +51,14 @@ def log_place() -> str:
 
 
 def last_words() -> str:
-    """Of a keeper that ran in the background."""
+    """Of a reconciler that ran in the background."""
     return " ".join((folder() / _LOG).read_text(errors="replace").splitlines()[-2:])
 
 
 def start() -> subprocess.Popen[bytes] | None:
     """In place of any that runs. It is given no token. Returns the process, if that is a child."""
     _end()
-    environment = {"RYUSHIFT_HOME": str(home())} if os.environ.get("RYUSHIFT_HOME") else {}
+    environment = {"RYUSHIFT_HOME": str(home())} if settings.HOME.text else {}
     if path := os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = path
     if has_systemd():
@@ -84,15 +85,15 @@ def _end() -> None:
     """Its servers run on. A program that it has started, which shares its group, does not."""
     if has_systemd() and _UNIT.exists():
         run("systemctl", "stop", _UNIT.name)
-    if keeper := pid():
+    if reconciler := pid():
         groups = dict(processes.survey(os.getpgid))
-        processes.kill([keeper, *(one for one, group in groups.items() if group == keeper)])
+        processes.kill([reconciler, *(one for one, group in groups.items() if group == reconciler)])
     (folder() / _TROUBLE).unlink(missing_ok=True)
 
 
 @contextmanager
 def sole_keeper() -> Iterator[None]:
-    """For the keeper to hold while it runs, however it was started."""
+    """For the reconciler to hold while it runs, however it was started."""
     with (folder() / _PID).open("a") as file:
         if other := pid():
             raise ConflictError(f"the node's agent already runs, as process {other}")
@@ -104,7 +105,7 @@ def sole_keeper() -> Iterator[None]:
 
 
 def pid() -> int | None:
-    """The keeper's. The lock tells it from a process that has its number after a reboot."""
+    """The reconciler's. The lock tells it from a process that has its number after a reboot."""
     with suppress(FileNotFoundError), (folder() / _PID).open() as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -118,7 +119,7 @@ def report(trouble: str) -> None:
 
 
 def trouble() -> str | None:
-    """What the keeper finds wrong, if anything; None until it has first tried."""
+    """What the reconciler finds wrong, if anything; None until it has first tried."""
     with suppress(FileNotFoundError):
         return (folder() / _TROUBLE).read_text()
     return None

@@ -1,4 +1,4 @@
-"""Before a machine joins: what it is to be, and whether anything stands in the way."""
+"""Checks a machine before it joins: its name and address, and anything that stands in the way."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from ryu_apps import settings
 from ryu_apps.api.client import Client
-from ryu_apps.api.endpoint import CONNECT_SECONDS
+from ryu_apps.client.pool import CONNECT_SECONDS
+from ryu_apps.compute.images import TINY_VM, image_folder
 from ryu_apps.errors import ConflictError, InvalidError, SwitchError, UnavailableError
-from ryu_apps.images import TINY_VM, image_folder
-from ryu_apps.model.addresses import contains
-from ryu_apps.model.network import ClusterNetwork
 from ryu_apps.node import kernel, programs
 from ryu_apps.node.bridges import GATEWAY, KERNEL, TUNNEL
-from ryu_apps.node.host.record import Record, folder
-from ryu_apps.node.host.switch import CERTIFICATES, HostSwitch, devices, present_sysctls
+from ryu_apps.node.host.record import NodeRecord, folder
+from ryu_apps.node.host.switch import HostSwitch, devices, present_sysctls
 from ryu_apps.node.switch import Fabric
+from ryu_apps.resources.openshift.cluster_network import ClusterNetwork
+from ryu_apps.state.addresses import contains, is_ipv6
 from ryu_apps.tls import client_context, is_loopback
 
 DATAPATHS = {"kernel": KERNEL, "userspace": "netdev"}
@@ -43,7 +44,7 @@ class Wishes(NamedTuple):
     servers: bool = False
 
 
-def survey(wishes: Wishes, token: str | None, old: Record | None) -> Record:
+def survey(wishes: Wishes, token: str | None, old: NodeRecord | None) -> NodeRecord:
     """Changes nothing but this process's environment."""
     for program in _PROGRAMS:
         programs.require(program)
@@ -65,7 +66,9 @@ def survey(wishes: Wishes, token: str | None, old: Record | None) -> Record:
     kept = None if all(certified) else token
     if not all(certified) and not token:
         raise InvalidError("without TLS the agent needs the controller's token; set RYUSHIFT_TOKEN")
-    record = Record(",".join(urls), fabric, environment, kept, wishes.servers, present_sysctls())
+    record = NodeRecord(
+        ",".join(urls), fabric, environment, kept, wishes.servers, present_sysctls()
+    )
     if old:
         return _continuing(record, old)
     _check_vacant(switch)
@@ -84,7 +87,10 @@ def check_ranges(cluster: ClusterNetwork) -> None:
 
 
 def _environment() -> dict[str, str]:
-    paths = {name: os.environ.get(name) for name in (*CERTIFICATES, "OVS_RUNDIR")}
+    paths = {
+        name: os.environ.get(name)
+        for name in (*(one.name for one in settings.CLIENT_TLS), "OVS_RUNDIR")
+    }
     paths["RYUSHIFT_IMAGES"] = str(image_folder(TINY_VM).parent)
     return {name: str(Path(path).absolute()) for name, path in paths.items() if path}
 
@@ -97,7 +103,7 @@ def _meet(url: str, token: str | None) -> tuple[str, str]:
         scheme, host = "", None
     if not host or not (scheme == "https" or (scheme == "http" and is_loopback(host))):
         raise InvalidError(f'"{url}" is not of the form https://HOST:PORT; http is for loopback')
-    has_certificates = all(map(os.environ.get, CERTIFICATES))
+    has_certificates = all(one.text for one in settings.CLIENT_TLS)
     if scheme == "https" and not has_certificates:
         raise InvalidError(f"a node needs a certificate: {_GIVE_CERTIFICATES}")
     with closing(Client(url, token, timeout=30)) as api:
@@ -116,7 +122,7 @@ def _openflow_address(host: str, port: int, protocol: str) -> str:
         with socket.create_connection((host, port), CONNECT_SECONDS) as connection:
             address: str = connection.getpeername()[0]
             if protocol == "ssl":
-                context = client_context("RYUSHIFT")
+                context = client_context(settings.CLIENT_TLS)
                 context.check_hostname = False
                 with context.wrap_socket(connection) as secured:
                     secured.recv(1)
@@ -125,7 +131,7 @@ def _openflow_address(host: str, port: int, protocol: str) -> str:
             f"no OpenFlow at {host}:{port}: {error.strerror or error}; see to the controller's"
             " --ofp-listen-host, and to any firewall"
         ) from error
-    return f"[{address}]" if ":" in address else address
+    return f"[{address}]" if is_ipv6(address) else address
 
 
 def _host_name() -> str:
@@ -143,7 +149,7 @@ def _addresses() -> Iterator[tuple[dict[str, Any], str]]:
 def _address_towards(controller: str) -> str:
     """That by which it reaches the controller or, if that is here, its default gateway."""
     host = controller.partition(":")[2].rpartition(":")[0]
-    if ":" in host or is_loopback(host):
+    if is_ipv6(host) or is_loopback(host):
         host = next((route.get("gateway") for route in _ip("route", "show", "default")), "")
     if not host:
         raise InvalidError("give --address, the IPv4 address at which other nodes reach this one")
@@ -198,7 +204,7 @@ def _check_vacant(switch: HostSwitch) -> None:
         )
 
 
-def _continuing(record: Record, old: Record) -> Record:
+def _continuing(record: NodeRecord, old: NodeRecord) -> NodeRecord:
     """Joining again may change the controllers and the certificates, but not the node."""
     before, now = old.fabric, record.fabric
     if now._replace(mtu=before.mtu, controllers=before.controllers) != before:

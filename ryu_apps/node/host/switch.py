@@ -1,4 +1,4 @@
-"""What a node changes in its machine's Open vSwitch and kernel, and the undoing of it."""
+"""Makes, and undoes, a node's changes to its machine's Open vSwitch and kernel."""
 
 from __future__ import annotations
 
@@ -9,16 +9,14 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ryu_apps import settings
 from ryu_apps.errors import SwitchError, UnavailableError
-from ryu_apps.model.network import ClusterNetwork
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.node import bridges, egress_ips, kernel
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY, PHYSICAL, TUNNEL
 from ryu_apps.node.switch import GUARD, Fabric, OpenVswitch, underlay_mac
 from ryu_apps.pipelines.netfilter.skeleton import TABLE
-
-CERTIFICATES = ("RYUSHIFT_KEY", "RYUSHIFT_CERT", "RYUSHIFT_CACERT")
-"""In the order of `ovs-vsctl set-ssl`."""
+from ryu_apps.resources.openshift.cluster_network import ClusterNetwork
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
 
 _SYSCTL_FOLDER = Path("/proc/sys/net")
 _PHYSICAL_SYSCTLS = {
@@ -67,7 +65,7 @@ class HostSwitch(OpenVswitch):
         self.set_sysctls(bridges.SYSCTLS)
         self.guard_kernel(cluster.vxlan_port)
         if self.uses_tls:
-            self.configure(["set-ssl", *(os.environ[name] for name in CERTIFICATES)])
+            self.configure(["set-ssl", *(one.text for one in settings.CLIENT_TLS)])
         self.configure(self.creation(cluster.vxlan_port))
         for port in (TUNNEL, GATEWAY, *[self.fabric.uplink] * self.in_userspace):
             if (error := self.vsctl("get", "Interface", port, "error").strip()) != "[]":

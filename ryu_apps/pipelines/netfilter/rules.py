@@ -1,4 +1,4 @@
-"""From the model to the elements of one node's table."""
+"""Compiles the cluster to the elements of one node's nftables table."""
 
 from __future__ import annotations
 
@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
-from ryu_apps.model.addresses import contains, network
-from ryu_apps.model.cluster import Change, View
-from ryu_apps.model.egress import egress_exit
-from ryu_apps.model.network import Mode, cluster_network
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import PODS_IN, Pod
-from ryu_apps.model.resource import every
-from ryu_apps.model.services import Backend, Endpoints, Service, backends
-from ryu_apps.model.tenants import CLAIMING, NetNamespace
+from ryu_apps.intent.egress import egress_exit
+from ryu_apps.intent.services import Backend, backends
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Element, Set, joined
 from ryu_apps.pipelines.netfilter.skeleton import MAX_BACKENDS, picker, recorder
+from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
+from ryu_apps.resources.kubernetes.services import Endpoints, Service
+from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.openshift.net_namespaces import CLAIMING, NetNamespace
+from ryu_apps.state.addresses import contains, network
+from ryu_apps.state.cluster import Change, View
+from ryu_apps.state.resource import every
 
 
 def node_elements(site: Site) -> Output:

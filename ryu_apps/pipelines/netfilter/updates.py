@@ -1,4 +1,4 @@
-"""What the controller and a node's agent say to each other."""
+"""The messages between the controller and a node's agent."""
 
 from __future__ import annotations
 

@@ -1,39 +1,37 @@
-"""The whole of br0."""
+"""The root emitter of br0, which calls those of every table."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ryu_apps.model.cluster import Change, View
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import PODS_IN, Pod
-from ryu_apps.model.resource import every
-from ryu_apps.openflow.match import IP_PROTOCOLS
+from ryu_apps.intent.address_sets import Blocks, Pods
+from ryu_apps.intent.egress import egress_exit
+from ryu_apps.intent.policy import subjects_of
+from ryu_apps.intent.transitions import guard_rules
+from ryu_apps.openflow.flow import Flow
+from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, to_port
 from ryu_apps.openflow.messages import Message, forget_connections
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift import policy, router
-from ryu_apps.pipelines.openshift.conntrack import IP_ZONE, conntrack_flows
+from ryu_apps.pipelines.openshift.conntrack import COMMIT_SCTP_PRIORITY, IP_ZONE, conntrack_flows
+from ryu_apps.pipelines.openshift.egress import egress_flows
 from ryu_apps.pipelines.openshift.layout import layout_of
 from ryu_apps.pipelines.openshift.multicast import multicast_flows
 from ryu_apps.pipelines.openshift.pods import pod_flows, tenancy_flows
 from ryu_apps.pipelines.openshift.routing import node_flows, routing_flows
 from ryu_apps.pipelines.openshift.services import service_flows
 from ryu_apps.pipelines.openshift.tables import BRIDGE, REGISTERS, Table
-from ryu_apps.pipelines.openshift.way_out import way_out_flows
-from ryu_apps.pipelines.pipeline import Pipeline, Place
-from ryu_apps.model.egress import EgressNetworkPolicy
-from ryu_apps.openflow.flow import Flow
-from ryu_apps.model.holds import Flush
-from ryu_apps.model.resource import Key
-from ryu_apps.openflow.match import Match
-from ryu_apps.model.tenants import NetNamespace
-from ryu_apps.model.policies import NetworkPolicy
-from ryu_apps.model.services import Service
-from ryu_apps.model.egress import egress_exit
-from ryu_apps.openflow.match import ip
-from ryu_apps.openflow.match import to_port
-from ryu_apps.pipelines.openshift.conntrack import COMMIT_SCTP_PRIORITY
-from ryu_apps.pipelines.pipeline import IsUnused
+from ryu_apps.pipelines.openshift.transitions import guard_flows
+from ryu_apps.pipelines.pipeline import IsUnused, Pipeline, Place
+from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
+from ryu_apps.resources.kubernetes.services import Service
+from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK
+from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicy
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.openshift.net_namespaces import NetNamespace
+from ryu_apps.state.cluster import Change, View
+from ryu_apps.state.holds import GUARDING, Flush, Hold
+from ryu_apps.state.resource import Key, every
 
 _MANY_FLUSHES = 8
 _TENANT_KINDS = {"Namespace", "NetNamespace"}
@@ -43,17 +41,19 @@ _EVERY_NODE_KINDS = {
 
 
 def bridge_flows(site: Site) -> Output:
-    if not (node := site.get(HostSubnet, site.node)):
+    node = site.get(HostSubnet, site.node)
+    if not node or not site.at(DEFAULT_NETWORK.key):  # without it, even the mode is unknown
         return
     layout, local_pods = layout_of(site, node), PODS_IN(site.node, "")
     yield from routing_flows(layout)
     yield from conntrack_flows(layout)
     yield from router.router_flows(layout)
     yield from service_flows(layout)
-    yield from way_out_flows(layout)
+    yield from egress_flows(layout)
     yield from multicast_flows(layout)
     yield Each(every(HostSubnet), node_flows, layout)
     yield Each(local_pods, pod_flows, layout)
+    yield Each(GUARDING(), guard_flows)
     if layout.has_policy:
         yield from policy.default_flows(layout)
         yield Each(local_pods, policy.pod_policies)
@@ -72,14 +72,16 @@ def _isolate(view: View, node: str, owner: Key) -> Iterator[Key | Flow]:
         says = f"{owner} is closed, since this node could not take its flows"
         return Flow(Table.ROUTE, 500, conditions, says=says)
 
-    match resource := view.at(owner):
-        case NetworkPolicy():
-            pods = view.find(PODS_IN(node, owner.namespace))
-            selector = resource.spec.pod_selector
-            yield from (pod.key for pod in pods if selector.matches(pod.metadata.labels))
+    resource, namespace = view.at(owner), owner.namespace or owner.name
+    if pods := Pods(namespace) if isinstance(resource, NetNamespace) else subjects_of(resource):
+        yield from (pod.key for pod in view.find(PODS_IN(node, namespace)) if pods.holds(view, pod))
+    match resource:
+        case Hold():
+            for rule in guard_rules(resource):
+                ends = [one for one in (rule.subjects, *rule.peers) if isinstance(one, Blocks)]
+                local = view.find(PODS_IN(node, ""))
+                yield from (pod.key for pod in local if any(end.holds(pod.ip) for end in ends))
         case EgressNetworkPolicy() | NetNamespace():
-            namespace = owner.namespace or owner.name
-            yield from (pod.key for pod in view.find(PODS_IN(node, namespace)))
             tenant = view.get(NetNamespace, namespace)
             if tenant and (way := egress_exit(view, tenant)) and way.node.name == node:
                 yield from (drop(ip(nw_src=pod.ip)) for pod in view.find(PODS_IN("", namespace)))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import derived_mac
-from ryu_apps.model.network import Mode, cluster_network
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow.actions import Action, load, move, resubmit, set_field
 from ryu_apps.openflow.fields import TUN_DST, TUN_ID, Bits
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Site
 from ryu_apps.pipelines.openshift.tables import NODE_PORT, OUT_PORT, SRC_VNID, TUNNEL_PORT, Table
+from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import derived_mac
 
 # A bridge may lack either port. Its flows then name a number that OVS never assigns by itself.
 _NO_TUNNEL_PORT, _NO_NODE_PORT = 65001, 65002

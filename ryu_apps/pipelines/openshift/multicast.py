@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.network import Mode
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import PODS_IN, Pod
-from ryu_apps.model.tenants import WITH_MULTICAST, WITH_VNID, NetNamespace
 from ryu_apps.openflow.actions import goto, load, output, resubmit, set_field
 from ryu_apps.openflow.fields import TUN_DST
 from ryu_apps.openflow.flow import Flow
@@ -14,6 +10,10 @@ from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout
 from ryu_apps.pipelines.openshift.pods import local_port
 from ryu_apps.pipelines.openshift.tables import CARRIED_VNID, SRC_VNID, Table
+from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
+from ryu_apps.resources.openshift.cluster_network import Mode
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.openshift.net_namespaces import WITH_MULTICAST, WITH_VNID, NetNamespace
 
 
 def multicast_flows(layout: Layout) -> Output:

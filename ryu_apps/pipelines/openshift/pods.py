@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ryu_apps.model.addresses import ip_number, network
-from ryu_apps.model.network import Mode
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import LEARN, Pod
-from ryu_apps.model.resource import Key
-from ryu_apps.model.tenants import GLOBAL_VNID, vnid_of
+from ryu_apps.intent.address_sets import Tenant
+from ryu_apps.intent.rules import Decision, Rule
+from ryu_apps.intent.tenancy import (
+    GLOBAL_CLIENT, GLOBAL_SERVER, OTHER_TENANT, SAME_TENANT, shared_tenancy_rules, tenant_rules,
+    vnid_of,
+)
 from ryu_apps.openflow.actions import goto, load, output
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import arp, ip, match
@@ -18,8 +18,18 @@ from ryu_apps.pipelines.openshift.conntrack import track
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.router import binding_flows
 from ryu_apps.pipelines.openshift.tables import DNATED, DST_VNID, OUT_PORT, SRC_VNID, Table
+from ryu_apps.resources.kubernetes.pods import LEARN, Pod
+from ryu_apps.resources.openshift.cluster_network import Mode
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import ip_number, network
 
 DELIVER = goto(Table.OUTPUT)
+_SAYS = {
+    GLOBAL_CLIENT: "the source has VNID 0, which is global",
+    GLOBAL_SERVER: "the destination has VNID 0, which is global",
+    SAME_TENANT: "both ends have {src_vnid}",
+    OTHER_TENANT: "{src_vnid} may not reach {dst_vnid}: they are different tenants",
+}
 
 
 def assumed_port(pod: Pod, node: HostSubnet | Layout) -> int:
@@ -61,26 +71,26 @@ def pod_flows(site: Site, pod: Pod, layout: Layout) -> Output:
         says="the destination is {owner}, with {dst_vnid}",
     )
     yield from binding_flows(site, pod, port, layout)
-    if layout.mode is Mode.MULTITENANT and vnid != GLOBAL_VNID:
-        yield Part(_tenant_flows, vnid, owner=Key("NetNamespace", "", pod.namespace))
+    for rule in tenant_rules(layout.mode, pod.namespace, vnid):
+        yield Part(_tenant_flows, rule, owner=rule.source)
 
 
-def _tenant_flows(_: Site, vnid: int) -> Output:
-    within = match(SRC_VNID.equals(vnid), DST_VNID.equals(vnid))
-    yield Flow(Table.POLICY, 100, within, DELIVER, says="both ends have {src_vnid}")
+def _tenant_flows(_: Site, rule: Rule) -> Output:
+    yield _tenancy_flow(rule)
 
 
 def tenancy_flows(layout: Layout) -> Iterator[Flow]:
     table = Table.POLICY
     yield Flow(table, 300, ip(nw_src=layout.gateway), DELIVER, says="a node may reach its own pods")
+    yield from map(_tenancy_flow, shared_tenancy_rules(layout.mode))
     if layout.mode is Mode.SUBNET:
         yield Flow(table, 200, match(), DELIVER, says="subnet mode isolates nobody")
-    else:
-        for end, register in (("source", SRC_VNID), ("destination", DST_VNID)):
-            is_global = match(register.equals(GLOBAL_VNID))
-            yield Flow(
-                table, 200, is_global, DELIVER, says=f"the {end} has VNID 0, which is global"
-            )
-    yield Flow(
-        table, 0, match(), says="{src_vnid} may not reach {dst_vnid}: they are different tenants"
-    )
+        yield Flow(table, 0, match(), says=_SAYS[OTHER_TENANT])
+
+
+def _tenancy_flow(rule: Rule) -> Flow:
+    """No tier follows tenancy in its mode, so to pass a connection on is to deliver it."""
+    ends = (DST_VNID, rule.subjects), *((SRC_VNID, peers) for peers in rule.peers)
+    vnids = (register.equals(end.vnid) for register, end in ends if isinstance(end, Tenant))
+    actions = () if rule.action is Decision.DENY else (DELIVER,)
+    return Flow(Table.POLICY, 100 * rule.priority, match(*vnids), *actions, says=_SAYS[rule.name])

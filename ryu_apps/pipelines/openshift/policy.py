@@ -1,6 +1,6 @@
-"""NetworkPolicy: egress in table 27, ingress in table 80, and one conjunction for each rule.
+"""The rules of NetworkPolicy: egress in table 27, ingress in table 80, each as one conjunction.
 
-The work starts from a node's own pods, so a policy costs nothing where it has no target.
+The work starts from a node's own pods, so a policy costs nothing where it has no subject.
 """
 
 from __future__ import annotations
@@ -8,50 +8,56 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import MULTICAST, ip_number
-from ryu_apps.model.pods import PODS_SERVING, Pod
-from ryu_apps.model.policies import (
-    MAX_RULES, Direction, EgressRule, IngressRule, NetworkPolicy, PolicyPort, policy_lookups,
+from ryu_apps.intent.address_sets import Pods
+from ryu_apps.intent.network_policies import (
+    network_policy_rules, network_policy_subjects, policy_lookups,
 )
-from ryu_apps.model.resource import Key
-from ryu_apps.model.tenants import vnid_of
+from ryu_apps.intent.rules import Decision, Ports, Rule, Side
+from ryu_apps.intent.tenancy import vnid_of
 from ryu_apps.openflow.actions import Action, goto
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, masked_range, match
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.conjunctions import Conjunction
+from ryu_apps.pipelines.openshift.address_sets import clause_flows, each_member, within
 from ryu_apps.pipelines.openshift.conntrack import track
 from ryu_apps.pipelines.openshift.layout import Layout
-from ryu_apps.pipelines.openshift.peers import PEERS, each_selected, peer_flows, within
 from ryu_apps.pipelines.openshift.pods import DELIVER, service_return
 from ryu_apps.pipelines.openshift.tables import CLIENT, PROTOCOL, SERVER, SERVER_PORT, Table
+from ryu_apps.resources.kubernetes.network_policies import NetworkPolicy
+from ryu_apps.resources.kubernetes.pods import PODS_SERVING, Pod
+from ryu_apps.state.addresses import MULTICAST, ip_number
+from ryu_apps.state.resource import Key
 
-TARGETS, PORTS = "targets", "ports"
+TARGETS, PEERS, PORTS = "targets", "peers", "ports"
 
 
-class _Side(NamedTuple):
+class _Stage(NamedTuple):
+    """Where one side is judged, and the registers that hold its two ends."""
+
     table: Table
-    target: Bits
+    subject: Bits
     peer: Bits
     allow: Action
 
 
-_SIDES: dict[Direction, _Side] = {
-    "Ingress": _Side(Table.POLICY, SERVER, CLIENT, DELIVER),
-    "Egress": _Side(Table.EGRESS_POLICY, CLIENT, SERVER, goto(Table.ROUTE)),
+_STAGES = {
+    Side.INGRESS: _Stage(Table.POLICY, SERVER, CLIENT, DELIVER),
+    Side.EGRESS: _Stage(Table.EGRESS_POLICY, CLIENT, SERVER, goto(Table.ROUTE)),
 }
 
 
 def default_flows(layout: Layout) -> Iterator[Flow]:
     """What no policy can forbid, and what holds where none applies."""
-    for side in _SIDES.values():
+    for stage in _STAGES.values():
         for address in (layout.gateway, layout.host_ip):
-            own_node = match(within(side.peer, address))
+            own_node = match(within(stage.peer, address))
             yield Flow(
-                side.table, 300, own_node, side.allow, says="a pod's own node is exempt from policy"
+                stage.table, 300, own_node, stage.allow,
+                says="a pod's own node is exempt from policy",
             )
-    table, _, _, allow = _SIDES["Egress"]
+    table, _, _, allow = _STAGES[Side.EGRESS]
     service = match(within(SERVER, layout.service_network))
     yield Flow(table, 300, service, allow, says="a Service is judged by its backend, after DNAT")
     yield Flow(
@@ -64,95 +70,82 @@ def default_flows(layout: Layout) -> Iterator[Flow]:
 
 def pod_policies(_: Site, pod: Pod) -> Output:
     for lookup in policy_lookups(pod):
-        yield Each(lookup, _target_flows, pod.key)
+        yield Each(lookup, _subject_flows, pod.key)
 
 
-def _conjunctions(
-    policy: NetworkPolicy, direction: Direction
-) -> Iterator[tuple[IngressRule | EgressRule, Conjunction]]:
-    side = _SIDES[direction]
-    first_id = (2 * policy.status.id + (direction == "Egress")) * MAX_RULES
-    for index, rule in enumerate(policy.rules(direction)):
-        clauses = (TARGETS,) + (PEERS,) * bool(rule.peers) + (PORTS,) * bool(rule.ports)
-        says = f"allowed by {{owner}}, {direction.lower()}[{index}]"
-        yield rule, Conjunction(side.table, 150, first_id + index, clauses, (side.allow,), says)
+def _conjunction(rule: Rule) -> Conjunction:
+    """This is the last tier, so to pass a connection on is to allow it."""
+    stage, denies = _STAGES[rule.side], rule.action is Decision.DENY
+    clauses = (TARGETS,) + (PEERS,) * bool(rule.peers) + (PORTS,) * bool(rule.ports)
+    if rule.name:
+        says = f"{'denied' if denies else 'allowed'} by {{owner}}, {rule.name}"
+    else:
+        says = f"{{{stage.subject.name}}} is isolated for {rule.side.value} by {{owner}}"
+        says += ", and no rule allows this"
+    actions = () if denies else (stage.allow,)
+    return Conjunction(stage.table, 50 + 50 * rule.priority, rule.id, clauses, actions, says)
 
 
-def _target_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
-    """Isolate a local pod that a policy selects, and make it a target of each rule."""
-    pod = site.require(Pod, pod_key.name, pod_key.namespace)
-    if not policy.spec.pod_selector.matches(pod.metadata.labels):
+def _subject_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
+    """Make a local pod that a policy selects a target of each of its rules."""
+    pod = site.get(Pod, pod_key.name, pod_key.namespace)
+    if not pod or not network_policy_subjects(policy).holds(site, pod):
         return
     yield Part(_rule_flows, policy.key)
-    for direction in policy.directions:
-        side = _SIDES[direction]
-        target = match(within(side.target, pod.ip))
-        isolated = f"{{{side.target.name}}} is isolated for {direction.lower()} by {{owner}}"
-        yield Flow(side.table, 100, target, says=isolated + ", and no rule allows this")
-        for rule, conjunction in _conjunctions(policy, direction):
-            yield conjunction.alternative(TARGETS, target)
-            if direction == "Ingress":
-                yield from _named_port_flows(site, pod, rule.ports, conjunction)
-    if "Egress" in policy.directions and (vnid := vnid_of(site, pod.namespace)) is not None:
+    for rule in (rules := network_policy_rules(policy)):
+        conjunction = _conjunction(rule)
+        yield conjunction.alternative(TARGETS, match(within(_STAGES[rule.side].subject, pod.ip)))
+        if rule.side is Side.INGRESS:
+            yield from _named_port_flows(site, pod, rule.ports, conjunction)
+    vnid = vnid_of(site, pod.namespace) if any(rule.side is Side.EGRESS for rule in rules) else None
+    if vnid is not None:
         says = "look up the connection; {source} has egress rules"
         yield Flow(Table.CONNTRACK, 250, ip(nw_src=pod.ip), *track(Table.CONNECTION), says=says)
         yield service_return(pod, vnid, 110, Table.CONNECTION)
 
 
 def _rule_flows(site: Site, key: Key) -> Output:
-    """The peers and ports of a policy's rules, which all its local targets share."""
-    policy = site.require(NetworkPolicy, key.name, key.namespace)
-    for direction in policy.directions:
-        for rule, conjunction in _conjunctions(policy, direction):
-            yield from conjunction.decision()
-            for peer in rule.peers:
-                yield Part(peer_flows, peer, key, _SIDES[direction].peer, conjunction)
-            for port in rule.ports:
-                yield from (conjunction.alternative(PORTS, one) for one in _numbered(port))
-            if direction == "Egress":
-                yield from _servers_of_named_ports(site, rule, key, conjunction)
+    """The peers and ports of a policy's rules, which all its local subjects share."""
+    for rule in network_policy_rules(site.require(NetworkPolicy, key.name, key.namespace)):
+        conjunction = _conjunction(rule)
+        yield from conjunction.decision()
+        for peers in rule.peers:
+            yield from clause_flows(peers, _STAGES[rule.side].peer, conjunction, PEERS)
+        for ports in rule.ports:
+            yield from (conjunction.alternative(PORTS, one) for one in _numbered(ports))
+        if rule.side is Side.EGRESS:
+            yield from _servers_of_named_ports(site, rule, conjunction)
 
 
-def port_range(port: PolicyPort) -> range:
-    """The numbers that an entry of `ports` allows whoever the server is."""
-    if port.port is None:
-        return range(1 << 16)
-    return (
-        range(0)
-        if isinstance(port.port, str)
-        else range(port.port, (port.end_port or port.port) + 1)
-    )
-
-
-def _numbered(port: PolicyPort) -> Iterator[Match]:
-    protocol, numbers = PROTOCOL.equals(IP_PROTOCOLS[port.protocol]), port_range(port)
-    for value, mask in masked_range(numbers.start, numbers.stop - 1):
+def _numbered(ports: Ports) -> Iterator[Match]:
+    protocol = PROTOCOL.equals(IP_PROTOCOLS[ports.protocol])
+    for value, mask in () if ports.name else masked_range(ports.first, ports.last):
         yield match(protocol, SERVER_PORT.equals(value, mask))
     # Later fragments have no port, and are of no use to their receiver without the first.
     yield ip(protocol, nw_frag="later")
 
 
-def _servers_of_named_ports(
-    site: Site, rule: IngressRule | EgressRule, policy: Key, conjunction: Conjunction
-) -> Output:
+def _servers_of_named_ports(site: Site, rule: Rule, conjunction: Conjunction) -> Output:
     """A name means a number only on a given server, which for egress is the peer."""
-    names = [port.port for port in rule.ports if isinstance(port.port, str)]
-    if not names:
+    if not (names := [ports.name for ports in rule.ports if ports.name]):
         return
-    if rule.peers and not any(peer.ip_block for peer in rule.peers):
-        for peer in rule.peers:
-            yield from each_selected(site, peer, policy, _named_port_flows, rule.ports, conjunction)
+    servers = [peers for peers in rule.peers if isinstance(peers, Pods)]
+    if servers and len(servers) == len(rule.peers):
+        for pods in servers:
+            yield from each_member(
+                site, pods, rule.source, _named_port_flows, rule.ports, conjunction
+            )
     else:
-        for name in names:
-            yield Each(PODS_SERVING(name), _named_port_flows, rule.ports, conjunction, owner=policy)
+        for lookup in map(PODS_SERVING, names):
+            yield Each(lookup, _named_port_flows, rule.ports, conjunction, owner=rule.source)
 
 
 def _named_port_flows(
-    _: Site, server: Pod, ports: tuple[PolicyPort, ...], conjunction: Conjunction
+    _: Site, server: Pod, entries: tuple[Ports, ...], conjunction: Conjunction
 ) -> Output:
-    for port in ports:
-        if isinstance(port.port, str) and (number := server.port_named(port.port, port.protocol)):
-            there = SERVER.equals(ip_number(server.ip)), SERVER_PORT.equals(number)
+    for ports in entries:
+        if ports.name and (span := ports.on(server)):
+            there = SERVER.equals(ip_number(server.ip)), SERVER_PORT.equals(span[0])
             yield conjunction.alternative(
-                PORTS, match(PROTOCOL.equals(IP_PROTOCOLS[port.protocol]), *there)
+                PORTS, match(PROTOCOL.equals(IP_PROTOCOLS[ports.protocol]), *there)
             )

@@ -4,11 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ryu_apps.model.addresses import derived_mac
-from ryu_apps.model.bindings import BINDINGS_OF
-from ryu_apps.model.cluster import View
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.pods import LEARN, ON_PORT, Pod
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import DEC_TTL, Action, goto, load, move, output, resubmit, set_field
 from ryu_apps.openflow.flow import Flow, Meter
@@ -23,6 +18,11 @@ from ryu_apps.pipelines.openshift.conntrack import OWN_ZONE, track
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.tables import NODE_PORT, OUT_PORT, RESOLVED, SRC_VNID, Table
 from ryu_apps.pipelines.pipeline import Link, Place
+from ryu_apps.resources.kubernetes.pods import LEARN, ON_PORT, Pod
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.mac_bindings import BINDINGS_OF
+from ryu_apps.state.addresses import derived_mac
+from ryu_apps.state.cluster import View
 
 ICMP_METER = Meter(1, per_second=100, burst=100)
 TIME_EXCEEDED = 11

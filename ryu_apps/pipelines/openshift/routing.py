@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ryu_apps.model.addresses import MULTICAST
-from ryu_apps.model.network import Mode
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow.actions import goto, load, move, note, output, set_field
 from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID
 from ryu_apps.openflow.flow import Flow
@@ -19,6 +16,9 @@ from ryu_apps.pipelines.openshift.layout import VNID_TO_TUNNEL, Layout, to_tunne
 from ryu_apps.pipelines.openshift.tables import (
     CARRIED_VNID, DESCRIBED, OUT_PORT, SRC_VNID, TO_NODE, VIA_NODE, Table,
 )
+from ryu_apps.resources.openshift.cluster_network import Mode
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import MULTICAST
 
 RULE_VERSION = 7
 FORGED_TUNNEL = "a pod may not send to a tunnel port, where it could forge a VNID"

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.addresses import contains
-from ryu_apps.model.egress import EgressNetworkPolicy
-from ryu_apps.model.network import Mode, cluster_network
-from ryu_apps.model.pods import HOST_PODS, PODS_IN, Pod
-from ryu_apps.model.policies import RESTRICTING_EGRESS, EgressRule, policies_selecting
-from ryu_apps.model.resource import every
-from ryu_apps.model.services import WITHOUT_SELECTOR, Backend, Service, ServicePort, backends
-from ryu_apps.model.tenants import GLOBAL_VNID, vnid_of
+from ryu_apps.intent.evaluate import obstacle_to
+from ryu_apps.intent.policy import restricts_egress, rules_governing
+from ryu_apps.intent.rules import Side
+from ryu_apps.intent.services import Backend, backends
+from ryu_apps.intent.tenancy import vnid_of
 from ryu_apps.openflow.actions import goto, load
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import Match, ip, match
+from ryu_apps.openflow.match import Match, ip, match, to_port
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.openshift.layout import Layout
-from ryu_apps.pipelines.openshift.peers import block_cidrs
-from ryu_apps.pipelines.openshift.policy import port_range
 from ryu_apps.pipelines.openshift.tables import DST_VNID, OUT_PORT, SRC_VNID, TO_NODE, Table
-from ryu_apps.pipelines.openshift.way_out import firewall_entries
-from ryu_apps.openflow.match import to_port
+from ryu_apps.resources.kubernetes.pods import HOST_PODS, PODS_IN, Pod
+from ryu_apps.resources.kubernetes.services import WITHOUT_SELECTOR, Service, ServicePort
+from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
+from ryu_apps.resources.openshift.net_namespaces import GLOBAL_VNID
+from ryu_apps.state.resource import every
 
 _ABOVE_FIREWALL_RULES = 2000
 
@@ -51,7 +49,7 @@ def _outside_backends(site: Site, layout: Layout) -> Output:
 
     So a pod may call such a Service's port only if it may reach all those backends directly.
     """
-    if site.count(RESTRICTING_EGRESS()) or site.count(every(EgressNetworkPolicy)):
+    if restricts_egress(site):
         yield Each(WITHOUT_SELECTOR(), _guard, layout)
         for namespace in {pod.namespace for pod in site.find(HOST_PODS(""))}:
             yield Each(every(Service, namespace), _guard, layout)
@@ -76,13 +74,13 @@ def _caller(
     def calling(number: int) -> Match:
         return match(*to_port(port.protocol, number), nw_src=pod.ip)
 
+    rules = rules_governing(site, pod)
     for backend in outside:
-        if obstacle := _policy_against(site, pod, backend, port, layout) or _firewall_against(
-            site, pod, backend
-        ):
-            says = (
-                f"{{owner}} has the backend {backend.ip}:{backend.port}, which {obstacle} forbids"
-            )
+        # A pod's own node is exempt from egress policy, but not from the firewall.
+        asked = (one for one in rules if one.side is Side.FIREWALL or backend.ip != layout.host_ip)
+        if rule := obstacle_to(asked, backend.ip, port.protocol, backend.port):
+            says = f"{{owner}} has the backend {backend.ip}:{backend.port}"
+            says += f", which {rule.source} forbids"
             yield Flow(Table.SERVICE, 300, match(*calling(port.port), nw_dst=address), says=says)
             if port.node_port:
                 by_node = match(TO_NODE.equals(1), *calling(port.node_port))
@@ -90,31 +88,3 @@ def _caller(
             return
 
 
-def _policy_against(
-    site: Site, pod: Pod, backend: Backend, port: ServicePort, layout: Layout
-) -> str:
-    if not layout.has_policy or backend.ip == layout.host_ip:
-        return ""
-
-    def allows(rule: EgressRule) -> bool:
-        cidrs = (
-            cidr for peer in rule.peers if peer.ip_block for cidr in block_cidrs(peer.ip_block)
-        )
-        ports = (port_range(entry) for entry in rule.ports if entry.protocol == port.protocol)
-        return (not rule.peers or any(contains(cidr, backend.ip) for cidr in cidrs)) and (
-            not rule.ports or any(backend.port in numbers for numbers in ports)
-        )
-
-    policies = policies_selecting(site, pod, "Egress")
-    if any(allows(rule) for policy in policies for rule in policy.spec.egress):
-        return ""
-    return min((str(policy.key) for policy in policies), default="")
-
-
-def _firewall_against(site: Site, pod: Pod, backend: Backend) -> str:
-    policies = site.find(every(EgressNetworkPolicy, pod.namespace))
-    for policy in sorted(policies, key=lambda policy: policy.name):
-        for entry in firewall_entries(site, policy):
-            if contains(entry.cidr, backend.ip):
-                return "" if entry.allows else str(policy.key)
-    return ""

@@ -1,9 +1,8 @@
 """br0's tables, registers and fixed ports. Traces and the docs take their words from here."""
 
 from ryu_apps.openflow.fields import CT_LABEL, CT_MARK, PKT_MARK, REG
-from ryu_apps.openflow.flow import Stage
+from ryu_apps.openflow.flow import PIECE, Stage
 from ryu_apps.pipelines.neighbours import LINK_IN, LINK_OUT
-from ryu_apps.openflow.flow import PIECE
 
 BRIDGE = "br0"
 TUNNEL_PORT = "vxlan0"

@@ -6,10 +6,10 @@ serves both directions, and withdrawing permission stops the replies too.
 
 from __future__ import annotations
 
-from ryu_apps.model.acls import ACL, MAX_PRIORITY, AclMatch, Addresses
 from ryu_apps.pipelines.ovn.logical import Datapath, LogicalFlow, LogicalFlows, any_of, family
 from ryu_apps.pipelines.ovn.switches import DHCP_REQUEST, jump
 from ryu_apps.pipelines.ovn.tables import Switch
+from ryu_apps.resources.ovn.acls import ACL, MAX_PRIORITY, AclMatch, Addresses
 
 FLOWS_PER_ACL = 2
 """At most: one for each family."""

@@ -5,13 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from ryu_apps.model.addresses import contains
-from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.cluster import Cluster, View
-from ryu_apps.model.logical import (
-    HOLDING, WITH_DATAPATH_KEY, WITH_MORE_ADDRESSES, LogicalPort, LogicalRouter, LogicalSwitch,
-)
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import load
 from ryu_apps.openflow.flow import Flow, Meter
@@ -25,6 +18,14 @@ from ryu_apps.pipelines.ovn.statements import Actions, translated
 from ryu_apps.pipelines.ovn.tables import DATAPATH, FIRST_INGRESS, IN_ROUTER, INPORT, OUTPORT, Table
 from ryu_apps.pipelines.ovn.translation import SHARED_METER
 from ryu_apps.pipelines.pipeline import Link, Place
+from ryu_apps.resources.ovn.logical import HOLDING, WITH_DATAPATH_KEY
+from ryu_apps.resources.ovn.mac_bindings import MacBinding
+from ryu_apps.resources.ovn.ports import WITH_MORE_ADDRESSES, LogicalPort
+from ryu_apps.resources.ovn.routers import LogicalRouter
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import contains
+from ryu_apps.state.cluster import Cluster, View
+from ryu_apps.state.resource import Key
 
 MAX_BINDINGS = 4096
 """For each port; and for each switch, of the addresses that belong to none of its ports."""

@@ -4,16 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ryu_apps.model.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH, PortGroup
-from ryu_apps.model.bindings import MacBinding
-from ryu_apps.model.cluster import Change, View
-from ryu_apps.model.load_balancers import BALANCING_ON, LoadBalancer
-from ryu_apps.model.logical import (
-    GATEWAYS_ON, PORTS_OF, PORTS_ON, ROUTERS_AT, Logical, LogicalPort, LogicalRouter, LogicalSwitch,
-)
-from ryu_apps.model.network import cluster_network
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Key, every
+from ryu_apps.intent.acls import with_missing_groups_closed
 from ryu_apps.openflow.flow import Meter
 from ryu_apps.openflow.match import match
 from ryu_apps.openflow.messages import forget_zone, map_geneve_option
@@ -27,7 +18,18 @@ from ryu_apps.pipelines.ovn.tables import (
 )
 from ryu_apps.pipelines.ovn.translation import SHARED_METER, translate
 from ryu_apps.pipelines.pipeline import Pipeline, Place
-from ryu_apps.model.holds import Flush
+from ryu_apps.resources.openshift.cluster_network import cluster_network
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH, PortGroup
+from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
+from ryu_apps.resources.ovn.logical import Logical
+from ryu_apps.resources.ovn.mac_bindings import MacBinding
+from ryu_apps.resources.ovn.ports import PORTS_OF, PORTS_ON, LogicalPort
+from ryu_apps.resources.ovn.routers import GATEWAYS_ON, ROUTERS_AT, LogicalRouter
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.cluster import Change, View
+from ryu_apps.state.holds import Flush
+from ryu_apps.state.resource import Key, every
 
 GENEVE_OPTION = map_geneve_option(option_class=0x0102, option_type=0x80, length=4)
 
@@ -50,7 +52,9 @@ def _common(site: Site) -> Output:
 
 
 def _local_port(site: Site, port: LogicalPort) -> Output:
-    switch = datapath_of(site.require(LogicalSwitch, port.spec.switch))
+    if not (found := site.get(LogicalSwitch, port.spec.switch)):
+        return
+    switch = datapath_of(found)
     yield Part(_reach_from, switch.name, owner=_switch_key(switch.name))
     yield Part(_edge, switch, owner=_switch_key(switch.name))
     yield Each(GROUPS_WITH(port.name), _membership, switch)
@@ -72,14 +76,19 @@ def _own_account(site: Site, meter: Meter, versions: frozenset[str], teaches: bo
         yield from bindings.learning_flows(meter, versions, sent)
 
 
-def _local_gateway(_: Site, router: LogicalRouter) -> Output:
+def _local_gateway(site: Site, router: LogicalRouter) -> Output:
     yield from map(physical.zone_flow, router.status.zones)
-    for port in router.spec.ports[:1]:
+    for port in router.spec.ports[:1] if _is_whole(site, router) else ():
         yield Part(_reach_from, port.switch, owner=_switch_key(port.switch))
 
 
 def _runs_here(site: Site, router: LogicalRouter) -> bool:
-    return router.spec.node in ("", site.node)
+    return router.spec.node in ("", site.node) and _is_whole(site, router)
+
+
+def _is_whole(site: Site, router: LogicalRouter) -> bool:
+    """A router that lacks one of its switches routes nothing, lest it take another way."""
+    return all(site.get(LogicalSwitch, port.switch) for port in router.spec.ports)
 
 
 def _reach_from(site: Site, first: str) -> Output:
@@ -126,7 +135,7 @@ def _any_router(site: Site, router: LogicalRouter, switch: Datapath, external: b
     if _runs_here(site, router):
         yield from physical.patch_flows(router, switch)
         yield from translate(site, switch, switches.attachment_flows(router, switch.name))
-    elif external or not site.get(HostSubnet, router.spec.node):
+    elif external or router.spec.node == site.node or not site.get(HostSubnet, router.spec.node):
         return  # the physical network leads to it, or nothing does
     else:
         yield _peer(router.spec.node, switch, FLOOD_KEY)
@@ -168,6 +177,7 @@ def _group(_: Site, name: str, switch: Datapath) -> Output:
 
 
 def _acl(site: Site, acl: ACL, switch: Datapath) -> Output:
+    acl = with_missing_groups_closed(site, acl)
     yield from translate(
         site, switch, acls.acl_flows(acl), conj_id=acl.status.id * acls.FLOWS_PER_ACL
     )

@@ -11,9 +11,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ryu_apps.model.acls import PortGroup
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import LogicalPort
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import Bits, Field, Term
 from ryu_apps.openflow.match import (
@@ -22,6 +19,9 @@ from ryu_apps.openflow.match import (
 )
 from ryu_apps.pipelines.ovn import tables
 from ryu_apps.pipelines.ovn.logical import Datapath, bound
+from ryu_apps.resources.ovn.acls import PortGroup
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.state.cluster import View
 
 Alternatives = Sequence[Match]
 """A clause holds if any of these does."""
@@ -145,7 +145,7 @@ def _resolved(view: View, where: Datapath, value: str) -> Iterator[int | str]:
 
 
 def _members(view: View, group: str) -> Iterator[LogicalPort]:
-    names = view.require(PortGroup, group).spec.ports
+    names = found.spec.ports if (found := view.get(PortGroup, group)) else ()
     return filter(None, (view.get(LogicalPort, name) for name in names))
 
 

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from ryu_apps.model.acls import GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH
-from ryu_apps.model.cluster import View
-from ryu_apps.model.load_balancers import BALANCING_ON
-from ryu_apps.model.logical import PORTS_OF, ROUTERS_AT, LogicalRouter, LogicalSwitch
-from ryu_apps.model.network import cluster_network
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow.flow import cookie_for
 from ryu_apps.pipelines.ovn import acls, load_balancers, nat, routers, switches
 from ryu_apps.pipelines.ovn.logical import LogicalFlow, LogicalFlows, datapath_of
 from ryu_apps.pipelines.ovn.tables import Router
+from ryu_apps.resources.openshift.cluster_network import cluster_network
+from ryu_apps.resources.ovn.acls import GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH
+from ryu_apps.resources.ovn.load_balancers import BALANCING_ON
+from ryu_apps.resources.ovn.ports import PORTS_OF
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.cluster import View
+from ryu_apps.state.resource import Key
 
 COMMON = Key("Pipeline", "", "br-int")
 """The owner of the flows that all switches, or all routers, have."""

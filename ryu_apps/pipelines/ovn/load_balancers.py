@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.addresses import contains, derived_mac
-from ryu_apps.model.cluster import View
-from ryu_apps.model.load_balancers import AT_VIP, LoadBalancer
-from ryu_apps.model.logical import HOLDING, LogicalPort, LogicalSwitch
 from ryu_apps.pipelines.ovn.acls import rejection, tracking_flows
 from ryu_apps.pipelines.ovn.logical import Datapath, LogicalFlow, LogicalFlows
 from ryu_apps.pipelines.ovn.switches import BACK_OUT, first_router_port, jump, responder_flow
 from ryu_apps.pipelines.ovn.tables import Switch
+from ryu_apps.resources.ovn.load_balancers import AT_VIP, LoadBalancer
+from ryu_apps.resources.ovn.logical import HOLDING
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import contains, derived_mac
+from ryu_apps.state.cluster import View
 
 _BACK = f"ct_clear; eth.src <-> eth.dst; {BACK_OUT}"
 """It returns to the same zone as another connection, which Linux would take for tracked already."""

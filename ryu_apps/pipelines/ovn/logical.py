@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import mac_number
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import EXTERNAL_KEY, LogicalPort, LogicalRouter, LogicalSwitch
 from ryu_apps.pipelines.ovn.tables import FLOOD_KEY, UNKNOWN_KEY, LogicalStage
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import LogicalRouter
+from ryu_apps.resources.ovn.switches import EXTERNAL_KEY, LogicalSwitch
+from ryu_apps.state.addresses import is_ipv6, mac_number
+from ryu_apps.state.cluster import View
 
 FLOOD, UNKNOWN, EXTERNAL = "_MC_flood", "_MC_unknown", "_external"
 _FIXED_KEYS = {FLOOD: FLOOD_KEY, UNKNOWN: UNKNOWN_KEY, EXTERNAL: EXTERNAL_KEY}
@@ -74,7 +76,7 @@ def any_of(values: Iterable[object]) -> str:
 
 def family(address: str) -> str:
     """`ip4` or `ip6`, for an address or a CIDR."""
-    return "ip6" if ":" in address else "ip4"
+    return "ip6" if is_ipv6(address) else "ip4"
 
 
 def link_local(mac: str) -> str:

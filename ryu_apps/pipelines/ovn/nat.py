@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.addresses import network
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import LogicalRouter, Nat
 from ryu_apps.pipelines.ovn.logical import LogicalFlow, LogicalFlows
 from ryu_apps.pipelines.ovn.routers import Attachment, answering_flow, attachments
 from ryu_apps.pipelines.ovn.tables import Router
+from ryu_apps.resources.ovn.routers import LogicalRouter, Nat
+from ryu_apps.state.addresses import network
+from ryu_apps.state.cluster import View
 
 
 def nat_flows(view: View, router: LogicalRouter) -> LogicalFlows:

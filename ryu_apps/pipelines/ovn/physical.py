@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ryu_apps.model.logical import EXTERNAL_KEY, MAX_ZONE, LogicalPort, LogicalRouter, LogicalSwitch
-from ryu_apps.model.nodes import HostSubnet
-from ryu_apps.model.resource import Key
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
     CT_CLEAR, POP_VLAN, PUSH_VLAN, Action, clone, load, move, output, pop, push, resubmit,
@@ -21,6 +18,12 @@ from ryu_apps.pipelines.ovn.tables import (
     LOOPBACK, OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, STATELESS, TEACHES, TRACKED,
     TUNNEL_INPORT, TUNNEL_OUTPORT, TUNNEL_PORT, UNKNOWN_KEY, ZONE, Router, Switch, Table,
 )
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.logical import MAX_ZONE
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import LogicalRouter
+from ryu_apps.resources.ovn.switches import EXTERNAL_KEY, LogicalSwitch
+from ryu_apps.state.resource import Key
 
 ASSUMED_TUNNEL = 1
 _NO_TUNNEL = 65001

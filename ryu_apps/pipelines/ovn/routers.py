@@ -5,13 +5,15 @@ from __future__ import annotations
 from ipaddress import ip_network
 from typing import NamedTuple
 
-from ryu_apps.model.addresses import contains
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch, RouterPort
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC, NO_MAC
 from ryu_apps.pipelines.ovn.logical import LogicalFlow, LogicalFlows, family, router_end
 from ryu_apps.pipelines.ovn.switches import BACK_OUT, arp_reply
 from ryu_apps.pipelines.ovn.tables import Router
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter, RouterPort
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import contains
+from ryu_apps.state.cluster import View
 
 
 class _Family(NamedTuple):

@@ -6,9 +6,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
-from ryu_apps.model.addresses import ip_number
-from ryu_apps.model.cluster import View
-from ryu_apps.model.nodes import HostSubnet
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
     CT_CLEAR, DEC_TTL, Action, choose, ct, load, move, nat, resubmit, set_field, swap,
@@ -23,6 +20,9 @@ from ryu_apps.pipelines.ovn.tables import (
     BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, OUTPORT,
     PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, TRACKED, ZONE, Table,
 )
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.addresses import ip_number
+from ryu_apps.state.cluster import View
 
 Actions = tuple[Action, ...]
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from ryu_apps.model.addresses import derived_mac, ip_text, network
-from ryu_apps.model.cluster import View
-from ryu_apps.model.logical import ROUTERS_AT, LogicalPort, LogicalRouter, LogicalSwitch, RouterPort
 from ryu_apps.pipelines.neighbours import NO_MAC
 from ryu_apps.pipelines.ovn.logical import (
     EXTERNAL, FLOOD, UNKNOWN, LogicalFlow, LogicalFlows, any_of, family, link_local, switch_end,
 )
 from ryu_apps.pipelines.ovn.tables import MTU, Switch
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter, RouterPort
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import derived_mac, ip_text, network
+from ryu_apps.state.cluster import View
 
 DHCP_REQUEST = "ip4 && udp.src == 68 && udp.dst == 67"
 BACK_OUT = "outport = inport; flags.loopback = 1; output;"

@@ -1,8 +1,7 @@
 """br-int's tables, logical stages and registers. Traces and the docs take their words from here."""
 
 from ryu_apps.openflow.fields import CT_MARK, METADATA, REG, TUN_OPTION, XXREG
-from ryu_apps.openflow.flow import Stage
-from ryu_apps.openflow.flow import PIECE
+from ryu_apps.openflow.flow import PIECE, Stage
 
 BRIDGE = "br-int"
 TUNNEL_PORT = "genev0"

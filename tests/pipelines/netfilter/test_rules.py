@@ -1,12 +1,12 @@
 import random
 
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Draft
-from ryu_apps.model.pods import Pod
-from ryu_apps.model.resource import Key
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.netfilter import rules
 from ryu_apps.pipelines.netfilter.elements import Set
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.sources.admission import admit
+from ryu_apps.state.cluster import Draft
+from ryu_apps.state.resource import Key
 from tests.support.manifests import cluster_of, drafted, net_namespace, network, pod
 from tests.support.services import endpoints, host_subnet, service, sticky
 
@@ -117,7 +117,7 @@ def test_after_any_changes_the_elements_equal_a_fresh_compile():
         )
         change(cluster, compiler, document)
         if cluster.at(key) and dice.random() < 0.3:
-            admission.delete(draft := Draft(cluster), key)
+            admit.delete(draft := Draft(cluster), key)
             compiler.notice(cluster.apply(draft.changes()))
             compiler.settle()
         assert compiler.output == compiled(cluster).output

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ryu_apps.model.tenants import MULTICAST_ANNOTATION
+from ryu_apps.resources.openshift.net_namespaces import MULTICAST_ANNOTATION
 from tests.support.manifests import net_namespace, network, pod, policy, text
 from tests.support.tap import Host, Tap
 from tests.support.waiting import eventually

@@ -5,15 +5,16 @@ import random
 import pytest
 
 from ryu_apps.errors import RyushiftError
-from ryu_apps.model import admission
-from ryu_apps.model.cluster import Draft
-from ryu_apps.model.logical import LogicalRouter, LogicalSwitch
-from ryu_apps.model.resource import every
 from ryu_apps.openflow.flow import cookie
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.ovn.br_int import BR_INT
 from ryu_apps.pipelines.ovn.listing import logical_flows
 from ryu_apps.pipelines.ovn.tables import DATAPATH
+from ryu_apps.resources.ovn.routers import LogicalRouter
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.sources.admission import admit
+from ryu_apps.state.cluster import Draft
+from ryu_apps.state.resource import every
 from tests.support.logical import EVERYTHING, acl, balancer, group, port, router, switch
 from tests.support.manifests import cluster_of, drafted
 
@@ -110,7 +111,7 @@ def some_change(dice, cluster):
     try:
         if dice.random() < 0.75:
             return drafted(cluster, wanted)
-        admission.delete(draft := Draft(cluster), dice.choice(sorted(cluster.resources)))
+        admit.delete(draft := Draft(cluster), dice.choice(sorted(cluster.resources)))
     except RyushiftError:
         return []
     return draft.changes()

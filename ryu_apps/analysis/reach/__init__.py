@@ -1,0 +1,1 @@
+"""`reach`: who can connect to whom."""

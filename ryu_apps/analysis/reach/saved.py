@@ -1,0 +1,51 @@
+"""Results of `reach` in files: the rows of the CSV form, and reading either form back."""
+
+from __future__ import annotations
+
+import csv
+from pathlib import Path
+
+import msgspec
+
+from ryu_apps.analysis.reach.report import Connection, Ends, Report, is_cidr
+from ryu_apps.errors import InvalidError
+from ryu_apps.state.spans import address_span
+
+COLUMNS = ("from", "to", "protocol", "port", "endPort", "allowed")
+
+
+def csv_row(item: Connection) -> tuple[object, ...]:
+    allowed = "true" if item.allowed else "false"
+    return item.source, item.to, item.protocol, item.port, item.end_port, allowed
+
+
+def read_report(path: Path, by: Ends) -> Report:
+    """A file whose name ends in `.csv` is CSV, and any other JSON."""
+    is_csv = path.suffix == ".csv"
+    if is_csv and by == "workload":
+        raise InvalidError(f"{path}: CSV does not say what its groups hold; save workloads as JSON")
+    try:
+        report = _from_csv(path) if is_csv else msgspec.json.decode(path.read_bytes(), type=Report)
+        _check(report)
+    except (ValueError, msgspec.MsgspecError, csv.Error, RecursionError) as error:
+        form = "csv" if is_csv else "json"
+        raise InvalidError(f"{path} is not what `reach -o {form}` prints: {error}") from None
+    return report
+
+
+def _from_csv(path: Path) -> Report:
+    with path.open(newline="", encoding="utf-8") as lines:
+        rows = csv.DictReader(lines)
+        if tuple(rows.fieldnames or ()) != COLUMNS:
+            raise ValueError(f"its first line is not {','.join(COLUMNS)}")
+        items = [{name: row[name] or None for name in COLUMNS} for row in rows]
+    return Report(msgspec.convert(items, list[Connection], strict=False))
+
+
+def _check(report: Report) -> None:
+    ends = {end for item in report.items for end in (item.source, item.to)}
+    if report.groups and (strangers := ends - report.groups.keys()):
+        raise ValueError(f'it has no group "{min(strangers)}"')
+    for members in report.groups.values() or [ends]:
+        for member in filter(is_cidr, members):
+            address_span(member)

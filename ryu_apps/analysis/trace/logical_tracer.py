@@ -1,0 +1,279 @@
+"""Follows a packet through logical networks: across br-int, Geneve and the physical network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from ipaddress import ip_address
+from itertools import chain
+from typing import NamedTuple
+
+from ryu_apps.analysis.sandbox.ofproto import Values, Visit
+from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
+from ryu_apps.analysis.trace.br_int import BrInt, headers, with_registers
+from ryu_apps.analysis.trace.endpoints import at_address, is_internal
+from ryu_apps.analysis.trace.hops import HopSender
+from ryu_apps.analysis.trace.networks import Gateway, assumed_mac, gateway_at, holder_on, mac_of
+from ryu_apps.analysis.trace.packets import Packet, addresses, group_mac
+from ryu_apps.analysis.trace.result import (
+    MAX_BRANCHES,
+    Result,
+    balanced,
+    dropped,
+    dropped_at,
+    lacks_port,
+)
+from ryu_apps.analysis.trace.steps import Step, listed
+from ryu_apps.analysis.trace.tunnels import cross, flood
+from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID, TUN_OPTION
+from ryu_apps.pipelines.neighbours import BROADCAST_MAC
+from ryu_apps.pipelines.ovn.br_int import BR_INT
+from ryu_apps.pipelines.ovn.switches import first_router_port
+from ryu_apps.pipelines.ovn.tables import (
+    BACKEND,
+    TUNNEL_PORT,
+    Router,
+    Switch,
+    Table,
+)
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.ovn.acls import ACL
+from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import contains, derived_mac, ip_text, mac_number, network
+from ryu_apps.state.resource import AT_ADDRESS
+
+_GROUP_BIT = 1 << 40
+
+
+class _Leg(NamedTuple):
+    """A packet on one node, and its way so far."""
+
+    bridge: BrInt
+    packet: Packet
+    arrival: str
+    steps: tuple[Step, ...] = ()
+    """On this node."""
+    acls: tuple[str, ...] = ()
+    """Those that allowed it, here or before."""
+    link: str = ""
+    next_hop: str = ""
+    """The last that a router chose, and the switch that it is on."""
+    remark: str = ""
+
+    def then(self, result: Result) -> Result:
+        return result.after(self.bridge.hop(self.arrival, self.steps))
+
+    def delivered(self, where: str, receiver: str) -> Result:
+        allowed = f", allowed by {listed(self.acls)}" if self.acls else ""
+        return Result(True, f"delivered to {where}{self.remark}{allowed}", receivers=(receiver,))
+
+
+class LogicalTracer:
+    """`into_node` follows what reaches a node from outside; `states` are as for `HopSender`."""
+
+    def __init__(
+        self, shadows: ShadowBridges, into_node: Callable[[HostSubnet, Packet, str], Result],
+        states: Mapping[int, str] | None = None,
+    ) -> None:  # fmt: skip
+        self._shadows, self._cluster = shadows, shadows.cluster
+        self._into_node, self._hops = into_node, HopSender(shadows, states or {})
+
+    def expect(self, port: LogicalPort) -> None:
+        """Name the likely receiver, to spare the trace that would find it lacking."""
+        self._hops.involve([port])
+
+    def from_port(self, port: LogicalPort, packet: Packet) -> Result:
+        spec, destination = port.spec, ip_address(packet.destination)
+        if packet.destination in port.addresses or destination.is_loopback:
+            inside = f"delivered inside {port.name}, without reaching a bridge"
+            return Result(True, inside, receivers=(port.name,))
+        bridge = self._bridge(spec.node)
+        if (number := bridge.port_of(port)) is None:
+            why = f"the port {spec.port} of {port.name} is not plugged in"
+            return dropped(f"before {spec.node}", why)
+        if not (next_mac := self._first_hop(spec.switch, packet)):
+            why = f"{packet.destination} is not on {spec.switch}, which has no router"
+            return dropped(f"inside {port.name}", why)
+        flow = (
+            f"in_port={number},{packet.headers(mac_of(self._cluster, port, spec.switch), next_mac)}"
+        )
+        arrival = f"from {port.name}, on port {number}"
+        if spec.parent:
+            flow += f",dl_vlan={spec.vlan}"
+            arrival += f", in VLAN {spec.vlan} of {spec.parent}"
+        self._hops.involve([port])
+        return self._through(_Leg(bridge, packet, arrival), flow)
+
+    def from_outside(self, gateway: Gateway, packet: Packet, sender: str) -> Result:
+        bridge = self._bridge(gateway.router.spec.node)
+        return self._by_uplink(_Leg(bridge, packet, ""), gateway, sender)
+
+    def _by_uplink(self, leg: _Leg, gateway: Gateway, sender: str) -> Result:
+        router, switch = gateway
+        if (number := leg.bridge.uplink_to(switch)) is None:
+            return lacks_port(leg.bridge.name, switch.uplink)
+        frame = leg.packet.headers(assumed_mac(leg.packet.source), router.port_on(switch.name).mac)
+        arrival = f"from {sender}, over the physical network"
+        return self._through(leg._replace(arrival=arrival), f"in_port={number},{frame}")
+
+    def _bridge(self, node: str) -> BrInt:
+        ports = self._shadows.ports(node, BR_INT.bridge)
+        return BrInt(self._cluster, self._cluster.require(HostSubnet, node), ports)
+
+    def _first_hop(self, name: str, packet: Packet) -> str | None:
+        """The MAC that a host's own routes and ARP would send to."""
+        view, target = self._cluster, packet.destination
+        switch = view.require(LogicalSwitch, name).spec
+        subnet = switch.subnet6 if packet.is_ipv6 else switch.subnet
+        if packet.protocol == "arp" or target == str(network(switch.subnet).broadcast_address):
+            return BROADCAST_MAC
+        if mac := group_mac(target):
+            return mac
+        if not contains(subnet, target):
+            router = first_router_port(view, name)
+            return router.mac if router else None
+        if any(one.spec.vip == target for one in view.find(BALANCING_ON(name))):
+            return derived_mac(target)
+        holder = holder_on(view, name, target)
+        return mac_of(view, holder, name) if holder else assumed_mac(target)
+
+    def _through(self, leg: _Leg, flow: str, table: int = Table.ENTRY) -> Result:
+        """Follow a packet from a table on, until it leaves the bridge or something else decides."""
+        traced = self._hops.send(leg.bridge.name, leg.packet, flow, table)
+        steps = list(leg.steps)
+        for visit, claims in traced.visits:
+            steps.append(leg.bridge.step(visit, claims))
+            if not steps[-1].says or not claims:
+                continue
+            owner, stage = claims[0].owner, claims[0].item.table
+            if owner.kind == ACL.__name__:
+                leg = leg._replace(acls=(*leg.acls, str(owner)))
+            elif stage is Router.IN_ARP_RESOLVE:
+                link, address = leg.bridge.next_hop(visit.before, leg.packet)
+                leg = leg._replace(link=link, next_hop=address)
+            elif stage is Switch.IN_LB and not visit.does("controller("):
+                return self._to_backends(leg._replace(steps=tuple(steps)), visit, owner.name)
+            elif stage is Router.IN_ARP_REQUEST:
+                return self._after_asking(leg._replace(steps=tuple(steps)), visit.values)
+            elif (stage is Router.IN_IP_INPUT or stage is Switch.IN_ARP_RSP) and _answers(visit):
+                leg = leg._replace(steps=tuple(steps))
+                where = f"{owner.name}, for which {leg.bridge.name} answers"
+                return leg.then(leg.delivered(where, owner.name))
+        leg = leg._replace(steps=tuple(steps))
+        if traced.failure:
+            why = f"it goes round in circles, until Open vSwitch gives up: {traced.failure}"
+            return leg.then(dropped(f"on {leg.bridge.name}", why))
+        senders = [visit for visit, _ in traced.visits if visit.outputs]
+        return leg.then(self._onward(leg, senders) or dropped_at(leg.bridge.name, steps[-1]))
+
+    def _to_backends(self, leg: _Leg, choice: Visit, name: str) -> Result:
+        spec, branches = self._cluster.require(LoadBalancer, name).spec, []
+        for number, backend in enumerate(spec.backends[:MAX_BRANCHES]):
+            flow = with_registers(leg.packet, choice.values | {BACKEND.field: number})
+            result = self._through(leg, f"ct_state=trk|new,{flow}", Switch.IN_STATEFUL)
+            branches.append((f"{backend.ip}:{backend.port or spec.port}", result))
+        return balanced(branches, len(spec.backends))
+
+    def _after_asking(self, leg: _Leg, values: Values) -> Result:
+        """Do as the controller does once the next hop has answered."""
+        view, switch = self._cluster, leg.link
+        if holder := holder_on(view, switch, leg.next_hop):
+            mac = mac_of(view, holder, switch)
+        elif view.require(LogicalSwitch, switch).spec.external:
+            mac = assumed_mac(leg.next_hop)
+        else:
+            why = f"no port of {switch} has the address {leg.next_hop}, so nothing answers for it"
+            return leg.then(dropped_at(leg.bridge.name, leg.steps[-1], why))
+        request = "neighbour solicitation" if leg.packet.is_ipv6 else "ARP request"
+        leg = leg._replace(remark=f", once {leg.next_hop} has answered the controller's {request}")
+        flow = with_registers(leg.packet, values | {ETH_DST: mac_number(mac)})
+        return self._through(leg, flow, Table.REMOTE_OUTPUT)
+
+    def _onward(self, leg: _Leg, senders: list[Visit]) -> Result | None:
+        """Of the copies of a flood that is meant for one, only the best is shown."""
+        local, remote = (
+            [output.values for visit in senders if visit.table == table for output in visit.outputs]
+            for table in (Table.DELIVERY, Table.REMOTE_OUTPUT)
+        )
+        if not (copies := local + remote):
+            return None
+        if len(remote) > 1:
+            likely = self._likely_node(leg, remote[0])
+            remote.sort(key=lambda values: ip_text(values[TUN_DST]) != likely)
+
+        handed = (self._handed_over(leg, values) for values in local)
+        tunnelled = partial(self._in_tunnel, leg)
+        if copies[0][ETH_DST] & _GROUP_BIT and leg.packet.protocol != "arp":
+            return flood(handed, remote, tunnelled)
+        failures = []
+        for result in chain(handed, map(tunnelled, remote[:MAX_BRANCHES])):
+            if result.delivered:
+                return result
+            failures.append(result)
+        if local and copies[0][ETH_DST] == mac_number(assumed_mac(leg.packet.destination)):
+            return failures[0]  # nobody has the address, so no other node has more to tell
+        return failures[min(len(local), len(failures) - 1)]
+
+    def _likely_node(self, leg: _Leg, values: Values) -> str:
+        switch = leg.bridge.datapath(values)
+        holder = switch and holder_on(
+            self._cluster, switch.name, leg.next_hop or leg.packet.destination
+        )
+        node = self._cluster.get(HostSubnet, holder.spec.node) if holder else None
+        return node.host_ip if node else ""
+
+    def _in_tunnel(self, leg: _Leg, values: Values) -> Result:
+        def arrive(peer: HostSubnet, tunnel: str) -> Result:
+            flow = f"{tunnel},tun_metadata0={values[TUN_OPTION]:#x},{headers(leg.packet, values)}"
+            arrival = f"through the tunnel from {leg.bridge.name}, with VNI {values[TUN_ID]}"
+            there = leg._replace(bridge=self._bridge(peer.name), arrival=arrival, steps=())
+            return self._through(there, flow)
+
+        def number_on(node: HostSubnet) -> int | None:
+            return self._bridge(node.name).tunnel
+
+        return cross(self._cluster, leg.bridge.node, values, TUNNEL_PORT, number_on, arrive)
+
+    def _handed_over(self, leg: _Leg, values: Values) -> Result:
+        view, switch, packet = (
+            self._cluster,
+            leg.bridge.datapath(values),
+            leg.packet.rewritten(values),
+        )
+        if not isinstance(switch, LogicalSwitch):
+            return dropped(f"on {leg.bridge.name}", "its switch is gone")
+        if not (port := leg.bridge.outport(switch, values)):
+            return self._outside(leg._replace(packet=packet, steps=()))
+        holds = holder_on(view, switch.name, packet.destination) == port
+        if packet.protocol == "arp" or not values[ETH_DST] & _GROUP_BIT:
+            own = mac_number(mac_of(view, port, switch.name)) == values[ETH_DST]
+            if not (holds or own):
+                why = f"no port of {switch.name} that it was flooded to has the address"
+                return dropped(f"on {leg.bridge.name}", f"{why} {packet.destination}")
+            if not holds:
+                leg = leg._replace(remark=f", as the next hop for {packet.destination}")
+        return leg.delivered(f"{port.name} on {leg.bridge.name}", port.name)
+
+    def _outside(self, leg: _Leg) -> Result:
+        """The physical network is taken to lead anywhere but to pods and Services."""
+        view, packet, node = self._cluster, leg.packet, leg.bridge.name
+        target, sender = at_address(view, packet.destination), f"{packet.source} on {node}"
+        if gateway := gateway_at(view, leg.next_hop) or gateway_at(view, target.ip):
+            bridge = self._bridge(gateway.router.spec.node)
+            return self._by_uplink(leg._replace(bridge=bridge), gateway, sender)
+        for address in (leg.next_hop, target.ip):
+            if (
+                isinstance(host := view.first(AT_ADDRESS(address)), HostSubnet)
+                and host.host_ip == address
+            ):
+                return self._into_node(host, packet, f"routed in from {sender}")
+        if not packet.is_ipv6 and is_internal(view, target.ip):
+            return dropped("outside the cluster", f"no route leads to {target.name}")
+        return leg.delivered(f"{target.name}, leaving {node} from {packet.source}", target.name)
+
+
+def _answers(visit: Visit) -> bool:
+    """Whether the flow turns a request round. The answer's own way is not followed."""
+    return addresses(visit.before) != addresses(visit.values)

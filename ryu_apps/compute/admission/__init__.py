@@ -1,0 +1,1 @@
+"""Admits Nova's kinds."""

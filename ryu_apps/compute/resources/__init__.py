@@ -1,0 +1,1 @@
+"""Nova's kinds, and the values that they are made of."""

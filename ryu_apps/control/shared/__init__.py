@@ -1,1 +1,0 @@
-"""What several controllers on one etcd need, beyond what one does."""

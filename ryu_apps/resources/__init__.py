@@ -1,0 +1,1 @@
+"""The kinds of resource: each one's type, and the checks that need no other resource."""

@@ -1,0 +1,1 @@
+"""Kubernetes' kinds: each one's type, and the checks that need no other resource."""

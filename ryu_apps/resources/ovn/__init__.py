@@ -1,0 +1,1 @@
+"""The kinds of OVN's logical networks: their types, and the checks that need no other resource."""

@@ -1,0 +1,1 @@
+"""The cluster as indexed values: resources, drafts of changes, addresses and pools."""

@@ -1,0 +1,78 @@
+from contextlib import closing
+from itertools import permutations
+from random import Random
+
+import pytest
+
+from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.reach import reach
+from ryu_apps.analysis.reach.report import items_by
+from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
+from ryu_apps.analysis.trace.trace import trace
+from ryu_apps.analysis.trace.tracer import Tracer
+from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.state.resource import every
+from tests.analysis.trace.random_networks import random_network
+from tests.analysis.trace.test_logical import CLOUD
+from tests.support.lab import TOPOLOGIES
+from tests.support.logical import acl, group, port, switch
+from tests.support.manifests import cluster_of
+
+
+def allowed(report):
+    return {(item.source, item.to) for item in items_by(report, "pod") if item.allowed}
+
+
+@pytest.mark.parametrize(("seed", "ipv6"), [(1, False), (2, True), (3, False)])
+def test_representatives_give_what_a_trace_of_each_pair_gives(seed, ipv6):
+    cluster = cluster_of(*random_network(Random(seed)))
+    names = [one.name for one in cluster.find(every(LogicalPort))]
+    with closing(ShadowBridges(cluster)) as shadows:
+        results = (trace(shadows, *pair, port=80, ipv6=ipv6) for pair in permutations(names, 2))
+        traced = {(r.source, r.to) for r in results if r.verdict == "delivered" and not r.notices}
+    assert 0 < len(traced) < len(names) * (len(names) - 1)
+    assert allowed(reach(cluster, Question(ports=(80,), ipv6=ipv6))) == traced
+
+
+def test_the_cost_follows_the_classes_and_not_the_ports(monkeypatch):
+    names = [f"vm{number}" for number in range(400)]
+    cluster = cluster_of(
+        switch("big", "10.0.0.0/22"),
+        *(port(name, "big") for name in names),
+        *(group("db", *names[:100]), group("app", *names[100:200])),
+        acl("closed", "db", "to-lport", "drop", 0),
+        acl(
+            "sql", "db", "to-lport", "allow",
+            protocol="TCP", source={"portGroups": ["app"]}, ports=[{"port": 5432, "endPort": 5440}],
+        ),
+    )  # fmt: skip
+    followed, follow = [], Tracer.follow
+    monkeypatch.setattr(Tracer, "follow", lambda *own: followed.append(1) or follow(*own))
+    report = reach(cluster, Question(destinations=("db",)))
+    assert [(one.source, one.to, one.protocol, one.span) for one in report.items] == [
+        ("vm100+99", "vm0+99", "tcp", (5432, 5440))
+    ]
+    assert len(followed) <= 15
+    narrow = reach(cluster, Question(sources=("vm150",), destinations=("vm7",)))
+    assert allowed(narrow) == {("vm150", "vm7")}
+
+
+def test_tenants_meet_only_at_floating_addresses_and_pods_are_apart():
+    report = reach(cluster_of(*CLOUD), Question(ports=(80,)))
+    pairs = allowed(report)
+
+    def reached_from(source):
+        return {to for one, to in pairs if one == source and "." not in to}
+
+    assert reached_from("red-client") == {"red-web", "red-only", "blue-web", "far"}
+    assert reached_from("friend") == {"castaway"}
+    assert reached_from("far") == {"red-web", "blue-web", "shop/api"}
+    assert not report.covers("shop/api", "red-web")
+    assert report.networks["red-web"] == report.networks["red-only"] != report.networks["friend"]
+
+
+@pytest.mark.usefixtures("lab_machine")
+@pytest.mark.parametrize("name", ["ovn-tenants", "ovn-gateway"])
+def test_real_connections_agree(ryushift, name):
+    done = ryushift("reach", "-f", TOPOLOGIES / f"{name}.yaml", "--live", "-p", 22, "-p", 80)
+    assert "real connections were tried" in done.stderr
