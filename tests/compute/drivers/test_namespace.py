@@ -147,7 +147,7 @@ import msgspec
 from ryu_apps.compute.protocol import Guest
 from ryu_apps.node import bridges
 from ryu_apps.node.programs import run
-from ryu_apps.node.servers.instance import Instance
+from ryu_apps.compute.drivers.instance import Instance
 
 class Switch:
     def plug(self, device, *settings):
