@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import click
 
-from ryu_apps.cli.options import MANIFESTS, output_option, skip_unsupported_option
+from ryu_apps.cli.inputs import Inputs, input_options
+from ryu_apps.cli.options import MANIFESTS, output_option
 from ryu_apps.cli.output import counted, print_json, printable, progress
 
 
 @click.command()
 @click.argument("files", nargs=-1, type=MANIFESTS, metavar="FILE...")
 @click.option("-f", "--file", "more", multiple=True, type=MANIFESTS, hidden=True)
-@skip_unsupported_option
+@input_options
 @output_option(default="text")
-def check(
-    files: tuple[str, ...], more: tuple[str, ...], skip_unsupported: bool, output: str
-) -> None:
+def check(files: tuple[str, ...], more: tuple[str, ...], inputs: Inputs, output: str) -> None:
     """Validate manifests as one cluster, with no controller.
 
     A FILE may be a folder, or - for standard input. Errors give exit status 2. Notices, such as
@@ -24,13 +23,12 @@ def check(
     from ryu_apps.intent.differences_from_3_11 import review
     from ryu_apps.kinds import KINDS
     from ryu_apps.resources.openshift.cluster_network import cluster_network
-    from ryu_apps.sources.admission.admit import load
     from ryu_apps.state.resource import every
 
     if not (files := files + more):
         raise click.UsageError("Give at least one FILE.")
-    with progress("Checking", files):
-        cluster, notices = load(files, skip_unsupported=skip_unsupported)
+    cluster, notices, _ = inputs.load(files, quiet=True)
+    with progress("Checking"):
         notices = list(dict.fromkeys([*notices, *review(cluster)]))
     mode = cluster_network(cluster).mode.short
     counts = {name: count for name, kind in KINDS.items() if (count := cluster.count(every(kind)))}

@@ -64,8 +64,13 @@ def load(
     paths: Iterable[str | PathLike[str]], *, skip_unsupported: bool = False
 ) -> tuple[Cluster, list[str]]:
     """The cluster that some files describe, and the notices about them."""
+    return admitted(read(sources(paths), skip_unsupported=skip_unsupported))
+
+
+def admitted(manifests: Manifests) -> tuple[Cluster, list[str]]:
+    """A new cluster of these resources, and the notices about them."""
     draft = Draft(Cluster())
-    apply(draft, read(sources(paths), skip_unsupported=skip_unsupported))
+    apply(draft, manifests)
     changes = draft.changes()
     draft.base.apply(changes, draft.file(changes))
     return draft.base, draft.notices

@@ -18,6 +18,7 @@ from ryu_apps.resources.external_hosts import RYUSHIFT_API
 from ryu_apps.resources.fields import FieldError, shown, suggestion
 from ryu_apps.sources.admission.write import Handler
 from ryu_apps.sources.manifests.documents import documents
+from ryu_apps.sources.manifests.options import DEFAULTS, Rendering
 from ryu_apps.sources.manifests.shapes import typed
 from ryu_apps.state.resource import Key, Resource
 
@@ -50,7 +51,9 @@ class Manifests(NamedTuple):
     notices: list[str]
 
 
-def sources(paths: Iterable[str | PathLike[str] | Source]) -> list[Source]:
+def sources(
+    paths: Iterable[str | PathLike[str] | Source], how: Rendering = DEFAULTS
+) -> list[Source]:
     """Read files, the manifests anywhere under folders, and standard input for `-`."""
     found = []
     for path in paths:
@@ -60,13 +63,13 @@ def sources(paths: Iterable[str | PathLike[str] | Source]) -> list[Source]:
             elif path == "-":
                 found.append(Source("stdin", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)))
             else:
-                found += map(_source, _files(Path(path)))
+                found += map(_source, _files(Path(path), how.exclude))
         except OSError as error:
             raise InvalidError(f"{error.filename or path}: {error.strerror}") from None
     return found
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, exclude: tuple[str, ...]) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = sorted(
@@ -74,6 +77,7 @@ def _files(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if file.suffix.lower() in SUFFIXES
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not any(one.match(glob) for one in (file, *file.parents) for glob in exclude)
         and not file.is_dir()
     )
     if not files:

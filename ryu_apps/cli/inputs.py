@@ -1,0 +1,140 @@
+"""The options that `reach`, `trace` and `check` share, which say how to read their files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from ryu_apps.cli.options import namespace_option, skip_unsupported_option
+from ryu_apps.cli.output import print_notices, progress
+from ryu_apps.sources.manifests.options import DEFAULTS, Rendering
+
+if TYPE_CHECKING:
+    from ryu_apps.sources.manifests.reader import Manifests, Source
+    from ryu_apps.state.cluster import Cluster
+
+
+class Loaded(NamedTuple):
+    cluster: Cluster
+    notices: list[str]
+    manifests: Manifests
+
+
+class Inputs(NamedTuple):
+    """What the options said. The methods import the model, which is slow, only when called."""
+
+    rendering: Rendering = DEFAULTS
+    skip_unsupported: bool = False
+    platform: str | None = None
+    pod_cidrs: tuple[str, ...] = ()
+
+    def read(self, files: Sequence[str]) -> Manifests:
+        """The resources in some files, each valid in itself."""
+        from ryu_apps.sources.manifests.reader import read, sources
+
+        return read(
+            sources(files, self.rendering),
+            skip_unsupported=self.skip_unsupported,
+            namespace=self.rendering.namespace,
+        )
+
+    def load(self, files: Sequence[str], *, quiet: bool = False) -> Loaded:
+        """The cluster that some files describe. Its notices are printed, unless `quiet`."""
+        from ryu_apps.sources.admission.admit import admitted
+
+        with progress("Reading the manifests", files):
+            manifests = self.read(files)
+            cluster, notices = admitted(manifests)
+        if not quiet:
+            print_notices(notices)
+        return Loaded(cluster, notices, manifests)
+
+    def for_a_lab(self, files: Sequence[str]) -> list[Source]:
+        """The files' resources as one source that needs none of these options."""
+        import json
+
+        from ryu_apps.kinds import manifest
+        from ryu_apps.sources.manifests.reader import Source
+
+        resources = [*map(manifest, self.read(files).resources.values())]
+        return [Source(", ".join(files), json.dumps(resources).encode())]
+
+    def refuse_without(self, files: Sequence[str]) -> None:
+        """Raise a usage error if an option about files was given, and no file was."""
+        if not files and (self.rendering != DEFAULTS or self.pod_cidrs):
+            raise click.UsageError("-n, --exclude, --values, --param and --pod-cidr need -f FILE")
+
+
+def _parameters(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"expected NAME=VALUE, not {text!r}")
+    return tuple(tuple(text.split("=", 1)) for text in given)
+
+
+def _cidrs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
+    from ryu_apps.resources.fields import FieldError, subnet
+
+    cidrs = tuple(cidr.strip() for text in given for cidr in text.split(","))
+    try:
+        for cidr in cidrs:
+            subnet("", cidr)
+    except FieldError as error:
+        raise click.BadParameter(str(error)) from None
+    return cidrs
+
+
+_OPTIONS = (
+    namespace_option("The namespace of manifests that name none, and of a Helm release."),
+    click.option(
+        "--exclude",
+        metavar="GLOB",
+        multiple=True,
+        help="Leave these files or folders out of a folder. Repeatable.",
+    ),
+    click.option(
+        "--values",
+        type=click.Path(exists=True, dir_okay=False),
+        metavar="FILE",
+        multiple=True,
+        help="Values for a Helm chart. Repeatable.",
+    ),
+    click.option(
+        "--param",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_parameters,
+        help="A parameter of an OpenShift Template. Repeatable.",
+    ),
+    click.option(
+        "--platform",
+        type=click.Choice(["kubernetes", "openshift"], case_sensitive=False),
+        help="Where DNS and the routers are. By default, what the input suggests.",
+    ),
+    click.option(
+        "--pod-cidr",
+        metavar="CIDR",
+        multiple=True,
+        callback=_cidrs,
+        help="The cluster's range of pod addresses, to judge ipBlocks by. Repeatable.",
+    ),
+    skip_unsupported_option,
+)
+
+
+def input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command, which gets them as one argument, `inputs`."""
+
+    @wraps(command)
+    def gather(**given: Any) -> None:
+        namespace = given.pop("namespace") or DEFAULTS.namespace
+        rendering = Rendering(namespace, *map(given.pop, ("exclude", "values", "param")))
+        inputs = Inputs(rendering, *map(given.pop, ("skip_unsupported", "platform", "pod_cidr")))
+        command(inputs=inputs, **given)
+
+    for option in reversed(_OPTIONS):
+        option(gather)
+    return gather
