@@ -65,6 +65,14 @@ def lab() -> None:
     help="Start this many controllers, and an etcd for them to share.",
 )
 @click.option(
+    "--app",
+    "apps",
+    multiple=True,
+    metavar="FILE.py",
+    help="Run your own Ryu app beside ours: a file, or a module such as ryu.app.ofctl_rest. "
+    "Repeatable.",
+)
+@click.option(
     "--allow-commands",
     is_flag=True,
     help="Run the commands that manifests give to pods, ports and servers, now and later.",
@@ -75,6 +83,7 @@ def up(
     files: tuple[str, ...],
     controller: str | None,
     controllers: int | None,
+    apps: tuple[str, ...],
     allow_commands: bool,
     name: str | None,
     skip_unsupported: bool,
@@ -85,6 +94,9 @@ def up(
     from ryu_apps.lab.launch import NewLab, Remote
     from ryu_apps.sources.manifests.reader import sources
 
+    if apps:  # as in `--app one.py two.py`
+        apps += tuple(file for file in files if file.endswith(".py"))
+        files = tuple(file for file in files if not file.endswith(".py"))
     if not files and not controller:
         raise click.UsageError("give a FILE, or a --controller that has a cluster already")
     if controller and controllers:
@@ -102,6 +114,7 @@ def up(
             manifests,
             name,
             controller=remote,
+            apps=apps,
             allow_commands=allow_commands,
             controllers=controllers or 1,
             usual_ports=True,
@@ -114,6 +127,8 @@ def up(
         f"API       {new.record.url}\n"
         f"OpenFlow  {new.record.openflow}"
     )
+    if apps:
+        remark("`ryushift lab logs` shows what apps print; `ryushift lab restart` reloads them.")
 
 
 def _agreed(commands: dict[str, str], allowed: bool) -> bool:
@@ -210,6 +225,31 @@ def cli(name: str | None) -> None:
 
 @lab.command()
 @name_option
+@click.option("-f", "--follow", is_flag=True, help="Keep printing, until Ctrl-C or the lab's end.")
+def logs(name: str | None, follow: bool) -> None:
+    """Print the log of the lab's controller, with its apps' output and tracebacks."""
+    record = _attach(name).record
+    if not record.processes:
+        raise InvalidError(
+            f"lab {record.name!r} did not start its controller, and has no log of it"
+        )
+    following = ["--follow", f"--pid={record.pid}"] * follow
+    os.execvp("tail", ["tail", "--lines=+1", *following, *map(str, record.controller_logs)])
+
+
+@lab.command()
+@name_option
+def restart(name: str | None) -> None:
+    """Restart the lab's controller, which reads its apps anew. Traffic flows meanwhile."""
+    running = _attach(name)
+    with progress("Restarting the controller"):
+        running.restart_controller()
+    running.show_app_errors()
+    click.echo(f"The controller of lab {running.record.name} has restarted.")
+
+
+@lab.command()
+@name_option
 @output_option()
 def status(name: str | None, output: str) -> None:
     """Each running lab, with its nodes and hosts."""
@@ -232,6 +272,8 @@ def status(name: str | None, output: str) -> None:
         print_table(["name", "kind", "address", "node"], rows)
         if one["problem"]:
             remark(f"warning: {one['problem']}")
+        if one["appErrors"]:
+            remark(one["appErrors"].rstrip())
 
 
 def _process_line(processes: list[dict[str, Any]]) -> str:
@@ -265,6 +307,7 @@ def _describe(running: Lab) -> dict[str, Any]:
         ],
         "controllerAnswers": answers,
         "problem": problem,
+        "appErrors": running.app_errors(),
         "endpoints": [
             {"name": one.name, "kind": one.kind, "ip": one.ip, "ip6": one.ip6, "node": one.node}
             for one in endpoints

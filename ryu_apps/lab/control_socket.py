@@ -20,6 +20,7 @@ from ryu_apps.lab.protocol import (
     Locate,
     Power,
     Probe,
+    Reconnect,
     Request,
     Send,
     Sync,
@@ -46,6 +47,9 @@ class ControlSocket(socketserver.ThreadingUnixStreamServer):
     def answer(self, request: Request) -> object:
         if isinstance(request, Sync):
             self._reconciler.catch_up()
+            return None
+        if isinstance(request, Reconnect):
+            self._reconciler.await_switches()
             return None
         # The lab is of use with its controller down, and with one pod that could not be made.
         with suppress(RyushiftError):

@@ -9,8 +9,10 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
+import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,7 +20,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ryu_apps.api.client import Client
-from ryu_apps.errors import InvalidError, UnavailableError
+from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 from ryu_apps.home import known_token, search_path
 from ryu_apps.lab import protocol, registry
 from ryu_apps.lab.capture import Capture
@@ -31,6 +33,7 @@ T = TypeVar("T")
 
 PROBE_SECONDS = 1.0
 """How long a probe waits before it counts as dropped."""
+STARTING_SECONDS = 60
 _STOPPING_SECONDS = 30
 
 
@@ -47,7 +50,7 @@ class Process(subprocess.Popen[Any]):
 
 
 @dataclass
-class _Reply(Generic[T]):
+class Reply(Generic[T]):
     value: T
     reconciler: int
     """The id by which we know the process that gave it."""
@@ -63,6 +66,7 @@ class Lab:
     def __init__(self, record: Record, token: str | None = None) -> None:
         self.record = record
         self.api = Client(record.url, token or known_token(record.home))
+        self._shown_errors = ""
 
     @staticmethod
     def attach(name: str | None = None) -> Lab:
@@ -93,6 +97,43 @@ class Lab:
 
     def start_switch(self, node: str) -> None:
         self._ask(protocol.Power(node, on=True), type(None))
+
+    def restart_controller(self) -> None:
+        """Kill the lab's own controllers and start them again, with their apps read anew."""
+        before = self._current()
+        if not before.processes:
+            raise InvalidError(
+                f"lab {before.name!r} did not start its controller; restart it yourself"
+            )
+        try:
+            os.kill(before.pid, registry.RESTART)
+        except PermissionError:
+            raise self._not_ours() from None
+        deadline = time.monotonic() + STARTING_SECONDS
+        while (current := self._current()) == before:
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"the lab's process {before.pid} does not answer")
+            time.sleep(0.02)
+        self.api.close()
+        self.record, self._shown_errors = current, ""
+        self._await_start()
+        self._ask(protocol.Reconnect(), type(None))
+
+    def controller_log(self) -> str:
+        """What the lab's own controllers, and so their apps, have logged and printed."""
+        return "".join(log.read_text(errors="replace") for log in self.record.controller_logs)
+
+    def app_errors(self) -> str:
+        """The tracebacks of apps since the controller last started, each once."""
+        with suppress(OSError):
+            return (self.record.folder / registry.APP_ERRORS).read_text(errors="replace")
+        return ""
+
+    def show_app_errors(self) -> None:
+        """Print to standard error the tracebacks that this handle has not yet shown."""
+        errors = self.app_errors()
+        print(errors.removeprefix(self._shown_errors), end="", file=sys.stderr, flush=True)
+        self._shown_errors = errors
 
     def probe_all(self, probes: Iterable[Probe], timeout: float = PROBE_SECONDS) -> list[Answer]:
         """Send probes side by side. A named destination listens for them, even on a closed port."""
@@ -162,7 +203,7 @@ class Lab:
     def down(self) -> None:
         """Returns once every process of the lab has ended."""
         self.api.close()
-        if registry.running(self.record.name) != self.record:
+        if not (record := registry.running(self.record.name)) or record.pid != self.record.pid:
             return
         supervisor = os.pidfd_open(self.record.pid)
         try:
@@ -174,7 +215,26 @@ class Lab:
         finally:
             os.close(supervisor)
 
-    def _ask(self, request: protocol.Request, kind: type[T]) -> _Reply[T]:
+    def _current(self) -> Record:
+        if (record := registry.running(self.record.name)) and record.pid == self.record.pid:
+            return record
+        raise UnavailableError(f"lab {self.record.name!r} has ended")
+
+    def _await_start(self) -> None:
+        folder, deadline = self.record.folder, time.monotonic() + STARTING_SECONDS
+        if not self.record.processes:
+            self.api.get("/healthz")
+        urls = self.record.url.split(",") if self.record.processes else []
+        while not ((folder / registry.CONTROL_SOCKET).exists() and all(map(_answers, urls))):
+            if (folder / registry.FAILED).exists() or time.monotonic() > deadline:
+                logs = [*self.record.controller_logs, folder / registry.LOG]
+                said = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+                raise UnavailableError(
+                    f"the lab did not start; `ryushift doctor` may say why\n{said[-3000:]}".strip()
+                )
+            time.sleep(0.02)
+
+    def _ask(self, request: protocol.Request, kind: type[T]) -> Reply[T]:
         try:
             with socket.socket(socket.AF_UNIX) as line:
                 with registry.socket_path(self.record.folder, registry.CONTROL_SOCKET) as path:
@@ -192,12 +252,20 @@ class Lab:
             raise UnavailableError(f"lab {self.record.name!r} does not answer") from error
         if failure:
             raise failure.error()
-        return _Reply(
+        return Reply(
             msgspec.json.decode(value, type=kind), struct.unpack("iII", peer)[0], descriptors
         )
 
     def _not_ours(self) -> UnavailableError:
         return UnavailableError(f"lab {self.record.name!r} belongs to another user; use sudo")
+
+
+def _answers(url: str) -> bool:
+    try:
+        with closing(Client(url)) as api:
+            return bool(api.get("/healthz"))
+    except RyushiftError:
+        return False
 
 
 def _encoded(request: protocol.Request) -> bytes:

@@ -9,20 +9,19 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ryu_apps import settings
-from ryu_apps.api.client import Client
-from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
+from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import home, known_token
-from ryu_apps.lab import machine, registry
-from ryu_apps.lab.handle import Lab
+from ryu_apps.lab import machine, protocol, registry, user_apps
+from ryu_apps.lab.handle import STARTING_SECONDS, Lab, Reply
 from ryu_apps.lab.registry import Order
 from ryu_apps.processes import await_end
 
-_STARTING_SECONDS = 60
+T = TypeVar("T")
 
 
 class Remote(NamedTuple):
@@ -71,6 +70,9 @@ class NewLab(Lab):
     on free ports, or on 6653 and 8080 if `usual_ports` and they are free. Several `controllers`
     share an etcd, which it starts too. Without `allow_commands`, no command in a manifest is run,
     and a host that has one gets the built-in servers.
+
+    `apps` are Ryu apps, as files or modules, for the lab's own controllers to run beside ours.
+    One that fails leaves the cluster running, and its traceback goes to standard error.
     """
 
     def __init__(
@@ -80,6 +82,7 @@ class NewLab(Lab):
         *,
         controller: Remote | None = None,
         controllers: int = 1,
+        apps: user_apps.App | Iterable[user_apps.App] = (),
         usual_ports: bool = False,
         allow_commands: bool = True,
         **query: Any,
@@ -93,7 +96,13 @@ class NewLab(Lab):
             usual_ports=usual_ports,
             controllers=controllers,
             allow_commands=allow_commands,
+            apps=user_apps.resolved(apps),
         )
+        if controller and order.apps:
+            raise InvalidError(
+                "a lab cannot add an app to a controller that is already running; "
+                "name the app where you start it: ryushift controller APP.py"
+            )
         if controller:
             order = order._replace(**controller._replace(token=controller.token or "")._asdict())
         machine.require()
@@ -109,7 +118,7 @@ class NewLab(Lab):
         )
         try:
             super().__init__(self._start(order), order.token)
-            self._await_start(own_controller=not controller)
+            self._await_start()
             self.notices: list[str] = []
             if manifests:
                 self.notices = self.api.apply(manifests, **query)["notices"]
@@ -127,6 +136,8 @@ class NewLab(Lab):
 
     def down(self) -> None:
         if self._supervisor.returncode is None:
+            if hasattr(self, "record"):
+                self.show_app_errors()
             self._supervisor.terminate()
             await_end(self._supervisor)
 
@@ -148,31 +159,15 @@ class NewLab(Lab):
 
     def _await_servers(self) -> None:
         """Those that the manifests declare. One that takes long is left to finish by itself."""
-        deadline = time.monotonic() + _STARTING_SECONDS
+        deadline = time.monotonic() + STARTING_SECONDS
         while time.monotonic() < deadline and any(
             server.get("status", {}).get("step") not in ("active", "stopped", "error")
             for server in self.api.get("/v1/servers")["items"]
         ):
             time.sleep(0.02)
 
-    def _await_start(self, own_controller: bool) -> None:
-        folder, deadline = self.record.folder, time.monotonic() + _STARTING_SECONDS
-        if not own_controller:
-            self.api.get("/healthz")
-        urls = self.record.url.split(",") if own_controller else []
-        while not ((folder / registry.CONTROL_SOCKET).exists() and all(map(_answers, urls))):
-            if (folder / registry.FAILED).exists() or time.monotonic() > deadline:
-                logs = [*sorted(folder.glob("controller*.log")), folder / registry.LOG]
-                said = "".join(log.read_text(errors="replace") for log in logs if log.exists())
-                raise UnavailableError(
-                    f"the lab did not start; `ryushift doctor` may say why\n{said[-3000:]}".strip()
-                )
-            time.sleep(0.02)
-
-
-def _answers(url: str) -> bool:
-    try:
-        with closing(Client(url)) as api:
-            return bool(api.get("/healthz"))
-    except RyushiftError:
-        return False
+    def _ask(self, request: protocol.Request, kind: type[T]) -> Reply[T]:
+        try:
+            return super()._ask(request, kind)
+        finally:
+            self.show_app_errors()

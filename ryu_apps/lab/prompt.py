@@ -174,6 +174,8 @@ class Prompt(CLI):  # type: ignore[misc]
         except (RyushiftError, OSError, ValueError) as failure:
             error(f"*** {failure}\n")
             return line in ("exit", "quit", "EOF")
+        finally:
+            self.mn.lab.show_app_errors()
 
 
 def open_prompt(lab: Lab) -> None:

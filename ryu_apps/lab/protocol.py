@@ -88,6 +88,10 @@ class Sync(Struct, tag=True):
     """Catch up with the controller; fail if that cannot be done."""
 
 
+class Reconnect(Struct, tag=True):
+    """Wait until every running switch is back with a controller that has restarted."""
+
+
 class Locate(Struct, tag=True):
     name: str
 
@@ -115,7 +119,7 @@ class Listen(Struct, tag=True):
     device: str | None
 
 
-Request = Sync | Locate | Survey | Send | Power | Listen
+Request = Sync | Reconnect | Locate | Survey | Send | Power | Listen
 
 
 class Failure(Struct):

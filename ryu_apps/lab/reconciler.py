@@ -99,7 +99,14 @@ class LabReconciler:
                 node.stop()
                 return
             node.start()
-            self._await_traffic({(name, BRIDGE): {GATEWAY}, (name, BR_INT): set()}, 1)
+            self._await_traffic(_every_bridge([name]), 1)
+
+    def await_switches(self) -> None:
+        """Return once the controller has programmed every node whose switch runs."""
+        self.catch_up()
+        with self._building:
+            running = [name for name in self._daemons if self._net[name].running]
+            self._await_traffic(_every_bridge(running), 1)
 
     def refresh_tunnels(self) -> None:
         with self._building:
@@ -207,6 +214,11 @@ def _servers(node: NodeDaemons) -> Iterator[Endpoint]:
     for guest in node.server_agent.guests if node.server_agent else ():
         ip = next(iter(guest.addresses), "")
         yield Endpoint(guest.name, "server", ip, guest.pid or 0, node.name, id=guest.id)
+
+
+def _every_bridge(nodes: Iterable[str]) -> dict[tuple[str, str], set[str]]:
+    awaited = {BRIDGE: {GATEWAY}, BR_INT: set()}
+    return {(node, bridge): ports for node in nodes for bridge, ports in awaited.items()}
 
 
 def _awaited(changed: Iterable[Member]) -> dict[tuple[str, str], set[str]]:

@@ -7,7 +7,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+import signal
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,10 @@ MAX_CONTROLLERS = 9
 RECORD, LOCK, LOG = "lab.json", "lock", "lab.log"
 FAILED = "failed"
 """Appears when the init process or one of the lab's own controllers has ended."""
+RESTART = signal.SIGUSR1
+"""Has a supervisor restart its controllers."""
+APP_ERRORS = "app-errors.log"
+"""The tracebacks of users' apps, since the controllers last started."""
 CONTROL_SOCKET, API_SOCKET, OPENFLOW_SOCKET = "control.sock", "api-{}.sock", "openflow-{}.sock"
 """The last two take the number of a controller."""
 
@@ -39,6 +44,8 @@ class Order(NamedTuple):
     controllers: int = 1
     """How many to start otherwise."""
     allow_commands: bool = False
+    apps: Sequence[str] = ()
+    """Ryu apps for those controllers to run beside ours."""
 
 
 class Record(NamedTuple):
@@ -58,6 +65,10 @@ class Record(NamedTuple):
     @property
     def folder(self) -> Path:
         return lab_folder(self.name)
+
+    @property
+    def controller_logs(self) -> list[Path]:
+        return sorted(self.folder.glob("controller*.log"))
 
     def write(self) -> Path:
         draft = self.folder / f"{RECORD}.new"

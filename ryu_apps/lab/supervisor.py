@@ -90,15 +90,25 @@ async def _supervise(order: Order, held: ExitStack) -> None:
     token_home = home()
     own: dict[str, Child] = {}
     if not order.openflow:
-        order, own = controllers.start(order, folder, held)
+        started = controllers.Controllers(order, folder, held)
+        order, own = started.order, started.processes
         token_home = folder / controllers.TOKEN_FOLDER
     await _open_relays(order, folder)
     reconciler = _start_init(order, folder, held)
-    pids = {name: child.pid for name, child in own.items()}
-    record = Record(
-        order.name, order.url, order.openflow, token_home, os.getpid(), os.geteuid(), pids
-    )
-    hand_over(record.write())
+    record = Record(order.name, order.url, order.openflow, token_home, os.getpid(), os.geteuid())
+
+    def publish() -> None:
+        pids = {name: child.pid for name, child in own.items()}
+        hand_over(record._replace(processes=pids).write())
+
+    def restart() -> None:
+        started.restart()
+        (folder / registry.FAILED).unlink(missing_ok=True)
+        publish()
+
+    if own:
+        loop.add_signal_handler(registry.RESTART, restart)
+    publish()
     print(flush=True)
 
     def hear_starter() -> None:
