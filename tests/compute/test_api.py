@@ -150,3 +150,60 @@ def test_what_we_do_not_support_is_refused_in_words(nova):
 )
 def test_the_same_token_rules(nova, method, path, headers, status):
     assert nova.call(method, path, headers={"X-Auth-Token": None} | headers).status == status
+
+
+@pytest.mark.parametrize(
+    ("header", "served"),
+    [
+        ("volume 3.0, compute 2.47", "2.47"),
+        ("compute 2.47,volume 3.0", "2.47"),
+        ("image 2.9 ,, Compute\t2.20 , compute 2.30", "2.30"),
+        ("volume 3.0, compute latest", "2.61"),
+        ("volume 3.0, image 2.9", "2.5"),
+    ],
+)
+def test_the_version_header_may_name_several_services(nova, header, served):
+    headers = {"OpenStack-API-Version": header, "X-OpenStack-Nova-API-Version": "2.5"}
+    reply = nova.call("GET", "flavors", headers=headers)
+    assert (reply.status, reply.headers["OpenStack-API-Version"]) == (200, f"compute {served}")
+
+
+@pytest.fixture(scope="module")
+def two_of_each(nova):
+    for name in ("paged-a", "paged-b"):
+        nova.boot(name)
+        nova.api.post("/v1/apply", [ours("Image", name, driver="namespace")])
+        nova.ok("POST", "flavors", {"flavor": {"name": name, "ram": 64, "vcpus": 1, "disk": 1}})
+        nova.ok("POST", "os-keypairs", {"keypair": {"name": name, "public_key": KEY}})
+        nova.ok("POST", "/volume/v3/volumes", {"volume": {"name": name, "size": 1}})
+
+
+@pytest.mark.usefixtures("two_of_each")
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [
+        ("servers?name=%5Epaged-.%2B&", "servers"),
+        ("servers/detail?name=paged&", "servers"),
+        ("flavors?", "flavors"),
+        ("flavors/detail?", "flavors"),
+        ("os-keypairs?", "keypairs"),
+        ("/volume/v3/volumes/detail?", "volumes"),
+        ("/network/v2.0/networks?", "networks"),
+        ("/image/v2/images?", "images"),
+    ],
+)
+def test_links_lead_through_a_list_that_is_cut_at_its_limit(nova, path, kind):
+    def ids(page):
+        return [one.get("id") or one["keypair"]["name"] for one in page[kind]]
+
+    whole, seen, following = nova.ok("GET", path), [], f"{path}limit=1"
+    assert list(whole) == [kind]
+    while following:
+        page = nova.ok("GET", following)
+        seen += ids(page)
+        links = {one["rel"]: one["href"] for one in page.get(f"{kind}_links", ())}
+        following = links.get("next", "").removeprefix(nova.api.url)
+        if "next" in page:
+            following = f"/image{page['next']}"
+    assert len(seen) > 1
+    assert seen == ids(whole)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 from msgspec import Meta, Struct, json
@@ -59,10 +59,7 @@ def is_ours(path: str) -> bool:
 
 
 def version(request: Request) -> int:
-    service, _, text = request.headers.get("OpenStack-API-Version", "").strip().partition(" ")
-    if service.lower() != "compute":
-        text = request.headers.get("X-OpenStack-Nova-API-Version", f"2.{OLDEST}")
-    if (text := text.strip()) == "latest":
+    if (text := _asked_version(request)).lower() == "latest":
         return NEWEST
     if not (found := re.fullmatch(r"([0-9]{1,4})\.([0-9]{1,4})", text)):
         raise InvalidError(f"the microversion {shown(text)} is not of the form 2.N")
@@ -71,6 +68,16 @@ def version(request: Request) -> int:
             406, f"Version {text} is not supported. Minimum is 2.{OLDEST}, maximum 2.{NEWEST}."
         )
     return int(found[2])
+
+
+def _asked_version(request: Request) -> str:
+    """The header may name several services, and may be repeated. Compute's last entry counts."""
+    for entry in reversed(request.headers.get("OpenStack-API-Version", "").split(",")):
+        service, *words = entry.split() or [""]
+        if service.lower() == "compute":
+            return " ".join(words)
+    older: str = request.headers.get("X-OpenStack-Nova-API-Version", f"2.{OLDEST}")
+    return older.rpartition(",")[2].strip()
 
 
 def version_headers(request: Request) -> list[tuple[str, str]]:
@@ -139,6 +146,21 @@ def page(query: Page, found: Iterable[R], identify: Callable[[R], str]) -> list[
             raise InvalidError(f"marker {shown(query.marker)} not found")
         listed = listed[ids.index(query.marker) + 1 :]
     return listed[: query.limit or None]
+
+
+def next_query(request: Request, query: Page, ids: Sequence[str]) -> str:
+    """The query string of the next page. As in Nova, every full page has one, even the last."""
+    if not ids or len(ids) != query.limit:
+        return ""
+    kept = [(name, value) for name, value in request.GET.items() if name != "marker"]
+    return urlencode([*kept, ("marker", ids[-1])])
+
+
+def page_links(request: Request, query: Page, collection: str, ids: Sequence[str]) -> Json:
+    """The `COLLECTION_links` member of a list that was cut at its limit."""
+    if not (following := next_query(request, query, ids)):
+        return {}
+    return {f"{collection}_links": [{"rel": "next", "href": f"{request.path_url}?{following}"}]}
 
 
 def not_found(kind: type[Resource], known_as: str) -> NotFoundError:

@@ -63,12 +63,12 @@ def flavor_with_id(view: View, known_as: str) -> Flavor:
 
 @routes.get(FLAVORS)
 def list_flavors(plane: ControlPlane, query: FlavorQuery, request: Request) -> Json:
-    return {"flavors": [_brief(request, flavor) for flavor in _listed(plane.cluster, query)]}
+    return _listed(plane.cluster, query, request, _brief)
 
 
 @routes.get(f"{FLAVORS}/detail")
 def list_details(plane: ControlPlane, query: FlavorQuery, request: Request) -> Json:
-    return {"flavors": [_detail(request, flavor) for flavor in _listed(plane.cluster, query)]}
+    return _listed(plane.cluster, query, request, _detail)
 
 
 @routes.get(f"{FLAVORS}/{{id}}")
@@ -150,14 +150,18 @@ def _change_specs(
     plane.revisions.write(edit)
 
 
-def _listed(view: View, query: FlavorQuery) -> list[Flavor]:
+def _listed(
+    view: View, query: FlavorQuery, request: Request, show: Callable[[Request, Flavor], Json]
+) -> Json:
     found = (
         flavor
         for flavor in sorted(flavors(view).values(), key=lambda flavor: flavor.id)
         if flavor.spec.ram >= query.min_ram and flavor.spec.disk >= query.min_disk
     )
     private = query.is_public.lower() in ("false", "0", "no")
-    return calls.page(query, () if private else found, lambda flavor: flavor.id)
+    listed = calls.page(query, () if private else found, lambda flavor: flavor.id)
+    links = calls.page_links(request, query, "flavors", [flavor.id for flavor in listed])
+    return {"flavors": [show(request, flavor) for flavor in listed], **links}
 
 
 def _brief(request: Request, flavor: Flavor) -> Json:

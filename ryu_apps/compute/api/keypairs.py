@@ -37,7 +37,8 @@ class Create(Body, frozen=True):
 @routes.get(KEYPAIRS)
 def list_keypairs(plane: ControlPlane, query: Page, request: Request) -> Json:
     found = calls.page(query, by_name(plane.cluster.find(every(KeyPair))), lambda pair: pair.name)
-    return {"keypairs": [_shown(request, pair) for pair in found]}
+    links = calls.page_links(request, query, "keypairs", [pair.name for pair in found])
+    return {"keypairs": [_shown(request, pair) for pair in found], **links}
 
 
 @routes.get(f"{KEYPAIRS}/{{name}}")

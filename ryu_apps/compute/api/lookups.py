@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from msgspec import field
+from webob import Request
 
 from ryu_apps.api.resources import by_name
 from ryu_apps.api.routes import Routes
+from ryu_apps.compute.api import calls
 from ryu_apps.compute.api.calls import IMAGE, NETWORK, PROJECT, Json, Page, not_found, page
 from ryu_apps.compute.resources.flavors import Image, images
 from ryu_apps.control.plane import ControlPlane
@@ -35,11 +37,15 @@ class NetworkQuery(Named, frozen=True):
 
 
 @routes.get(f"{IMAGE}/images")
-def list_images(plane: ControlPlane, query: ImageQuery) -> Json:
+def list_images(plane: ControlPlane, query: ImageQuery, request: Request) -> Json:
     found = (
         () if query.os_hidden else by_name(filter(query.matches, images(plane.cluster).values()))
     )
-    return {"images": [_image(one) for one in page(query, found, lambda one: one.name)]}
+    listed = page(query, found, lambda one: one.name)
+    # Glance names the next page in a member of its own, by a path below the service's root.
+    following = calls.next_query(request, query, [one.name for one in listed])
+    links = {"next": f"/v2/images?{following}"} if following else {}
+    return {"images": [_image(one) for one in listed], **links}
 
 
 @routes.get(f"{IMAGE}/images/{{name}}")
@@ -50,13 +56,15 @@ def get_image(plane: ControlPlane, name: str) -> Json:
 
 
 @routes.get(f"{NETWORK}/networks")
-def list_networks(plane: ControlPlane, query: NetworkQuery) -> Json:
+def list_networks(plane: ControlPlane, query: NetworkQuery, request: Request) -> Json:
     found = by_name(
         switch
         for switch in plane.cluster.find(every(LogicalSwitch))
         if query.matches(switch) and query.external in (None, switch.spec.external)
     )
-    return {"networks": [_network(one) for one in page(query, found, lambda one: one.name)]}
+    listed = page(query, found, lambda one: one.name)
+    links = calls.page_links(request, query, "networks", [one.name for one in listed])
+    return {"networks": [_network(one) for one in listed], **links}
 
 
 @routes.get(f"{NETWORK}/networks/{{name}}")

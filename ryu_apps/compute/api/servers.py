@@ -56,13 +56,17 @@ def create(plane: ControlPlane, request: Request, body: Create) -> Response:
 
 @routes.get(SERVERS)
 def list_servers(plane: ControlPlane, query: ServerQuery, request: Request) -> Json:
-    return {"servers": paced(map(partial(views.brief, request), search(plane.cluster, query)))}
+    found = search(plane.cluster, query)
+    links = calls.page_links(request, query, "servers", [server.id for server in found])
+    return {"servers": paced(map(partial(views.brief, request), found)), **links}
 
 
 @routes.get(f"{SERVERS}/detail")
 def list_details(plane: ControlPlane, query: ServerQuery, request: Request) -> Json:
-    found = current(plane.cluster, search(plane.cluster, query))
-    return {"servers": paced(views.detail(plane.cluster, request, server) for server in found)}
+    found = search(plane.cluster, query)
+    links = calls.page_links(request, query, "servers", [server.id for server in found])
+    details = map(partial(views.detail, plane.cluster, request), current(plane.cluster, found))
+    return {"servers": paced(details), **links}
 
 
 @routes.get(f"{SERVERS}/{{id}}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from msgspec import field
-from webob import Response
+from webob import Request, Response
 
 from ryu_apps.api.resources import by_name
 from ryu_apps.api.routes import Routes
@@ -47,11 +47,12 @@ def new_volume(view: View, name: str, size: int, image: str) -> Volume:
 
 @routes.get(VOLUMES)
 @routes.get(f"{VOLUMES}/detail")
-def list_volumes(plane: ControlPlane, query: VolumeQuery) -> Json:
+def list_volumes(plane: ControlPlane, query: VolumeQuery, request: Request) -> Json:
     volumes = plane.cluster.find(every(Volume))
     found = by_name(volume for volume in volumes if query.name in ("", volume.display_name))
     listed = calls.page(query, found, lambda volume: volume.id)
-    return {"volumes": [_shown(plane.cluster, volume) for volume in listed]}
+    links = calls.page_links(request, query, "volumes", [volume.id for volume in listed])
+    return {"volumes": [_shown(plane.cluster, volume) for volume in listed], **links}
 
 
 @routes.get(f"{VOLUMES}/{{id}}")
