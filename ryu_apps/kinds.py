@@ -19,6 +19,7 @@ from ryu_apps.sources.admission import (
     network_policies,
     nodes,
     pods,
+    routes,
     services,
 )
 from ryu_apps.sources.admission.write import Group, Handler
@@ -34,6 +35,7 @@ GROUPS: tuple[Group, ...] = (
     workloads.GROUP,
     pods.GROUP,
     services.GROUP,
+    routes.GROUP,
     network_policies.GROUP,
     firewalls.GROUP,
     logical.GROUP,

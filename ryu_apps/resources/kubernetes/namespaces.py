@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT, names_openshift
 from ryu_apps.state.resource import Index, Lookup, Resource
 
 DEFAULT_NAMESPACE = "default"
@@ -21,3 +22,5 @@ class Namespace(Resource, frozen=True):
         yield from super().lookups()
         for label in self.metadata.labels.items():
             yield NAMESPACES_LABELLED(*label)
+        if names_openshift(self.metadata.labels.items()):
+            yield SIGNS_OF_OPENSHIFT()

@@ -12,6 +12,7 @@ from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector, check_selector
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT, names_openshift
 from ryu_apps.state.resource import Index, Lookup, Resource, StrictValue, Value
 
 Direction = Literal["Ingress", "Egress"]
@@ -102,6 +103,17 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
             yield POLICIES_NEEDING(self.namespace)
         if "Egress" in self.directions:
             yield RESTRICTING_EGRESS()
+        if names_openshift(self._namespace_labels()):
+            yield SIGNS_OF_OPENSHIFT()
+
+    def _namespace_labels(self) -> Iterator[tuple[str, str]]:
+        """The labels that its peers ask of namespaces."""
+        for direction in PEERS_FIELD:
+            for peer in (peer for rule in self.rules(direction) for peer in rule.peers):
+                if selector := peer.namespace_selector:
+                    yield from selector.match_labels.items()
+                    for one in selector.match_expressions:
+                        yield from ((one.key, value) for value in one.values or ("",))
 
 
 PEERS_FIELD: dict[Direction, str] = {"Ingress": "from", "Egress": "to"}

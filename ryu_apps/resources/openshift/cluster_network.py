@@ -11,6 +11,7 @@ from msgspec import field
 from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.implied import implied
+from ryu_apps.resources.platform import PLATFORM_ANNOTATION, PLATFORMS
 from ryu_apps.state.addresses import contains, ip_number, ip_text, network
 from ryu_apps.state.cluster import View
 from ryu_apps.state.pools import host_numbers
@@ -129,6 +130,9 @@ def tidy_cluster_network(document: dict[str, Any], notices: list[str]) -> None:
 
 
 def check_cluster_network(cluster: ClusterNetwork) -> None:
+    platform = cluster.metadata.annotations.get(PLATFORM_ANNOTATION, PLATFORMS[0])
+    where = f"metadata.annotations.{PLATFORM_ANNOTATION}"
+    fields.expect(platform in PLATFORMS, where, " or ".join(PLATFORMS), platform)
     fields.at_most("clusterNetworks", cluster.cluster_networks, MAX_RANGES)
     fields.subnet("serviceNetwork", cluster.service_network)
     ranges = {"serviceNetwork": cluster.service_network}

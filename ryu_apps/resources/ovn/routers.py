@@ -38,7 +38,7 @@ class RouterPort(StrictValue, frozen=True):
         return (self.ip, self.ip6) if self.ip6 else (self.ip,)
 
 
-class Route(StrictValue, frozen=True):
+class StaticRoute(StrictValue, frozen=True):
     prefix: str
     next_hop: str
     """An address on one of the router's switches."""
@@ -54,7 +54,7 @@ class Nat(StrictValue, frozen=True):
 
 class LogicalRouterSpec(StrictValue, frozen=True):
     ports: tuple[RouterPort, ...] = ()
-    routes: tuple[Route, ...] = ()
+    routes: tuple[StaticRoute, ...] = ()
     node: str = ""
     """Makes it a gateway router, which runs on this node alone. Otherwise it runs on every node."""
     nat: tuple[Nat, ...] = ()
@@ -164,10 +164,10 @@ def _check_port(field: str, port: RouterPort) -> RouterPort:
     return replace(port, ip6=ip6, mac=port.mac.lower())
 
 
-def _check_route(field: str, route: Route) -> Route:
+def _check_route(field: str, route: StaticRoute) -> StaticRoute:
     prefix, hop = fields.prefix(f"{field}.prefix", route.prefix), route.next_hop
     if is_ipv6(prefix):
         hop = fields.address6(f"{field}.nextHop", hop)
     else:
         fields.address(f"{field}.nextHop", hop)
-    return Route(prefix=prefix, next_hop=hop)
+    return StaticRoute(prefix=prefix, next_hop=hop)

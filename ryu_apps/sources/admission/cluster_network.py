@@ -15,6 +15,7 @@ from ryu_apps.resources.openshift.cluster_network import (
     tidy_cluster_network,
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.resources.platform import PLATFORM_ANNOTATION
 from ryu_apps.sources.admission.write import Group, Handler, Write, in_use
 from ryu_apps.state.addresses import contains
 from ryu_apps.state.resource import Resource, every, without_annotation
@@ -76,7 +77,7 @@ GROUP = Group(
             ClusterNetwork,
             tidy=tidy_cluster_network,
             check=check_cluster_network,
-            annotations=(IMPLIED_ANNOTATION, LEFT_OUT_ANNOTATION),
+            annotations=(IMPLIED_ANNOTATION, LEFT_OUT_ANNOTATION, PLATFORM_ANNOTATION),
             delete=delete,
         ),
     ),
