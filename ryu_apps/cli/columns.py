@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 Cell = Callable[[Any], object]
 Columns = dict[str, Cell]
@@ -53,6 +53,19 @@ def _endpoints(subsets: list[dict[str, Any]]) -> list[str]:
         for address in subset.get("addresses", ())
         for port in subset.get("ports", ())
     ]
+
+
+def _slice_endpoints(listing: dict[str, Any]) -> list[str]:
+    return [
+        one["addresses"][0] + ("" if one.get("conditions", {}).get("ready", True) else "(unready)")
+        for one in listing.get("endpoints", ())
+    ]
+
+
+def _external_addresses(service: dict[str, Any]) -> list[str]:
+    points = _at("status.loadBalancer.ingress", default=())(service)
+    balanced = [one.get("ip") or one.get("hostname", "") for one in cast(Any, points)]
+    return [*balanced, *service.get("spec", {}).get("externalIPs", ())]
 
 
 def _firewall_rule(rule: dict[str, Any]) -> str:
@@ -139,6 +152,13 @@ _COLUMNS: dict[str, Columns] = {
         "cluster-ip": _at("spec.clusterIP"),
         "ports": _at("spec.ports", _each(_service_port)),
         "selector": _at("spec.selector", _labels),
+        "external-ip": _external_addresses,
+    },
+    "endpointslices": {
+        **_NAMESPACED,
+        "service": _at("metadata.labels", lambda labels: labels.get("kubernetes.io/service-name")),
+        "ports": _at("ports", _each(_at("port"))),
+        "endpoints": _slice_endpoints,
     },
     "endpoints": {**_NAMESPACED, "endpoints": _at("subsets", _endpoints)},
     "networkpolicies": {

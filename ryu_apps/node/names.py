@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ryu_apps.intent.services import backends, selected_pods
+from ryu_apps.intent.services import backends, endpoints_of
 from ryu_apps.resources.external_hosts import HOSTS_NAMED, ExternalHost
 from ryu_apps.resources.kubernetes.pods import Pod
-from ryu_apps.resources.kubernetes.services import Endpoints, Service
+from ryu_apps.resources.kubernetes.services import Service
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import AT_ADDRESS
@@ -89,21 +89,15 @@ def _ports(view: View, service: Service, prefix: list[str]) -> Iterator[DnsRecor
         else:
             hosts = {address: host for host, address in _members(view, service)}
             for address, number in backends(view, service, port):
-                yield DnsRecord("SRV", f"0 100 {number} {hosts[address]}.{name}")
+                if address in hosts:
+                    yield DnsRecord("SRV", f"0 100 {number} {hosts[address]}.{name}")
 
 
 def _members(view: View, service: Service) -> Iterator[tuple[str, str]]:
-    """The host name and address of each backend."""
-    for pod in selected_pods(view, service):
-        named = pod.spec.subdomain == service.name and pod.spec.hostname
-        yield named or pod.name.replace(".", "-"), pod.ip
-    if not service.spec.selector and (
-        endpoints := view.get(Endpoints, service.name, service.namespace)
-    ):
-        for subset in endpoints.subsets:
-            yield from (
-                (one.hostname or one.ip.replace(".", "-"), one.ip) for one in subset.addresses
-            )
+    """The host name and address of each ready backend."""
+    for endpoint in endpoints_of(view, service):
+        if endpoint.ready:
+            yield endpoint.hostname or endpoint.ip.replace(".", "-"), endpoint.ip
 
 
 def _reverse(view: View, address: str) -> Iterator[DnsRecord]:

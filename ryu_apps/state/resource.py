@@ -68,6 +68,8 @@ class Metadata(Value, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    deletion_timestamp: str = ""
+    """Set while the resource is terminating. Only a pod's has an effect."""
 
 
 class Resource(Value, frozen=True, tag=True, tag_field="kind"):

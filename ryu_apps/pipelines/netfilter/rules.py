@@ -11,8 +11,9 @@ from ryu_apps.intent.services import Backend, backends
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Element, Set, joined
 from ryu_apps.pipelines.netfilter.skeleton import MAX_BACKENDS, picker, recorder
+from ryu_apps.resources.kubernetes.endpoints import Endpoints, EndpointSlice
 from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
-from ryu_apps.resources.kubernetes.services import Endpoints, Service
+from ryu_apps.resources.kubernetes.services import Service
 from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import CLAIMING, NetNamespace
@@ -42,7 +43,7 @@ def node_elements(site: Site) -> Output:
 def concerns(view: View, changes: Sequence[Change]) -> bool:
     """Whether changes need a node's agent, where that node has never had one."""
     for key, old, new in changes:
-        if key.kind in (Service.__name__, Endpoints.__name__):
+        if key.kind in (Service.__name__, Endpoints.__name__, EndpointSlice.__name__):
             return True
         for service in view.find(every(Service, key.namespace)) if key.kind == "Pod" else ():
             wanted = service.spec.selector.items()

@@ -37,6 +37,7 @@ _MANY_FLUSHES = 8
 _TENANT_KINDS = {"Namespace", "NetNamespace"}
 _EVERY_NODE_KINDS = {
     "ClusterNetwork", "HostSubnet", "Service", "Endpoints", "EgressNetworkPolicy", "ExternalHost",
+    "EndpointSlice",
 }
 
 

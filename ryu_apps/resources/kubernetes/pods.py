@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
@@ -34,6 +35,8 @@ ON_PORT: Index[Pod] = Index()
 """(node, name of the OVS port)"""
 WITH_DECLARED_MAC: Index[Pod] = Index("mac")
 """(MAC)"""
+WITH_HOST_PORTS: Index[Pod] = Index()
+"""(node)"""
 DISPLACED: Index[Pod] = Index()
 """(): the pods that have an invented address in place of the one that the input gave."""
 
@@ -50,6 +53,8 @@ class ContainerPort(Value, frozen=True):
     container_port: int
     name: str = ""
     protocol: Protocol = "TCP"
+    host_port: int = 0
+    host_ip: str = field(name="hostIP", default="")
 
 
 class Container(Value, frozen=True):
@@ -69,8 +74,15 @@ class PodSpec(Value, frozen=True):
     init_containers: tuple[Container, ...] = ()
 
 
+class PodCondition(Value, frozen=True):
+    type: str
+    status: str = "Unknown"
+
+
 class PodStatus(Value, frozen=True):
     phase: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    """Only `Ready` is kept."""
     pod_ip: str = field(name="podIP", default="")
     """For a `hostNetwork` pod, its node's address; for a finished one, empty."""
     host_ip: str = field(name="hostIP", default="")
@@ -120,6 +132,17 @@ class Pod(Resource, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def ready(self) -> bool:
+        """Whether it passes its readiness checks. A pod whose status does not say is taken to."""
+        if conditions := self.status.conditions:
+            return any(one.type == "Ready" and one.status.lower() == "true" for one in conditions)
+        return self.status.phase in ("", "Running")
+
+    @property
+    def terminating(self) -> bool:
+        return bool(self.metadata.deletion_timestamp)
+
+    @property
     def needs_port(self) -> bool:
         return not self.spec.host_network and not self.finished
 
@@ -147,7 +170,12 @@ class Pod(Resource, frozen=True):
             for label, value in self.metadata.labels.items():
                 yield PODS_LABELLED(namespace, label, value)
                 yield PODS_LABELLED("", label, value)
-            yield from [PODS_SERVING(port.name) for port in self.ports if port.name]
+            for port in self.ports:
+                if port.name:
+                    yield PODS_SERVING(port.name)
+                if port.host_port:
+                    yield WITH_HOST_PORTS(node)
+                    yield WITH_HOST_PORTS("")
             if MAC_ANNOTATION in self.metadata.annotations:
                 yield WITH_DECLARED_MAC(status.mac)
             if status.reported_ip:
@@ -177,11 +205,15 @@ def check_pod_name(field: str, name: str) -> None:
         fields.dns_name(field, name)
 
 
-def check_pod(pod: Pod) -> None:
+def check_pod(pod: Pod) -> Pod:
     check_template("", pod.metadata, pod.spec)
     for name, address in (("podIP", pod.ip), ("reportedIP", pod.status.reported_ip)):
         if address and not is_ipv6(address):
             fields.expect(fields.is_address(address), f"status.{name}", "an IP address", address)
+    if not pod.status.conditions:
+        return pod
+    ready = PodCondition(type="Ready", status=str(pod.ready))
+    return replace(pod, status=replace(pod.status, conditions=(ready,)))
 
 
 def check_template(prefix: str, metadata: Metadata, spec: PodSpec) -> None:
@@ -205,6 +237,8 @@ def check_template(prefix: str, metadata: Metadata, spec: PodSpec) -> None:
                 fields.port(f"{field}.containerPort", port.container_port)
                 if port.name:
                     fields.port(f"{field}.name", port.name)
+                if port.host_port:
+                    fields.port(f"{field}.hostPort", port.host_port)
 
 
 def check_port_name(field: str, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Service and Endpoints."""
+"""Service: the addresses and ports at which a set of backends answers."""
 
 from __future__ import annotations
 
@@ -14,11 +14,23 @@ from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import AT_ADDRESS, Index, Lookup, Resource, Value
 
 HEADLESS = "None"
+NODE_PORTS = range(30000, 32768)
+"""Those that are handed out. A Service may ask for any other, as its cluster may allow it."""
+WITH_NODE_PORTS = ("NodePort", "LoadBalancer")
+MAX_AFFINITY_SECONDS = 86400
+MAX_EXTERNAL_ADDRESSES = 256
+MAX_SOURCE_RANGES = 4096
+SOURCE_RANGES_ANNOTATION = "service.beta.kubernetes.io/load-balancer-source-ranges"
+_POLICIES = ("externalTrafficPolicy", "internalTrafficPolicy")
+
+TrafficPolicy = Literal["Cluster", "Local"]
 
 ON_NODE_PORT: Index[Service] = Index("node-port")
 """(port)"""
 WITHOUT_SELECTOR: Index[Service] = Index()
 """(): the Services whose backends are listed in Endpoints."""
+AT_EXTERNAL_ADDRESS: Index[Service] = Index()
+"""(address): by external IP or load balancer address. With no address, all that have one."""
 
 
 class ServicePort(Value, frozen=True):
@@ -46,6 +58,33 @@ class ServiceSpec(Value, frozen=True):
     session_affinity: Literal["None", "ClientIP"] = "None"
     session_affinity_config: SessionAffinityConfig = SessionAffinityConfig()
     external_name: str = ""
+    external_ips: tuple[str, ...] = field(name="externalIPs", default=())
+    external_traffic_policy: TrafficPolicy = "Cluster"
+    internal_traffic_policy: TrafficPolicy = "Cluster"
+    load_balancer_source_ranges: tuple[str, ...] = ()
+    allocate_load_balancer_node_ports: bool = True
+    publish_not_ready_addresses: bool = False
+
+    @property
+    def allocates_node_ports(self) -> bool:
+        if self.type == "LoadBalancer":
+            return self.allocate_load_balancer_node_ports
+        return self.type == "NodePort"
+
+
+class LoadBalancerIngress(Value, frozen=True):
+    ip: str = ""
+    hostname: str = ""
+    ip_mode: Literal["VIP", "Proxy"] = "VIP"
+    """A `Proxy` sends to node ports or pods, so no packet for its address reaches a node."""
+
+
+class LoadBalancerStatus(Value, frozen=True):
+    ingress: tuple[LoadBalancerIngress, ...] = ()
+
+
+class ServiceStatus(Value, frozen=True):
+    load_balancer: LoadBalancerStatus = LoadBalancerStatus()
 
 
 class Service(Resource, frozen=True):
@@ -53,11 +92,32 @@ class Service(Resource, frozen=True):
     namespaced: ClassVar[bool] = True
 
     spec: ServiceSpec = field(default_factory=ServiceSpec)
+    status: ServiceStatus = ServiceStatus()
 
     @property
     def ip(self) -> str:
         """The virtual address; empty for a headless or ExternalName Service."""
         return "" if self.spec.cluster_ip == HEADLESS else self.spec.cluster_ip
+
+    @property
+    def external_ips(self) -> list[str]:
+        """Those of `spec.externalIPs` that are IPv4."""
+        return [address for address in self.spec.external_ips if not is_ipv6(address)]
+
+    @property
+    def load_balancer_ips(self) -> list[str]:
+        """The IPv4 addresses that its load balancer hands on to the nodes unchanged."""
+        points = self.status.load_balancer.ingress if self.spec.type == "LoadBalancer" else ()
+        return [one.ip for one in points if one.ip and one.ip_mode == "VIP" and not is_ipv6(one.ip)]
+
+    @property
+    def source_ranges(self) -> list[str]:
+        """The CIDRs, of either family, that its load balancer admits. With none it admits all."""
+        if self.spec.type != "LoadBalancer":
+            return []
+        annotated = self.metadata.annotations.get(SOURCE_RANGES_ANNOTATION, "").strip()
+        given = self.spec.load_balancer_source_ranges or (annotated.split(",") if annotated else ())
+        return [cidr.strip() for cidr in given]
 
     def identifiers(self) -> Iterator[Lookup[Any]]:
         yield from (ON_NODE_PORT(port.node_port) for port in self.spec.ports if port.node_port)
@@ -69,45 +129,17 @@ class Service(Resource, frozen=True):
         yield from self.identifiers()
         if not self.spec.selector:
             yield WITHOUT_SELECTOR()
-
-
-class EndpointAddress(Value, frozen=True):
-    ip: str
-    hostname: str = ""
-
-
-class EndpointPort(Value, frozen=True):
-    port: int
-    name: str = ""
-    protocol: Protocol = "TCP"
-
-
-class EndpointSubset(Value, frozen=True):
-    addresses: tuple[EndpointAddress, ...] = ()
-    ports: tuple[EndpointPort, ...] = ()
-
-
-class Endpoints(Resource, frozen=True):
-    """The backends of the Service of the same name. As in Kubernetes, a selector overrules it."""
-
-    plural: ClassVar[str] = "endpoints"
-    namespaced: ClassVar[bool] = True
-
-    subsets: tuple[EndpointSubset, ...] = ()
-
-
-NODE_PORTS = range(30000, 32768)
-MAX_AFFINITY_SECONDS = 86400
-WITH_NODE_PORTS = ("NodePort", "LoadBalancer")
-_NOT_IMPLEMENTED = ("externalIPs", "loadBalancerSourceRanges")
-_POLICIES = ("externalTrafficPolicy", "internalTrafficPolicy")
+        if addresses := {*self.external_ips, *self.load_balancer_ips}:
+            yield AT_EXTERNAL_ADDRESS()
+            yield from map(AT_EXTERNAL_ADDRESS, addresses)
 
 
 def tidy_service(document: dict[str, Any], notices: list[str]) -> None:
     if isinstance(spec := document.get("spec"), dict):
-        asked = [key for key in _NOT_IMPLEMENTED if spec.get(key)]
-        asked += [key for key in _POLICIES if spec.get(key) == "Local"]
-        notices += (f"spec.{key}: not implemented; passed over" for key in asked)
+        # Charts render a policy that nobody chose as empty text.
+        document["spec"] = {k: v for k, v in spec.items() if v != "" or k not in _POLICIES}
+        if spec.get("trafficDistribution"):
+            notices.append("spec.trafficDistribution: not implemented; passed over")
 
 
 def check_service(service: Service) -> None:
@@ -133,6 +165,38 @@ def check_service(service: Service) -> None:
     fields.distinct("spec.ports", (f"{port.protocol} {port.port}" for port in spec.ports))
     opened = (f"{port.protocol} nodePort {port.node_port}" for port in spec.ports if port.node_port)
     fields.distinct("spec.ports", opened)
+    _check_external_addresses(service)
+
+
+def _check_external_addresses(service: Service) -> None:
+    external_ips, points = service.spec.external_ips, service.status.load_balancer.ingress
+    fields.at_most("spec.externalIPs", external_ips, MAX_EXTERNAL_ADDRESSES)
+    for index, address in enumerate(external_ips):
+        check_address(f"spec.externalIPs[{index}]", address)
+    fields.at_most("status.loadBalancer.ingress", points, MAX_EXTERNAL_ADDRESSES)
+    for index, point in enumerate(points):
+        # Desktop clusters report 127.0.0.1, which is valid and never translated.
+        valid = not point.ip or fields.is_address(point.ip) or _is_address6(point.ip)
+        fields.expect(valid, f"status.loadBalancer.ingress[{index}].ip", "an IP address", point.ip)
+    field = "spec.loadBalancerSourceRanges"
+    if not service.spec.load_balancer_source_ranges:
+        field = f"metadata.annotations.{SOURCE_RANGES_ANNOTATION}"
+    fields.at_most(field, service.source_ranges, MAX_SOURCE_RANGES)
+    for index, cidr in enumerate(service.source_ranges):
+        wanted = "a CIDR such as 198.51.100.0/24"
+        fields.expect(fields.ip_version(cidr), f"{field}[{index}]", wanted, cidr)
+
+
+def check_address(field: str, text: str) -> None:
+    """Check a host's address of either family."""
+    if is_ipv6(text):
+        fields.address6(field, text)
+    else:
+        fields.address(field, text)
+
+
+def _is_address6(text: str) -> bool:
+    return is_ipv6(text) and "/" not in text
 
 
 def _check_port(field: str, port: ServicePort, service_type: str) -> None:
@@ -144,18 +208,4 @@ def _check_port(field: str, port: ServicePort, service_type: str) -> None:
     if port.node_port:
         if service_type not in WITH_NODE_PORTS:
             raise FieldError(f"{field}.nodePort", f"needs type NodePort, not {service_type}")
-        fields.within(f"{field}.nodePort", port.node_port, NODE_PORTS[0], NODE_PORTS[-1])
-
-
-def check_endpoints(endpoints: Endpoints) -> None:
-    for number, subset in enumerate(endpoints.subsets):
-        for index, address in enumerate(subset.addresses):
-            field = f"subsets[{number}].addresses[{index}]"
-            fields.address(f"{field}.ip", address.ip)
-            if address.hostname:
-                fields.dns_label(f"{field}.hostname", address.hostname)
-        for index, port in enumerate(subset.ports):
-            field = f"subsets[{number}].ports[{index}]"
-            fields.port(f"{field}.port", port.port)
-            if port.name:
-                fields.dns_label(f"{field}.name", port.name)
+        fields.port(f"{field}.nodePort", port.node_port)

@@ -85,7 +85,8 @@ def _evict(write: Write, name: str) -> None:
         if _is_daemon(pod):
             write.remove(pod)
         else:
-            spec, status = replace(pod.spec, node_name=""), PodStatus(phase=pod.status.phase)
+            spec = replace(pod.spec, node_name="")
+            status = PodStatus(phase=pod.status.phase, conditions=pod.status.conditions)
             write.give_again([replace(pod, spec=spec, status=status)])
             write.notice("moved from nodes that are gone", pod.key)
     for port in draft.find(PORTS_ON(name)):

@@ -54,7 +54,10 @@ def _keeping(write: Write, pod: Pod) -> Pod:
     invented: tuple[str, ...] = () if declared or was_declared else ("nodeName",)
     if not pod.needs_port:
         address = host.host_ip if host and not pod.finished else ""
-        status = PodStatus(phase=pod.status.phase, pod_ip=address, invented=invented)
+        status = PodStatus(
+            phase=pod.status.phase, conditions=pod.status.conditions, pod_ip=address,
+            invented=invented,
+        )  # fmt: skip
         return replace(pod, spec=spec, status=status)
     address = next((a for a in (real, pod.ip, old.ip if old else "") if _usable(host, a)), "")
     if real and real != address and not pod.status.reported_ip:
@@ -68,7 +71,7 @@ def _keeping(write: Write, pod: Pod) -> Pod:
         port = old.status.port
     status = PodStatus(
         phase=pod.status.phase, pod_ip=address, mac=mac, port=port, invented=invented,
-        reported_ip="" if real == address else real,
+        reported_ip="" if real == address else real, conditions=pod.status.conditions,
     )  # fmt: skip
     return replace(pod, spec=spec, status=status)
 

@@ -1,4 +1,4 @@
-"""Admits Services, which get an address and node ports, and Endpoints."""
+"""Admits Services, which get an address and node ports, and the lists of their endpoints."""
 
 from __future__ import annotations
 
@@ -6,15 +6,21 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ryu_apps.intent.frontends import is_external
 from ryu_apps.resources import fields
+from ryu_apps.resources.kubernetes.endpoints import (
+    Endpoints,
+    EndpointSlice,
+    Listing,
+    check_endpoints,
+    check_slice,
+    tidy_slice,
+)
 from ryu_apps.resources.kubernetes.services import (
     NODE_PORTS,
     ON_NODE_PORT,
-    WITH_NODE_PORTS,
-    Endpoints,
     Service,
     ServicePort,
-    check_endpoints,
     check_service,
     tidy_service,
 )
@@ -27,12 +33,14 @@ from ryu_apps.state.resource import AT_ADDRESS, every
 def admit(write: Write) -> None:
     draft = write.draft
     if write.network_changed:
-        write.give_again([*draft.find(every(Service)), *draft.find(every(Endpoints))])
+        for kind in (Service, Endpoints, EndpointSlice):
+            write.give_again(draft.find(every(kind)))
     if write.given(Service):
         _admit_services(write)
-    for endpoints in write.given(Endpoints):
-        _check_targets(write, endpoints)
-        draft.put(endpoints)
+    listings: list[Listing] = [*write.given(Endpoints), *write.given(EndpointSlice)]
+    for listing in listings:
+        _check_targets(write, listing)
+        draft.put(listing)
 
 
 def _admit_services(write: Write) -> None:
@@ -44,6 +52,7 @@ def _admit_services(write: Write) -> None:
         for index, port in enumerate(service.spec.ports):
             if number := port.node_port:
                 write.claim(service, f"spec.ports[{index}].nodePort", number, ON_NODE_PORT(number))
+        _note_oddities(write, service)
         draft.put(service)
     # The first address is by custom the Kubernetes API's, which a later write may bring.
     numbers = host_numbers(write.network.service_network)
@@ -70,7 +79,7 @@ def _keeping(write: Write, service: Service) -> Service:
         what = f"given other addresses, as their clusterIP is not in {cluster.service_network}"
         write.notice(what, service.key)
     ports = spec.ports
-    if old and spec.type in WITH_NODE_PORTS:
+    if old and spec.allocates_node_ports:
         ports = tuple(_keeping_node_ports(ports, old.spec.ports))
     return replace(service, spec=replace(spec, cluster_ip=address, ports=ports))
 
@@ -100,7 +109,7 @@ def _complete(
         spec = replace(spec, cluster_ip=address)
         write.draft.put(replace(service, spec=spec))
     for index, port in enumerate(spec.ports):
-        if spec.type in WITH_NODE_PORTS and not port.node_port:
+        if spec.allocates_node_ports and not port.node_port:
             if not (number := next(node_ports, None)):
                 problem = f"all from {NODE_PORTS[0]} to {NODE_PORTS[-1]} are in use"
                 raise write.conflict(service, f"spec.ports[{index}].nodePort: {problem}")
@@ -109,27 +118,45 @@ def _complete(
             write.draft.put(replace(service, spec=spec))
 
 
-def _check_targets(write: Write, endpoints: Endpoints) -> None:
+def _note_oddities(write: Write, service: Service) -> None:
     cluster = write.network
-    for number, subset in enumerate(endpoints.subsets):
-        tunnels = {port.port for port in subset.ports if port.protocol == "UDP"}
+    if any(port.node_port and port.node_port not in NODE_PORTS for port in service.spec.ports):
+        usual = f"{NODE_PORTS[0]}-{NODE_PORTS[-1]}"
+        what = f"given a nodePort outside {usual}, which a cluster's --service-node-port-range"
+        write.notice(f"{what} must allow", service.key)
+    for address in (*service.external_ips, *service.load_balancer_ips):
+        if not is_external(cluster, address):
+            what = "not served at an external address that is a pod's, a Service's or no host's"
+            write.notice(what, f"{service.key} ({address})")
+
+
+def _check_targets(write: Write, listing: Listing) -> None:
+    cluster = write.network
+    for group in listing.groups():
+        tunnels = {port.port for port in group.ports if port.protocol == "UDP"}
         tunnels &= cluster.tunnel_ports
-        for index, address in enumerate(subset.addresses):
-            field = f"subsets[{number}].addresses[{index}].ip: {address.ip}"
-            if contains(cluster.service_network, address.ip):
-                block = f"the service range {cluster.service_network} of {cluster.key}"
-                raise write.invalid(endpoints, f"{field} lies in {block}")
-            if tunnels and not cluster.is_for_pods(address.ip):
+        for address in (endpoint.ip for endpoint in group.endpoints if endpoint.ip):
+            if tunnels and not cluster.is_for_pods(address):
                 problem = f"is no pod's, and UDP {min(tunnels)} there could forge tunnel packets"
-                raise write.invalid(endpoints, f"{field} {problem}")
+                raise write.invalid(listing, f"the endpoint {address} {problem}")
+            if contains(cluster.service_network, address):
+                block = f"the service range {cluster.service_network} of {cluster.key}"
+                what = f"calls are refused to endpoints that lie in {block}"
+                write.notice(what, f"{listing.key} ({address})")
 
 
 GROUP = Group(
     admit,
     (
         Handler(
-            Service, ("svc",), tidy=tidy_service, check=check_service, check_name=fields.dns_label
+            Service,
+            ("svc",),
+            tidy=tidy_service,
+            check=check_service,
+            check_name=fields.dns_label,
+            reads_status=True,
         ),
         Handler(Endpoints, ("ep",), check=check_endpoints),
+        Handler(EndpointSlice, tidy=tidy_slice, check=check_slice),
     ),
 )

@@ -70,7 +70,7 @@ def test_a_clash_names_both_sides(clash, message):
         (service("s", {"port": 65536}), "spec.ports[0].port"),
         (service("s", {"port": 80, "targetPort": "80"}), "spec.ports[0].targetPort"),
         (service("s", {"port": 80, "nodePort": 30000}), "needs type NodePort"),
-        (service("s", {"port": 80, "nodePort": 4789}, type="NodePort"), "from 30000 to 32767"),
+        (service("s", {"port": 80, "nodePort": 65536}, type="NodePort"), "from 1 to 65535"),
         (service("s", {"port": 80, "name": "a"}, {"port": 80, "name": "b"}), '"TCP 80" is given'),
         (service("s", {"port": 80}, {"port": 81}), "spec.ports[0].name: missing"),
         (service("s", clusterIP="None", type="NodePort"), "cannot be headless"),
@@ -81,7 +81,6 @@ def test_a_clash_names_both_sides(clash, message):
         (endpoints("127.0.0.1"), "is loopback"),
         (endpoints("169.254.1.1"), "is link-local"),
         (endpoints("224.0.0.1"), "is multicast"),
-        (endpoints("172.30.0.9"), "lies in the service range"),
         (endpoints("192.0.2.1 . 80"), "expected an IPv4 address"),
         (endpoints("192.0.2.1", 0), "subsets[0].ports[0].port"),
     ],
@@ -112,5 +111,5 @@ def test_a_host_network_pod_is_no_backend_on_a_tunnel_port():
 
 
 def test_what_we_do_not_implement_gets_a_notice():
-    state = State(service("s", externalIPs=["192.0.2.1"], externalTrafficPolicy="Local"))
-    assert state.notices.count("not implemented") == 2
+    state = State(service("s", trafficDistribution="PreferClose"))
+    assert "spec.trafficDistribution: not implemented" in state.notices
