@@ -24,7 +24,7 @@ from benchmarks.clusters import (
 from benchmarks.commands import ryushift
 from benchmarks.rig import NODE, SPARE_PORT, rig
 from benchmarks.sides import BrInt
-from benchmarks.workload import NEW_ACL, PER_SWITCH, SPARE, Workload, logical_port
+from benchmarks.workload import PER_SWITCH, Workload, logical_port, new_acl, new_host
 from tests.support.controller import Controller
 from tests.support.manifests import namespace, network, node
 
@@ -193,8 +193,8 @@ def logical(size: int) -> Iterator[Call]:
         for path in ("logicalports", "logical-flows", "port-bindings", "datapath-bindings"):
             yield call.get(f"/v1/{path}", is_linear=True)
         yield call.get(f"/v1/nodes/{NODE}/flows", bridge="br-int", is_linear=True)
-        yield from call.add(logical_port(SPARE), f"logicalports/{SPARE.name}")
-        yield from call.add(NEW_ACL, "acls/wide")
+        yield from call.add(logical_port(new_host(0), port=SPARE_PORT), "logicalports/new-0")
+        yield from call.add(new_acl(0), "acls/wide-0")
         yield call.run("lflows", is_linear=True)
 
 

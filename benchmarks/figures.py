@@ -13,6 +13,7 @@ from typing import NamedTuple
 _ROW = "  {:<58} {:>5} {:>10} {:>10} {:>10}  {}"
 _PER_SECOND = {"s": 1, "ms": 1000, "x": 1, "MB": 1}
 
+PAUSE_SECONDS = 0.05
 HEADING = _ROW.format("", "runs", "median", "p99", "target", "").rstrip()
 
 
@@ -58,6 +59,12 @@ def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def after_pause(work: Callable[[], object]) -> float:
+    """Time a change as a user makes it: after an idle moment, with the CPU's caches cold."""
+    time.sleep(PAUSE_SECONDS)
+    return seconds(work)
 
 
 def sampled(

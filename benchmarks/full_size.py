@@ -80,10 +80,12 @@ def measure() -> Iterator[Figure | str]:
         yield f"    no switch disconnected; node-1 holds {rig.flow_count()} flows"
         yield from write_figures("add a pod", [rig.add_pod(number) for number in range(RUNS)], 10)
 
-        nodes = [rig.add_and_remove(node(NODES + 1), "nodes") for _ in range(RUNS)]
+        nodes = [rig.add_and_remove(node(NODES + 1 + n), "nodes") for n in range(RUNS)]
         yield from write_figures("add a node, confirmed everywhere", nodes, 100)
-        watcher = pod("monitoring", "second", f"node-{NODES}", "watcher")
-        named = [rig.add_and_remove(watcher, "pods") for _ in range(RUNS)]
+        watchers = (
+            pod("monitoring", f"new-{n}", f"node-{NODES - n}", "watcher") for n in range(RUNS)
+        )
+        named = [rig.add_and_remove(one, "pods") for one in watchers]
         yield from write_figures(
             "add a pod that every policy names, confirmed everywhere", named, 100
         )

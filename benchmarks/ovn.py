@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,18 +15,18 @@ from tests.support.ovn import Ovn
 
 RUNS, LOADS = 100, 3
 TARGETS = {
-    100: {Row.PORT: 2},
+    100: {Row.PORT: 2, Row.ACL: 2, Row.LOAD: 2, Row.FIRST_PING: 2},
     10_000: {
-        Row.PORT: 100,
-        Row.ACL: 50,
-        Row.LOAD: 5,
-        Row.RESTART: 2,
-        Row.FLOWS: 2,
-        Row.MEMORY: 5,
+        Row.PORT: 20,
+        Row.ACL: 80,
+        Row.LOAD: 12,
+        Row.RESTART: 4,
+        Row.FLOWS: 5,
+        Row.MEMORY: 8,
         Row.TRACE: 2,
         Row.TRACE_ANEW: 2,
         Row.FIRST_PING: 1,
-        Row.LEARNING: 2,
+        Row.LEARNING: 3,
     },
 }
 """By the number of ports: how many times better br-int is to be."""
@@ -35,8 +36,9 @@ HEADING = _LINE.format("", "OVN", "br-int", "br0", "ratio", "target", "").rstrip
 _MORE_IS_BETTER = (Row.HELD_10, Row.HELD_64, Row.LEARNED, Row.LEARNING)
 _TERMS = """\
 Cells are the median and, after the slash, the 99th percentile. The ratio is how many times better
-br-int's median is than OVN's. Newer releases of OVN are faster, above all at adding a port.
+br-int's median is than OVN's.
 
+- Each port and ACL is new to the process, and is added after a pause of 50 ms.
 - Each side programs one real Open vSwitch, and its clock stops when that switch has the flows.
 - Ours includes HTTP and a commit that SQLite syncs to disk. OVN's databases write without a sync.
 - OVN is driven through ovn-nbctl and ovn-trace as daemons. Its load is one OVSDB transaction,
@@ -60,17 +62,19 @@ class Comparison(NamedTuple):
     def ratio(self) -> float:
         medians = statistics.median(self.theirs), statistics.median(self.ours)
         more, less = medians[::-1] if self.row in _MORE_IS_BETTER else medians
-        return more / less if less else float("inf")
+        return more / less if less else math.nan
 
     @property
     def missed(self) -> bool:
-        return self.target is not None and self.ratio < self.target
+        return self.target is not None and not self.ratio >= self.target
 
     def __str__(self) -> str:
         verdict = (self.target, "MISSED" if self.missed else "met") if self.target else ("", "")
         cells = map(self._cell, (self.theirs, self.ours, self.br0))
         title = f"{self.row.title} ({self.row.unit})"
-        return _LINE.format(title, *cells, f"{self.ratio:.2f}", *verdict).rstrip()
+        return _LINE.format(
+            title, *cells, "" if math.isnan(self.ratio) else f"{self.ratio:.2f}", *verdict
+        ).rstrip()
 
     def _cell(self, samples: Sequence[float]) -> str:
         if not samples:

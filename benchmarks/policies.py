@@ -13,13 +13,16 @@ RUNS = 200
 
 def measure() -> Iterator[Figure]:
     # All its targets are on the connected node, and its peers on another.
-    wide = policy("ns-0", "wide", {"tier": "web"}, [peer("ns-50", tier="web")])
+    peers = [peer("ns-50", tier="web")]
+    wide, *others = (
+        policy("ns-0", f"wide-{n}", {"tier": "web"}, peers, 1024 + n) for n in range(RUNS + 1)
+    )
     with rig(cluster(10_000, 100)) as running:
         before = running.flow_count()
         running.api.apply(wide)
         flows = running.flow_count() - before
-        running.api.delete("/v1/networkpolicies/ns-0/wide", wait=True)
-        timings = [running.add_and_remove(wide, "networkpolicies") for _ in range(RUNS)]
+        running.api.delete("/v1/networkpolicies/ns-0/wide-0", wait=True)
+        timings = [running.add_and_remove(one, "networkpolicies") for one in others]
         yield from write_figures(
             f"a policy of 100 targets and 100 peers ({flows} flows)", timings, 15
         )

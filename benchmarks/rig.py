@@ -6,10 +6,13 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from ipaddress import ip_network
+from itertools import cycle
 from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, as_list, pod
-from benchmarks.figures import Figure, seconds
+from benchmarks.figures import Figure, after_pause
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from tests.support.controller import Controller
 
@@ -33,7 +36,7 @@ class Rig:
     def add_and_remove(self, manifest: Manifest, plural: str) -> Timing:
         """The time until the switch has confirmed a new resource, which is then deleted."""
         committing, replies = self._commit_seconds(), []
-        total = seconds(lambda: replies.append(self.api.apply(manifest)))
+        total = after_pause(lambda: replies.append(self.api.apply(manifest)))
         commit = self._commit_seconds() - committing
         if not replies[0]["changed"] or any(one["node"] == NODE for one in replies[0]["pending"]):
             raise AssertionError(f"the change did not reach the switch: {replies[0]}")
@@ -43,7 +46,16 @@ class Rig:
         return Timing(total, commit)
 
     def add_pod(self, number: int) -> Timing:
-        return self.add_and_remove(pod("ns-0", f"new-{number}", NODE, "app-0", SPARE_PORT), "pods")
+        """With a new name and label, and a new address for as long as the subnet has one."""
+        made = pod("ns-0", f"new-{number}", NODE, "app-0", SPARE_PORT)
+        made["metadata"]["labels"]["serial"] = str(number)
+        return self.add_and_remove(made | {"status": {"podIP": next(self._addresses)}}, "pods")
+
+    @cached_property
+    def _addresses(self) -> Iterator[str]:
+        used = {one["status"].get("podIP") for one in self.api.get("/v1/pods")["items"]}
+        subnet = ip_network(self.api.get(f"/v1/hostsubnets/{NODE}")["subnet"])
+        return cycle([one for one in map(str, list(subnet.hosts())[1:]) if one not in used])
 
     def _commit_seconds(self) -> float:
         metrics = self.api.request("GET", "/metrics")

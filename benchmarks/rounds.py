@@ -26,6 +26,7 @@ class Row(Enum):
     TRACE = "trace a packet", "ms"
     TRACE_ANEW = "  between two ports that no trace has met", "ms"
     FIRST_PING = "first ping through an unresolved hop, one way", "ms"
+    LOST_PINGS = "  first pings", "lost"
     HELD_10 = "of 10 held packets", "arrive"
     HELD_64 = "of 64 held packets", "arrive"
     LEARNED = f"of {REPLIES:,} unpaced ARP replies", "learned"
@@ -66,9 +67,13 @@ def _neighbours(side: Side, pings: int) -> Samples:
         times = [neighbours.first_ping() for _ in range(pings)]
         held = {Row.HELD_10: [neighbours.held(10)], Row.HELD_64: [neighbours.held(64)]}
         bursts = [neighbours.learned(REPLIES) for _ in range(BURSTS)]
-    lost_is_never = [float("inf") if one is None else one for one in times]
+    arrived = [one for one in times if one is not None]
+    if len(arrived) <= len(times) / 2 or not all(learned for learned, _ in bursts):
+        name = type(side).__name__
+        raise AssertionError(f"{name} lost most first pings, or learned nothing: mend the rig")
     return {
-        Row.FIRST_PING: lost_is_never,
+        Row.FIRST_PING: arrived,
+        Row.LOST_PINGS: [len(times) - len(arrived)],
         **held,
         Row.LEARNED: [min(learned for learned, _ in bursts)],
         Row.LEARNING: [learned / took for learned, took in bursts],

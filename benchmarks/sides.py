@@ -6,19 +6,19 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import count
 
-from benchmarks.clusters import Manifest, as_list
-from benchmarks.figures import megabytes, seconds
+from benchmarks.clusters import Manifest, as_list, pod
+from benchmarks.figures import after_pause, megabytes, seconds
 from benchmarks.rig import NODE, SPARE_PORT
 from benchmarks.workload import (
     GATEWAY,
-    NEW_ACL,
-    NEW_POLICY,
-    SPARE,
     Host,
     Workload,
     logical_port,
-    pod_for,
+    new_acl,
+    new_host,
+    new_policy,
 )
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.resources.ovn.acls import ACL
@@ -39,6 +39,7 @@ class Side(ExitStack, ABC):
     def __init__(self, workload: Workload) -> None:
         super().__init__()
         self.workload = workload
+        self._numbers = count()
 
     def __enter__(self) -> Side:
         super().__enter__()
@@ -57,7 +58,7 @@ class Side(ExitStack, ABC):
 
     @abstractmethod
     def add_port(self) -> float:
-        """This and `add_acl` undo their change afterwards."""
+        """This and `add_acl` make a change that is new to the process, and undo it afterwards."""
 
     @abstractmethod
     def add_acl(self) -> float: ...
@@ -103,13 +104,15 @@ class BrInt(Side):
         return seconds(lambda: self._await(self.api.apply(text, timeout=PATIENCE)["revision"]))
 
     def add_port(self, meanwhile: Callable[[], object] = lambda: None) -> float:
-        return self._add(*self.spare(), meanwhile)
+        return self._add(*self.spare(next(self._numbers)), meanwhile)
 
-    def spare(self) -> tuple[Manifest, str]:
-        return logical_port(SPARE), f"logicalports/{SPARE.name}"
+    def spare(self, number: int) -> tuple[Manifest, str]:
+        one = new_host(number)
+        return logical_port(one, port=SPARE_PORT), f"logicalports/{one.name}"
 
     def add_acl(self) -> float:
-        return self._add(NEW_ACL, "acls/wide")
+        number = next(self._numbers)
+        return self._add(new_acl(number), f"acls/wide-{number}")
 
     def restart(self) -> float:
         revision = self.api.get("/healthz")["revision"]
@@ -132,7 +135,7 @@ class BrInt(Side):
         self, manifest: Manifest, path: str, meanwhile: Callable[[], object] = lambda: None
     ) -> float:
         replies = []
-        took = seconds(lambda: replies.append(self.api.apply(manifest)))
+        took = after_pause(lambda: replies.append(self.api.apply(manifest)))
         if not replies[0]["changed"] or any(one["node"] == NODE for one in replies[0]["pending"]):
             raise AssertionError(f"the change did not reach the switch: {replies[0]}")
         meanwhile()
@@ -158,11 +161,14 @@ class Br0(BrInt):
     def manifests(self) -> str:
         return as_list(self.workload.pod_manifests())
 
-    def spare(self) -> tuple[Manifest, str]:
-        return pod_for(SPARE), f"pods/ns-0/{SPARE.name}"
+    def spare(self, number: int) -> tuple[Manifest, str]:
+        made = pod("ns-0", f"new-{number}", NODE, f"new-{number}", SPARE_PORT)
+        made["status"] = {"podIP": f"10.128.1.{1 + number % 250}"}
+        return made, f"pods/ns-0/new-{number}"
 
     def add_acl(self) -> float:
-        return self._add(NEW_POLICY, "networkpolicies/ns-0/wide")
+        number = next(self._numbers)
+        return self._add(new_policy(number), f"networkpolicies/ns-0/wide-{number}")
 
     def name_of(self, one: Host) -> str:
         return f"ns-{one.switch}/{one.name}"
@@ -191,13 +197,16 @@ class RealOvn(Side):
         return took
 
     def add_port(self) -> float:
-        addresses = SPARE.name, f"{SPARE.mac} {SPARE.ip}"
-        change = ["lsp-add", "ls0", SPARE.name, "--", "lsp-set-addresses", *addresses]
+        one = new_host(next(self._numbers))
+        self.switch.vsctl("set", "Interface", SPARE_PORT, f"external_ids:iface-id={one.name}")
+        addresses = one.name, f"{one.mac} {one.ip}"
+        change = ["lsp-add", "ls0", one.name, "--", "lsp-set-addresses", *addresses]
         change += ["--", "lsp-set-port-security", *addresses]
-        return self._add(change, ["lsp-del", SPARE.name])
+        return self._add(change, ["lsp-del", one.name])
 
     def add_acl(self) -> float:
-        (spec,) = (new.spec for *_, new in drafted(self._cluster, NEW_ACL) if isinstance(new, ACL))
+        changes = drafted(self._cluster, new_acl(next(self._numbers)))
+        (spec,) = (new.spec for *_, new in changes if isinstance(new, ACL))
         rule = [spec.port_group, spec.direction, str(spec.priority), acl_match(spec)]
         return self._add(["acl-add", *rule, acl_action(spec)], ["acl-del", *rule])
 
@@ -224,7 +233,7 @@ class RealOvn(Side):
         return list(map(self.ovn.pid, SERVING))
 
     def _add(self, change: list[str], undo: list[str]) -> float:
-        took = seconds(lambda: self.ovn.nbctl("--wait=hv", *change))
+        took = after_pause(lambda: self.ovn.nbctl("--wait=hv", *change))
         self.ovn.nbctl("--wait=hv", *undo)
         self.ovn.nbctl("--wait=hv", "sync")
         return took

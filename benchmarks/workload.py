@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, peer, pod, policy
-from benchmarks.rig import NODE, SPARE_PORT
+from benchmarks.rig import NODE
 from ryu_apps.state.addresses import derived_mac
 from tests.support import logical
 from tests.support.manifests import resource
@@ -42,20 +42,29 @@ def host(number: int) -> Host:
     return Host(f"p{number}", switch, f"{_prefix(switch)}.{index + 2}")
 
 
-SPARE = Host(SPARE_PORT, 0, "10.0.1.1")
 GATEWAY = Host("router", 0, "10.0.0.1")
-NEW_ACL = logical.acl(
-    "wide", "targets", "to-lport", "allow",
-    ipVersion=4, protocol="TCP", source={"portGroups": ["peers"]}, ports=[{"port": 80}],
-)  # fmt: skip
-NEW_POLICY = policy(
-    "ns-0", "wide", {"target": "yes"}, [{**peer("", peer="yes"), "namespaceSelector": {}}]
-)
+
+
+def new_host(number: int) -> Host:
+    """A host of the first switch, with a name and an address that no other number has."""
+    return Host(f"new-{number}", 0, f"10.0.{1 + number // 250}.{1 + number % 250}")
+
+
+def new_acl(number: int) -> Manifest:
+    match = {"source": {"portGroups": ["peers"]}, "ports": [{"port": 1024 + number}]}
+    return logical.acl(
+        f"wide-{number}", "targets", "to-lport", "allow", ipVersion=4, protocol="TCP", **match
+    )
+
+
+def new_policy(number: int) -> Manifest:
+    peers = [{**peer("", peer="yes"), "namespaceSelector": {}}]
+    return policy("ns-0", f"wide-{number}", {"target": "yes"}, peers, 1024 + number)
 
 
 def logical_port(one: Host, **spec: object) -> Manifest:
     addresses = {"ip": one.ip, "mac": one.mac, "port": one.name}
-    return logical.port(one.name, f"ls{one.switch}", one.node, **addresses, **spec)
+    return logical.port(one.name, f"ls{one.switch}", one.node, **addresses | spec)
 
 
 def pod_for(one: Host) -> Manifest:

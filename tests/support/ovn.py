@@ -16,7 +16,6 @@ from ryu_apps.state.cluster import View
 from tests.support.ovn_rows import northbound_rows
 
 PROGRAMS = ("ovn-northd", "ovn-controller", "ovn-nbctl", "ovn-sbctl", "ovn-trace")
-SCHEMAS = Path("/usr/share/ovn")
 SERVING = ("nb", "sb", "northd", "controller")
 
 _KEEPER = 'read -r _; kill -KILL $(cat *.pid); rm -rf "$OVN_RUNDIR"'
@@ -29,6 +28,11 @@ def require() -> None:
             f"{missing[0]} is not installed; on Debian or Ubuntu: sudo apt install ovn-central"
             " ovn-host"
         )
+
+
+def schemas() -> Path:
+    """The folder of the schemas that belong to the OVN on PATH."""
+    return Path(shutil.which("ovn-northd", path=_SEARCH)).resolve().parents[1] / "share/ovn"
 
 
 class Ovn:
@@ -48,7 +52,7 @@ class Ovn:
 
     def __enter__(self) -> Ovn:
         for name, remote in (("nb", self._nb), ("sb", self._sb)):
-            self._run("ovsdb-tool", "create", f"{name}.db", f"{SCHEMAS}/ovn-{name}.ovsschema")
+            self._run("ovsdb-tool", "create", f"{name}.db", f"{schemas()}/ovn-{name}.ovsschema")
             self._start(name, "ovsdb-server", f"--remote=p{remote}", f"{name}.db")
         self._start("northd", "ovn-northd", f"--ovnnb-db={self._nb}", f"--ovnsb-db={self._sb}")
         self._start("nbctl", "ovn-nbctl", f"--db={self._nb}")
