@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
-import pwd
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ryu_apps import settings
+
+if TYPE_CHECKING:
+    import pwd
 
 
 def calling_user() -> pwd.struct_passwd | None:
     """The user behind `sudo`, or None when nobody is."""
-    if os.geteuid() == 0 and (uid := os.environ.get("SUDO_UID")):
+    if (uid := os.environ.get("SUDO_UID")) and os.geteuid() == 0:
+        import pwd  # which Windows lacks, and `reach -f` runs there
+
         return pwd.getpwuid(int(uid))
     return None
 

@@ -1,9 +1,8 @@
-"""Tunes Python's garbage collector for a large cluster."""
+"""Fits the process to a large cluster: its garbage collector, and its limit on open files."""
 
 from __future__ import annotations
 
 import gc
-import resource
 
 
 def tune_collector() -> None:
@@ -13,5 +12,7 @@ def tune_collector() -> None:
 
 def raise_file_limit() -> None:
     """Lift the soft limit on open files, often 1,024: each switch, agent and client takes one."""
+    import resource  # which Windows lacks, and `reach -f` runs there
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

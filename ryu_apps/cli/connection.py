@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ryu_apps import settings
-from ryu_apps.api.client import Client
 from ryu_apps.cli.output import print_notices, progress
 from ryu_apps.errors import UnavailableError
 from ryu_apps.home import home, known_token
-from ryu_apps.lab.registry import all_running, running
 
 if TYPE_CHECKING:
+    from ryu_apps.api.client import Client
     from ryu_apps.state.cluster import Cluster
 
 DEFAULT_URL = "http://127.0.0.1:8080"
@@ -23,6 +22,10 @@ _ADVICE = (
 
 def connect() -> Client:
     """The controller at RYUSHIFT_URL, else the running lab's, else the one at the default URL."""
+    # Commands on files need neither: the one is slow to import, and the other needs Unix.
+    from ryu_apps.api.client import Client
+    from ryu_apps.lab.registry import all_running, running
+
     if url := settings.URL.text.rstrip("/"):
         lab = next((lab for lab in all_running() if url in (lab.url, *lab.url.split(","))), None)
     else:
