@@ -161,6 +161,7 @@ def _files(paths: Iterable[Any]) -> bytes:
     from ryu_apps.sources.manifests.reader import sources  # the model is slow to import
 
     files = [
-        {"name": one.name, "data": b64encode(one.data).decode()} for one in sources(list(paths))
+        {"name": one.name, "data": b64encode(one.data).decode(), "optional": one.optional}
+        for one in sources(list(paths))
     ]
     return json.dumps({"files": files}).encode()

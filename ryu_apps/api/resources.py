@@ -39,6 +39,8 @@ class ApplyQuery(WriteQuery, frozen=True):
 class File(Document, frozen=True):
     name: str
     data: bytes
+    optional: bool = False
+    """Pass it over if it is no manifest, as for a file that was found in a folder."""
 
 
 class Files(Document, frozen=True):
@@ -69,7 +71,7 @@ def apply(plane: ControlPlane, query: ApplyQuery, request: Request) -> Response:
         if all(not file.data or file.data.isspace() for file in files):
             raise InvalidError("there is nothing to apply: the input is empty")
         manifests = read(
-            [Source(file.name, file.data) for file in files],
+            [Source(file.name, file.data, file.optional) for file in files],
             skip_unsupported=query.skip_unsupported,
             namespace=query.namespace or DEFAULT_NAMESPACE,
         )

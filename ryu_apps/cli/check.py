@@ -22,16 +22,21 @@ def check(files: tuple[str, ...], more: tuple[str, ...], inputs: Inputs, output:
     """
     from ryu_apps.intent.differences_from_3_11 import review
     from ryu_apps.kinds import KINDS
+    from ryu_apps.resources.kubernetes.pods import Pod
+    from ryu_apps.resources.kubernetes.workloads import workload_of
     from ryu_apps.resources.openshift.cluster_network import cluster_network
     from ryu_apps.state.resource import every
 
     if not (files := files + more):
         raise click.UsageError("Give at least one FILE.")
-    cluster, notices, _ = inputs.load(files, quiet=True)
+    cluster, notices, manifests = inputs.load(files, quiet=True, need_workload=False)
     with progress("Checking"):
         notices = list(dict.fromkeys([*notices, *review(cluster)]))
     mode = cluster_network(cluster).mode.short
     counts = {name: count for name, kind in KINDS.items() if (count := cluster.count(every(kind)))}
+    if manifests.idle:
+        pods = cluster.find(every(Pod))
+        counts["Pod"] -= sum(workload_of(cluster, pod) in manifests.idle for pod in pods)
     if output == "json":
         print_json({"mode": mode, "resources": counts, "notices": notices})
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +10,7 @@ import click
 
 from ryu_apps.cli.options import namespace_option, skip_unsupported_option
 from ryu_apps.cli.output import print_notices, progress
+from ryu_apps.errors import InvalidError
 from ryu_apps.sources.manifests.options import DEFAULTS, Rendering
 
 if TYPE_CHECKING:
@@ -32,21 +33,28 @@ class Inputs(NamedTuple):
     pod_cidrs: tuple[str, ...] = ()
 
     def read(self, files: Sequence[str]) -> Manifests:
-        """The resources in some files, each valid in itself."""
+        """The resources in some files, each valid in itself, with a pod for every workload."""
         from ryu_apps.sources.manifests.reader import read, sources
+        from ryu_apps.sources.simulator.idle import woken
 
-        return read(
+        manifests = read(
             sources(files, self.rendering),
             skip_unsupported=self.skip_unsupported,
             namespace=self.rendering.namespace,
+            parameters=self.rendering.parameters,
         )
+        return woken(manifests)
 
-    def load(self, files: Sequence[str], *, quiet: bool = False) -> Loaded:
+    def load(
+        self, files: Sequence[str], *, quiet: bool = False, need_workload: bool = True
+    ) -> Loaded:
         """The cluster that some files describe. Its notices are printed, unless `quiet`."""
         from ryu_apps.sources.admission.admit import admitted
 
         with progress("Reading the manifests", files):
             manifests = self.read(files)
+            manifests.notices.extend(self._unused_options(manifests))
+            _refuse_empty(files, manifests, need_workload=need_workload)
             cluster, notices = admitted(manifests)
         if not quiet:
             print_notices(notices)
@@ -66,6 +74,40 @@ class Inputs(NamedTuple):
         """Raise a usage error if an option about files was given, and no file was."""
         if not files and (self.rendering != DEFAULTS or self.pod_cidrs):
             raise click.UsageError("-n, --exclude, --values, --param and --pod-cidr need -f FILE")
+
+    def _unused_options(self, manifests: Manifests) -> Iterator[str]:
+        """Notices of options that had no effect. A misspelt parameter is an error."""
+        from ryu_apps.resources.fields import suggestion
+
+        known = manifests.parameters
+        for name in (name for name, _ in self.rendering.parameters if name not in known):
+            if known:
+                hint = suggestion(name, known) or f"; they are {', '.join(dict.fromkeys(known))}"
+                raise InvalidError(f"--param {name}: no Template has this parameter{hint}")
+            yield f"--param {name} has no effect, as no Template in the input has parameters"
+        renderers = (place.source.renderer for place in manifests.places.values())
+        if self.rendering.values and "helm" not in renderers:
+            yield "--values has no effect, as the input has no Helm chart"
+
+
+def _refuse_empty(files: Sequence[str], manifests: Manifests, *, need_workload: bool) -> None:
+    """Refuse input about which there is nothing to say, and name what it has instead."""
+    from ryu_apps.resources.kubernetes.pods import Pod
+    from ryu_apps.resources.kubernetes.workloads import Workload
+
+    resources = manifests.resources
+    ends = (
+        isinstance(one, Pod | Workload) or key.kind in ("LogicalPort", "Server")
+        for key, one in resources.items()
+    )
+    if any(ends) if need_workload else resources:
+        return
+    lack = "no workload" if need_workload else "no resource that concerns the network"
+    kinds = ", ".join(sorted({key.kind for key in resources}))
+    problem = f"{', '.join('stdin' if file == '-' else file for file in files)}: {lack}"
+    if kinds:
+        problem += f", only {kinds}; add the pods or Deployments with another -f FILE"
+    raise InvalidError("\n  ".join([problem, *manifests.notices]))
 
 
 def _parameters(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:

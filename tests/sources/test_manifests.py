@@ -206,11 +206,13 @@ def test_bytes_that_are_not_text_are_refused():
 @pytest.mark.parametrize(
     ("version", "kind"),
     [
-        ("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy"),
+        ("security.istio.io/v1", "AuthorizationPolicy"),
+        ("networking.istio.io/v1", "Sidecar"),
+        ("policy.linkerd.io/v1beta3", "Server"),
         ("projectcalico.org/v3", "NetworkPolicy"),
         ("crd.projectcalico.org/v1", "GlobalNetworkPolicy"),
         ("cilium.io/v2", "CiliumNetworkPolicy"),
-        ("k8s.ovn.org/v1", "EgressFirewall"),
+        ("networking.k8s.aws/v1alpha1", "ClusterNetworkPolicy"),
     ],
 )
 def test_a_foreign_policy_is_an_error_unless_skipped(version, kind):
@@ -277,7 +279,7 @@ def test_a_folder_gives_its_manifests_in_order(tmp_path):
     (tmp_path / "values.yaml").write_text("replicas: 3")
     found = read(sources([tmp_path]))
     assert [key.name for key in found.resources] == ["z", "b"]
-    assert found.notices == [f"{tmp_path}/values.yaml: passed over; not a manifest: it has no kind"]
+    assert found.notices == [f"passed over 1 file that is no manifest: {tmp_path}/values.yaml"]
 
 
 def test_a_dash_is_standard_input(monkeypatch):

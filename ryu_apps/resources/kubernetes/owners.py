@@ -29,7 +29,17 @@ def owner_keys(resource: Resource) -> list[Key]:
 
 
 def is_replica(resource: Resource) -> bool:
-    """Whether it is a pod named as we name a workload's: `OWNER-0`, `OWNER-1` and so on."""
+    """Whether it is a pod named as we name a workload's: `OWNER-0`, `OWNER-1` and so on.
+
+    Where another has that name, the owner's kind goes before the number: `web-cronjob-0`.
+    """
     stem, _, number = resource.name.rpartition("-")
     owners = resource.metadata.owner_references
-    return resource.key.kind == "Pod" and number.isdigit() and [stem] == [o.name for o in owners]
+    if resource.key.kind != "Pod" or not number.isdigit() or len(owners) != 1:
+        return False
+    return stem in replica_stems(owners[0].kind, owners[0].name)
+
+
+def replica_stems(kind: str, name: str) -> tuple[str, str]:
+    """What the names of a workload's pods may begin with, the usual one first."""
+    return name, f"{name}-{kind.lower()}"

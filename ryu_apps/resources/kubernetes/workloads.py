@@ -46,8 +46,13 @@ class ControllerSpec(Value, frozen=True):
     selector: dict[str, str] = {}
 
 
+class Ordinals(Value, frozen=True):
+    start: int = 0
+
+
 class StatefulSetSpec(ReplicatedSpec, frozen=True):
     service_name: str = ""
+    ordinals: Ordinals = Ordinals()
 
 
 class DaemonSetSpec(Value, frozen=True):
@@ -58,6 +63,8 @@ class DaemonSetSpec(Value, frozen=True):
 class JobSpec(Value, frozen=True):
     template: PodTemplate
     parallelism: int = 1
+    manual_selector: bool = False
+    """Whether Kubernetes leaves its pods' labels as they are written."""
     selector: Selector | None = None
 
 
@@ -183,7 +190,9 @@ def check_workload(workload: Workload) -> None:
         check_selector(f"{field}.selector", spec.selector)
     elif spec.selector:
         fields.labels(f"{field}.selector", spec.selector)
-    if isinstance(workload, StatefulSet) and workload.spec.service_name:
-        fields.dns_label("spec.serviceName", workload.spec.service_name)
+    if isinstance(workload, StatefulSet):
+        fields.within("spec.ordinals.start", workload.spec.ordinals.start, 0, (1 << 31) - 1)
+        if workload.spec.service_name:
+            fields.dns_label("spec.serviceName", workload.spec.service_name)
     metadata.check(f"{field}.template.metadata", spec.template.metadata, POD_ANNOTATIONS)
     check_template(f"{field}.template.", spec.template.metadata, spec.template.spec)

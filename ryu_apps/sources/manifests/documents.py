@@ -23,7 +23,7 @@ MAX_ALIASED = 1_000_000
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "map", "seq")}
-_TEXT_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
+_TEXT_TAGS = {"!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "binary", "timestamp"))}
 
 
 class Document(NamedTuple):
@@ -108,7 +108,8 @@ class _YamlReader:
                     if not isinstance(mapping, dict):
                         raise self._error(event, "only mappings can be merged with <<")
                     merged = mapping | merged
-            elif key in own:
+            # Charts often repeat a label, which is harmless while its value is the same.
+            elif key in own and (depth == 1 or own[key] != value or key in ("apiVersion", "kind")):
                 hint = '; is a "---" missing?' if key in ("apiVersion", "kind") else ""
                 raise self._error(event, f'the key "{key}" is given twice{hint}')
             else:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ryu_apps.resources import fields
 from ryu_apps.resources.kubernetes.nodes import Node
-from ryu_apps.resources.kubernetes.owners import is_replica, owner_keys
+from ryu_apps.resources.kubernetes.owners import is_replica, owner_keys, replica_stems
 from ryu_apps.resources.kubernetes.pods import Pod, check_pod_name
 from ryu_apps.resources.kubernetes.workloads import (
     MAX_PODS,
@@ -19,6 +19,7 @@ from ryu_apps.resources.kubernetes.workloads import (
     Deployment,
     DeploymentConfig,
     Job,
+    JobSpec,
     ReplicaSet,
     ReplicationController,
     StatefulSet,
@@ -40,6 +41,7 @@ from ryu_apps.state.resource import (
 
 POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
+JOB_NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 
 SHORT_NAMES: dict[type[Workload], tuple[str, ...]] = {
     Deployment: ("deploy",),
@@ -73,13 +75,19 @@ def admit(write: Write) -> None:
     _check_total(write, [workload for workload in given if workload.key not in write.supplied])
     taken: dict[Key, Resource] = {pod.key: pod for pod in write.given(Pod)}
     exported = {owner_of(draft, found) for found in write.input.values() if not is_replica(found)}
-    for workload in given:
+    # A StatefulSet's pods have their names on a real cluster too, so no namesake may take them.
+    stateful = {one.key.path for one in given if isinstance(one, StatefulSet)}
+    for workload in sorted(given, key=lambda one: _yields_names(one, stateful)):
         if workload.key in exported:
             for pod in dependents(draft, workload.key):
                 if is_replica(pod) and pod.key not in write.input:
                     write.withdraw(pod)
         elif workload.key not in write.supplied and draft.at(workload.key):
             _reconcile(write, workload, old[workload.key], taken)
+
+
+def _yields_names(workload: Workload, stateful: set[str]) -> bool:
+    return not isinstance(workload, StatefulSet) and workload.key.path in stateful
 
 
 def _check_total(write: Write, workloads: list[Workload]) -> None:
@@ -99,7 +107,7 @@ def _reconcile(
     if not changed and not all(map(is_replica, existing)):
         return
     ours = {pod.name: pod for pod in existing if isinstance(pod, Pod) and is_replica(pod)}
-    wanted = dict(_places(write, workload, ours))
+    wanted = dict(_places(write, workload, ours, taken))
     for dependent in existing:
         if not (isinstance(dependent, Pod) and dependent.name in wanted):
             remove(write, dependent)
@@ -115,14 +123,25 @@ def _reconcile(
             write.give(pod)
 
 
-def _places(write: Write, workload: Workload, ours: dict[str, Pod]) -> Iterator[tuple[str, str]]:
+def _places(
+    write: Write, workload: Workload, ours: dict[str, Pod], taken: dict[Key, Resource]
+) -> Iterator[tuple[str, str]]:
     """The name of each pod that a workload should have, and a DaemonSet's node for it."""
-    spec = workload.pods.template.spec
+    spec, stems = workload.pods.template.spec, replica_stems(workload.key.kind, workload.name)
+
+    def named(number: int) -> str:
+        usual, other = f"{stems[0]}-{number}", f"{stems[1]}-{number}"
+        if usual in ours or other in ours:
+            return usual if usual in ours else other
+        key = Key("Pod", workload.namespace, usual)
+        return other if key in taken or write.draft.at(key) else usual
+
     if not isinstance(workload, DaemonSet):
-        yield from ((f"{workload.name}-{n}", "") for n in range(workload.replicas))
+        first = workload.spec.ordinals.start if isinstance(workload, StatefulSet) else 0
+        yield from ((named(n), "") for n in range(first, first + workload.replicas))
         return
     on_node = {pod.node: name for name, pod in ours.items()}
-    free = (name for n in count() if (name := f"{workload.name}-{n}") not in ours)
+    free = (name for n in count() if (name := named(n)) not in ours)
     for node in sorted(write.draft.find(every(Node)), key=lambda node: in_order(node.name)):
         if suits(node, spec.node_selector) and spec.node_name in ("", node.name):
             yield on_node.get(node.name) or next(free), node.name
@@ -134,12 +153,18 @@ def _replica(workload: Workload, name: str, node: str) -> Pod:
     spec = replace(template.spec, node_name=node) if node else template.spec
     # Selectors name the labels that Kubernetes' own controllers add.
     if isinstance(workload, StatefulSet) and len(name) <= fields.MAX_LABEL:
-        labels = labels | {POD_NAME_LABEL: name, POD_INDEX_LABEL: name.rpartition("-")[2]}
-        hostname = name.replace("_", "-").replace(".", "-")
+        index = name.rpartition("-")[2]
+        real_name = f"{workload.name}-{index}"
+        labels = labels | {POD_NAME_LABEL: real_name, POD_INDEX_LABEL: index}
+        hostname = real_name.replace("_", "-").replace(".", "-")
         spec = replace(spec, hostname=hostname, subdomain=workload.spec.service_name)
     elif len(workload.name) <= fields.MAX_LABEL:
-        if isinstance(workload, Job):
-            labels = {"job-name": workload.name} | labels
+        if isinstance(jobs := workload.pods, JobSpec) and not jobs.manual_selector:
+            # A CronJob names each Job after the minute of its run.
+            job = (
+                f"{workload.name[:52]}-00000000" if isinstance(workload, CronJob) else workload.name
+            )
+            labels = dict.fromkeys(JOB_NAME_LABELS, job) | labels
         elif isinstance(workload, DeploymentConfig):
             labels = {"deploymentconfig": workload.name} | labels
     return Pod(

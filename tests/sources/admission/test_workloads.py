@@ -107,8 +107,38 @@ def test_owners_that_own_each_other_end():
 
 @pytest.mark.parametrize("other", [pod("red/web-0"), workload("StatefulSet", "red/web")])
 def test_a_pods_name_is_not_taken_from_another(other):
-    with pytest.raises(ConflictError, match="its pod would be Pod red/web-0, which"):
-        State(WEB, other)
+    state = State(WEB, other)
+    assert top(state, "red/web-0").kind == other["kind"]
+    assert top(state, "red/web-deployment-0") == key("Deployment", "red/web")
+    assert not state.write(WEB, other)
+    assert State(*state.export()).names("Pod") == state.names("Pod")
+    state.delete("Deployment", "red/web")
+    assert state.names("Pod") == ["red/web-0"]
+
+
+def test_a_workload_is_refused_when_both_names_of_its_pod_are_taken():
+    with pytest.raises(ConflictError, match="its pod would be Pod red/web-deployment-0, which"):
+        State(WEB, pod("red/web-0"), pod("red/web-deployment-0"))
+
+
+def test_pods_have_the_labels_that_kubernetes_adds():
+    job = workload("Job", "red/job")
+    state = State(
+        job,
+        workload("Job", "red/manual", manualSelector=True),
+        of("CronJob", "red/cron", spec={"jobTemplate": {"spec": job["spec"]}}),
+        workload("StatefulSet", "red/db", ordinals={"start": 5}),
+    )
+    labels = {name: state.one("Pod", name).metadata.labels for name in state.names("Pod")}
+    assert labels == {
+        "red/job-0": {"job-name": "job", "batch.kubernetes.io/job-name": "job"},
+        "red/manual-0": {},
+        "red/cron-0": dict.fromkeys(["job-name", "batch.kubernetes.io/job-name"], "cron-00000000"),
+        "red/db-5": {
+            "statefulset.kubernetes.io/pod-name": "db-5",
+            "apps.kubernetes.io/pod-index": "5",
+        },
+    }
 
 
 @pytest.mark.parametrize(
