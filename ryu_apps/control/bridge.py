@@ -6,6 +6,7 @@ import logging
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING
 
+import eventlet
 from prometheus_client import Counter
 
 from ryu_apps import settings
@@ -17,7 +18,7 @@ from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
 from ryu_apps.pipelines.pipeline import Link, Pipeline
-from ryu_apps.state.holds import Hold
+from ryu_apps.state.holds import Flush, Hold
 from ryu_apps.state.resource import every
 
 if TYPE_CHECKING:  # importing the framework patches the whole process
@@ -25,6 +26,7 @@ if TYPE_CHECKING:  # importing the framework patches the whole process
 
 log = logging.getLogger(__name__)
 
+_REVALIDATION_SECONDS = 0.3
 MENDS_UNASKED = settings.REPAIR.text != "manual"
 REPAIRED = Counter("ryushift_repaired_flows", "Flows found wrong and put right.", ["found"])
 
@@ -100,6 +102,13 @@ class Bridge(Reconciler):
             list(self._pipeline.flush_messages(flushes, self._is_unused))
         ):
             log.warning("%s cannot flush a deleted pod's connections: that takes OVS 3.1", self)
+        if again := [one for one in flushes if one.only and one.only.protocol == "UDP"]:
+            eventlet.spawn_after(_REVALIDATION_SECONDS, self._flush_again, again)
+
+    def _flush_again(self, flushes: list[Flush]) -> None:
+        """The datapath keeps the old flows for a moment, and a busy stream may meet them."""
+        for message in self._pipeline.flush_messages(flushes, self._is_unused):
+            self.channel.post(message.wire())
 
     def link(self, datapath: int, port: int, address: str) -> Link | None:
         cluster = self.revisions.cluster

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ryu_apps.control.membership import Membership
 from ryu_apps.control.revision_log import Edit
 from ryu_apps.intent.acls import ports_to_close
+from ryu_apps.intent.stale_connections import stale_translations
 from ryu_apps.intent.transitions import guards_for
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.netfilter.elements import NETFILTER
@@ -127,6 +128,7 @@ class Holds:
                 one for one in replaced if isinstance(one.old, Logical) == (bridge == BR_INT.bridge)
             ]
             flushes = [flush for change in own for flush in PIPELINES[bridge].flushes(change)]
+            flushes += stale_translations(draft.base, changes) if bridge == BR_INT.bridge else ()
             guards = guards_for(draft, changes) if bridge == BR0.bridge else ()
             closed = ports_to_close(draft, changes) if bridge == BR_INT.bridge else ()
             place_hold(draft, self._revisions.revision + 1, bridge, own, flushes, guards, closed)

@@ -21,7 +21,8 @@ from ryu_apps.control.precompile import Precompiler
 from ryu_apps.control.signal import spawn
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.channel import DisconnectedError
-from ryu_apps.packet_in.answers import answer
+from ryu_apps.packet_in.announcements import Announcements
+from ryu_apps.packet_in.answers import answers
 from ryu_apps.packet_in.decoding import decode
 from ryu_apps.packet_in.neighbours import Neighbours
 from ryu_apps.pipelines.bridges import PIPELINES
@@ -83,6 +84,9 @@ class Switches:
             lambda outcome: metrics.HELD_PACKETS.labels(outcome).inc(),
             settings.BINDING_AGE.seconds,
         )  # fmt: skip
+        self._announcements = Announcements(
+            self._revisions.cluster, self._bridges.values(), time.monotonic
+        )
         membership.on_binding = self._neighbours.heard
         self._revisions.listeners.append(self._notice)
         spawn("neighbour timer", self._keep_time)
@@ -133,8 +137,9 @@ class Switches:
             self._neighbours.resolve(bridge, packet)
         elif packet.opcode in (Opcode.PUT_ARP, Opcode.PUT_ND):
             self._neighbours.learn(bridge, packet)
-        elif reply := answer(packet):
-            bridge.packet_out(*reply)
+        else:
+            for reply in answers(packet):
+                bridge.packet_out(*reply)
 
     def _status(self, node: str, name: str) -> SwitchStatus:
         clash = self.clashes().get((node, name))
@@ -218,6 +223,7 @@ class Switches:
 
     def _notice(self, changes: Sequence[Change], _: Delta) -> None:
         self._neighbours.notice(changes)
+        self._announcements.notice(changes)
         if self._waiting and any(isinstance(change.new, HostSubnet) for change in changes):
             self._adopt_waiting()
 
@@ -225,6 +231,7 @@ class Switches:
         while True:
             eventlet.sleep(TICK_SECONDS)
             self._neighbours.tick()
+            self._announcements.tick()
 
 
 def _tell(waiting: _Waiting, level: int, news: str) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import struct
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import Literal, NamedTuple
 
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.match import term, term_wire
-from ryu_apps.state.addresses import ip_number
 
 NICIRA = 0x2320
 NO_TABLE = 0xFF
@@ -147,9 +147,25 @@ def nat(end: Literal["src", "dst"] = "dst", address: str = "", port: int = 0) ->
     """For `ct`: translate one end of a new connection or, with no address, as was done before."""
     if not address:
         return _nicira("nat", 36, bytes(6))
-    target = ip_number(address).to_bytes(4, "big") + (struct.pack("!H", port) if port else b"")
-    body = struct.pack("!2xHH", 1 if end == "src" else 2, 0x11 if port else 0x01) + target
-    return _nicira(f"nat({end}={address}{f':{port}' if port else ''})", 36, body)
+    parsed = ip_address(address)
+    present = (0x01 if parsed.version == 4 else 0x04) | (0x10 if port else 0)
+    target = parsed.packed + (struct.pack("!H", port) if port else b"")
+    body = struct.pack("!2xHH", 1 if end == "src" else 2, present) + target
+    return _nicira(f"nat({end}={with_port(address, port)})", 36, body)
+
+
+def with_port(address: str, port: int) -> str:
+    """An address and its port, if it has one: `10.0.0.1:80` or `[fd00::1]:80`."""
+    if not port:
+        return address
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+@_once
+def check_packet_larger(length: int, target: Bits) -> Action:
+    """Set a bit if the frame is longer than `length`, and clear it otherwise."""
+    body = struct.pack("!HHI6x", length, target.offset, target.field.action_header)
+    return _nicira(f"check_pkt_larger({length})->{target}", 49, body)
 
 
 CT_CLEAR = _nicira("ct_clear", 43, b"")

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import struct
 from enum import IntEnum
+from ipaddress import IPv6Address
 from typing import NamedTuple
 
 from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property, padded
 from ryu_apps.openflow.flow import Flow, Meter
 from ryu_apps.openflow.match import Match, term_wire
-from ryu_apps.state.addresses import ip_number
+from ryu_apps.state.holds import Ends
 
 VERSION = 4
 ONF = 0x4F4E4600
@@ -152,10 +153,26 @@ def forget_connections(
     address: str, *, zone: int | None = None, protocol: int = 0
 ) -> list[Message]:
     """Flush conntrack of what an address opened and what was opened to it. Takes OVS 3.1."""
-    mapped = bytes(10) + b"\xff\xff" + ip_number(address).to_bytes(4, "big")
+    ends = Ends(source=address), Ends(destination=address)
+    return [forget_matching(one, Ends(), zone=zone, protocol=protocol) for one in ends]
+
+
+def forget_matching(original: Ends, reply: Ends, *, zone: int | None, protocol: int) -> Message:
+    """Flush conntrack of the connections whose two directions have these ends. Takes OVS 3.1."""
+    body = struct.pack("!B7x", protocol)
+    for direction, ends in enumerate((original, reply)):
+        values: list[str | int] = [*ends]
+        if given := [nicira_property(n, _end_wire(one)) for n, one in enumerate(values) if one]:
+            body += nicira_property(direction, bytes(4) + b"".join(given))
     where = b"" if zone is None else nicira_property(2, struct.pack("!H", zone))
-    ends = (nicira_property(0, bytes(4) + nicira_property(end, mapped)) for end in (0, 1))
-    return [_experimenter(NICIRA, 32, struct.pack("!B7x", protocol) + end + where) for end in ends]
+    return _experimenter(NICIRA, 32, body + where)
+
+
+def _end_wire(value: str | int) -> bytes:
+    """A port, or an address as IPv6 has it."""
+    if isinstance(value, int):
+        return struct.pack("!H", value)
+    return IPv6Address(value if ":" in value else f"::ffff:{value}").packed
 
 
 def forget_zone(zone: int) -> Message:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from ryu_apps.openflow.actions import load
 from ryu_apps.packet_in import dhcp, frames
 from ryu_apps.packet_in.decoding import PacketIn
 from ryu_apps.pipelines.neighbours import Opcode
+from ryu_apps.pipelines.ovn.tables import ERROR, MTU
 
 _MAKERS = {
     Opcode.ICMP: frames.unreachable,
@@ -13,12 +15,18 @@ _MAKERS = {
 }
 
 
-def answer(packet: PacketIn) -> tuple[bytes, bytes] | None:
-    """A frame and the actions that send it, unless the packet deserves none."""
+def answers(packet: PacketIn) -> list[tuple[bytes, bytes]]:
+    """The frames to send, each with its actions. Some packets deserve none."""
     cause, nested = frames.parse(packet.frame), packet.nested
     if packet.opcode is Opcode.PUT_DHCP_OPTS:
         end = 2 + int.from_bytes(nested[:2], "big")
-        frame, nested = dhcp.reply(cause, nested[2:end]), nested[end:]
+        made, nested = [dhcp.reply(cause, nested[2:end])], nested[end:]
+    elif packet.opcode is Opcode.REQUEUE:
+        made = [packet.frame]
+    elif packet.opcode is not Opcode.TOO_BIG:
+        made = [_MAKERS[packet.opcode](cause)]
+    elif cause.may_fragment:
+        made = [*frames.fragments(cause, MTU)]
     else:
-        frame = _MAKERS[packet.opcode](cause)
-    return (frame, packet.restoring() + nested) if frame else None
+        made, nested = [frames.too_big(cause, MTU)], load(ERROR, 1).wire + nested
+    return [(frame, packet.restoring() + nested) for frame in made if frame]

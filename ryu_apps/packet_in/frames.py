@@ -7,14 +7,18 @@ turn it round afterwards, and the switch mends the checksums.
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from ipaddress import ip_address
+from math import ceil
 from typing import NamedTuple
 
 from ryu_apps.openflow.match import ARP, ICMPV6, IP_PROTOCOLS, IPV4, IPV6
 
 _ICMP, _TCP, _UDP = (IP_PROTOCOLS[name] for name in ("ICMP", "TCP", "UDP"))
 _ICMP_QUERIES = {0, 8, 13, 14}
+_ALL_NODES = ip_address("ff02::1").packed
 _SOLICITED_NODES = ip_address("ff02::1:ff00:0").packed[:13]
+_DONT_FRAGMENT, _MORE_FRAGMENTS = 0x4000, 0x2000
 _FIN, _SYN, _RST, _ACK = 1, 2, 4, 16
 
 
@@ -31,6 +35,10 @@ class IpFrame(NamedTuple):
     @property
     def is_ipv6(self) -> bool:
         return len(self.source) == 16
+
+    @property
+    def may_fragment(self) -> bool:
+        return not self.is_ipv6 and not int.from_bytes(self.packet[6:8], "big") & _DONT_FRAGMENT
 
     def carrying(self, protocol: int, payload: bytes) -> bytes:
         """A frame with these addresses. The payload's checksum is filled in."""
@@ -96,8 +104,46 @@ def advertisement(solicitation: IpFrame) -> bytes | None:
     return IpFrame(macs, target, solicitation.source, ICMPV6, b"").carrying(ICMPV6, body)
 
 
+def announcement(mac: bytes, address: bytes, *, router: bool) -> bytes:
+    """A gratuitous ARP request, or an unsolicited neighbour advertisement."""
+    if len(address) == 4:
+        return request(b"\xff" * 6 + mac, address, address)
+    flags = 0xA0 if router else 0x20
+    body = b"\x88\0\0\0" + bytes([flags, 0, 0, 0]) + address + b"\x02\x01" + mac
+    macs = b"\x33\x33" + _ALL_NODES[12:] + mac
+    return IpFrame(macs, address, _ALL_NODES, ICMPV6, b"").carrying(ICMPV6, body)
+
+
+def fragments(whole: IpFrame, mtu: int) -> Iterator[bytes]:
+    """An IPv4 packet in pieces of like size, since OVS's conntrack refuses small ones."""
+    length = 4 * (whole.packet[0] & 15)
+    head, data = bytearray(whole.packet[:length]), whole.packet[length:]
+    flags_and_offset = int.from_bytes(head[6:8], "big")
+    units = ceil(len(data) / 8)
+    size = 8 * ceil(units / ceil(units / ((mtu - length) // 8))) if data else 8
+    for at in range(0, len(data), size):
+        piece, more = data[at : at + size], _MORE_FRAGMENTS * (at + size < len(data))
+        struct.pack_into("!H", head, 2, length + len(piece))
+        struct.pack_into("!H", head, 6, (flags_and_offset + at // 8 | more) & ~_DONT_FRAGMENT)
+        head[10:12] = _checksum(bytes(head[:10] + head[12:]))
+        yield whole.macs + struct.pack("!H", IPV4) + head + piece
+
+
+def too_big(cause: IpFrame, mtu: int) -> bytes | None:
+    """Fragmentation needed, or packet too big. IPv6 says so of a fragment too."""
+    if cause.is_ipv6:
+        return cause.carrying(ICMPV6, struct.pack("!BB2xI", 2, 0, mtu) + cause.packet[:1232])
+    return _error(cause, struct.pack("!BB4xH", 3, 4, mtu))
+
+
 def unreachable(cause: IpFrame, *, port: bool = False) -> bytes | None:
-    """Host unreachable, or port unreachable, quoting a packet.
+    """Host unreachable, or port unreachable."""
+    kind = (1, 4 if port else 3) if cause.is_ipv6 else (3, 3 if port else 1)
+    return _error(cause, bytes(kind) + bytes(6))
+
+
+def _error(cause: IpFrame, header: bytes) -> bytes | None:
+    """An ICMP error that quotes a packet.
 
     None where RFC 1122 forbids it: about another error, a later fragment, or a broadcast.
     """
@@ -105,10 +151,10 @@ def unreachable(cause: IpFrame, *, port: bool = False) -> bytes | None:
         return None
     if cause.is_ipv6:
         is_error = cause.protocol == ICMPV6 and cause.payload[0] < 128
-        protocol, error = ICMPV6, bytes([1, 4 if port else 3]) + bytes(6) + cause.packet[:1232]
+        protocol, error = ICMPV6, header + cause.packet[:1232]
     else:
         is_error = cause.protocol == _ICMP and cause.payload[0] not in _ICMP_QUERIES
-        protocol, error = _ICMP, bytes([3, 3 if port else 1]) + bytes(6) + cause.packet[:548]
+        protocol, error = _ICMP, header + cause.packet[:548]
     return None if is_error else cause.carrying(protocol, error)
 
 

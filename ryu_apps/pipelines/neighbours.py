@@ -43,7 +43,10 @@ class Opcode(IntEnum):
     ND_NS = 9
     ICMP = 10
     ND_NA_ROUTER = 12
+    TOO_BIG = 14
     REJECT = 22
+    REQUEUE = 256
+    """Not OVN's: send the packet on as it is, behind those that came with it."""
 
 
 def ask_controller(opcode: Opcode, meter: Meter, *nested: Action, argument: bytes = b"") -> Action:

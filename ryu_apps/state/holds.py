@@ -28,12 +28,29 @@ URGENT_HOLDS: Index[Hold] = Index()
 """(): the holds that must be lifted as soon as they can be, and not with the next write."""
 
 
+class Ends(NamedTuple):
+    """One direction of a connection, as conntrack has it. What is left out may be anything."""
+
+    source: str = ""
+    destination: str = ""
+    source_port: int = 0
+    destination_port: int = 0
+
+
+class Connections(NamedTuple):
+    original: Ends = Ends()
+    reply: Ends = Ends()
+    protocol: str = ""
+
+
 class Flush(NamedTuple):
     """Connections to end: those of a pod's address on every node, or of a zone on one."""
 
     address: str = ""
     node: str = ""
     zone: int = 0
+    only: Connections | None = None
+    """Narrows it to some translated connections. With no zone, those of every zone."""
 
 
 class Guard(NamedTuple):

@@ -29,8 +29,8 @@ MAX_FLOWS = 400_000
 """In all the shadows together, before one more is made."""
 MAX_BACKLOG = 20_000
 """A shadow that nobody has used for so many changes is given up, since its backlog is memory."""
-ENTRIES = (Switch.IN_STATEFUL, Table.REMOTE_OUTPUT)
-"""Where a trace can begin besides table 0: after a backend is chosen, or a next hop is found."""
+ENTRIES = (Switch.IN_STATEFUL, Table.AFTER_CONNTRACK, Table.REMOTE_OUTPUT)
+"""Where a trace can begin besides table 0: once a backend, a connection or a next hop is found."""
 
 Ports = Mapping[str, Port] | None
 _Mark = tuple[int, int | None, int]

@@ -80,5 +80,11 @@ def headers(packet: Packet, values: Values) -> str:
 
 def with_registers(packet: Packet, values: Values) -> str:
     """The same, for taking up its way from that point."""
+    return in_place_of(packet.rewritten(values), values)
+
+
+def in_place_of(packet: Packet, values: Values) -> str:
+    """Another packet, with the registers and MACs that one has at some point on its way."""
     registers = (f"{one.name}={values[one]}" for one in (METADATA, *REG) if one in values)
-    return ",".join((*registers, headers(packet, values)))
+    macs = mac_text(values[ETH_SRC]), mac_text(values[ETH_DST])
+    return ",".join((*registers, packet.headers(*macs)))

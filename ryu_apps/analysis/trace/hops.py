@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
+from ryu_apps.analysis.sandbox.ofproto import Visit
 from ryu_apps.analysis.sandbox.relevant_endpoints import LOOK_UPS, ports_sought, tracked_neighbour
 from ryu_apps.analysis.sandbox.shadow_bridges import BridgeTrace, ShadowBridges
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.pipelines.ovn.br_int import BR_INT
+from ryu_apps.pipelines.ovn.tables import Router
 from ryu_apps.resources.ovn.ports import LogicalPort
-
-NEW = "trk,new"
 
 
 class HopSender:
-    """`states` are conntrack's answers, by the table that asks. Otherwise the connection is new."""
-
-    def __init__(self, shadows: ShadowBridges, states: Mapping[int, str]) -> None:
-        self._shadows, self._states = shadows, states
+    def __init__(self, shadows: ShadowBridges) -> None:
+        self._shadows = shadows
         self._relevant: dict[str, LogicalPort] = {}
 
     def involve(self, ports: Iterable[LogicalPort]) -> bool:
@@ -32,18 +30,12 @@ class HopSender:
         return bool(new)
 
     def send(self, node: str, packet: Packet, flow: str, table: int) -> BridgeTrace:
-        """Whom it is for, and which tables ask conntrack, show only in the trace itself."""
-        given: list[str] = []
+        """Whom it is for shows only in the trace itself."""
         while True:
-            traced = self._shadows.send(node, BR_INT, flow, self._relevant.values(), table, given)
-            if self._lacked_a_port(node, packet, traced):
-                given = []
-                continue
-            asking = (visit for visit, _ in traced.visits if self._states and visit.does("ct("))
-            wanted = [self._states.get(visit.table, NEW) for visit in asking]
-            if all(state == NEW for state in wanted[len(given) :]):
-                return traced
-            given = wanted[: len(given) + 1]
+            traced = self._shadows.send(node, BR_INT, flow, self._relevant.values(), table)
+            if not self._lacked_a_port(node, packet, traced):
+                visits = [pair for pair in traced.visits if not _is_oversize(pair[0])]
+                return traced._replace(visits=visits)
 
     def _lacked_a_port(self, node: str, packet: Packet, traced: BridgeTrace) -> bool:
         shadows = self._shadows
@@ -53,3 +45,8 @@ class HopSender:
             for visit, _ in traced.visits
             if visit.table in LOOK_UPS
         )
+
+
+def _is_oversize(visit: Visit) -> bool:
+    """OVS traces both outcomes of measuring a packet, and ours is small."""
+    return visit.table == Router.IN_UNSNAT and visit.does("controller(")

@@ -27,7 +27,7 @@ def ends(view: View, source: str, to: str, *, ipv6: bool = False) -> tuple[Endpo
     for end in (sender, target):
         if ipv6 and not is_ipv6(end.ip):
             raise InvalidError(f"the packet is IPv6, and {end.ip} is an IPv4 address")
-    if ipv6 and not sender.holder:
+    if ipv6 and not sender.holder and not isinstance(target.holder, LogicalPort | LogicalRouter):
         raise NotFoundError(f"no logical port has the address {sender.ip}")
     return sender, target
 

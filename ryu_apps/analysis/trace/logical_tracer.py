@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
 from itertools import chain
@@ -10,11 +11,12 @@ from typing import NamedTuple
 
 from ryu_apps.analysis.sandbox.ofproto import Values, Visit
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
-from ryu_apps.analysis.trace.br_int import BrInt, headers, with_registers
+from ryu_apps.analysis.trace.br_int import BrInt, headers, in_place_of, with_registers
 from ryu_apps.analysis.trace.endpoints import at_address, is_internal
 from ryu_apps.analysis.trace.hops import HopSender
 from ryu_apps.analysis.trace.networks import Gateway, assumed_mac, gateway_at, holder_on, mac_of
 from ryu_apps.analysis.trace.packets import Packet, addresses, group_mac
+from ryu_apps.analysis.trace.replies import Call, Entry
 from ryu_apps.analysis.trace.result import (
     MAX_BRANCHES,
     Result,
@@ -25,13 +27,17 @@ from ryu_apps.analysis.trace.result import (
 )
 from ryu_apps.analysis.trace.steps import Step, listed
 from ryu_apps.analysis.trace.tunnels import cross, flood
+from ryu_apps.openflow.actions import with_port
 from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID, TUN_OPTION
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC
 from ryu_apps.pipelines.ovn.br_int import BR_INT
 from ryu_apps.pipelines.ovn.switches import first_router_port
 from ryu_apps.pipelines.ovn.tables import (
     BACKEND,
+    HAIRPIN,
+    HAIRPIN_MARK,
     TUNNEL_PORT,
+    ZONE,
     Router,
     Switch,
     Table,
@@ -40,8 +46,9 @@ from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.acls import ACL
 from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.routers import LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
-from ryu_apps.state.addresses import contains, derived_mac, ip_text, mac_number, network
+from ryu_apps.state.addresses import contains, ip_text, mac_number, network
 from ryu_apps.state.resource import AT_ADDRESS
 
 _GROUP_BIT = 1 << 40
@@ -53,6 +60,8 @@ class _Leg(NamedTuple):
     bridge: BrInt
     packet: Packet
     arrival: str
+    call: Call
+    """For a reply, the call that it answers."""
     steps: tuple[Step, ...] = ()
     """On this node."""
     acls: tuple[str, ...] = ()
@@ -71,20 +80,19 @@ class _Leg(NamedTuple):
 
 
 class LogicalTracer:
-    """`into_node` follows what reaches a node from outside; `states` are as for `HopSender`."""
+    """`into_node` follows what reaches a node from outside."""
 
     def __init__(
-        self, shadows: ShadowBridges, into_node: Callable[[HostSubnet, Packet, str], Result],
-        states: Mapping[int, str] | None = None,
-    ) -> None:  # fmt: skip
+        self, shadows: ShadowBridges, into_node: Callable[[HostSubnet, Packet, str], Result]
+    ) -> None:
         self._shadows, self._cluster = shadows, shadows.cluster
-        self._into_node, self._hops = into_node, HopSender(shadows, states or {})
+        self._into_node, self._hops = into_node, HopSender(shadows)
 
     def expect(self, port: LogicalPort) -> None:
         """Name the likely receiver, to spare the trace that would find it lacking."""
         self._hops.involve([port])
 
-    def from_port(self, port: LogicalPort, packet: Packet) -> Result:
+    def from_port(self, port: LogicalPort, packet: Packet, call: Call | None = None) -> Result:
         spec, destination = port.spec, ip_address(packet.destination)
         if packet.destination in port.addresses or destination.is_loopback:
             inside = f"delivered inside {port.name}, without reaching a bridge"
@@ -104,11 +112,15 @@ class LogicalTracer:
             flow += f",dl_vlan={spec.vlan}"
             arrival += f", in VLAN {spec.vlan} of {spec.parent}"
         self._hops.involve([port])
-        return self._through(_Leg(bridge, packet, arrival), flow)
+        return self._through(_Leg(bridge, packet, arrival, call or Call(packet, port)), flow)
 
-    def from_outside(self, gateway: Gateway, packet: Packet, sender: str) -> Result:
+    def from_outside(
+        self, gateway: Gateway, packet: Packet, sender: str, call: Call | None = None
+    ) -> Result:
         bridge = self._bridge(gateway.router.spec.node)
-        return self._by_uplink(_Leg(bridge, packet, ""), gateway, sender)
+        return self._by_uplink(
+            _Leg(bridge, packet, "", call or Call(packet, None)), gateway, sender
+        )
 
     def _by_uplink(self, leg: _Leg, gateway: Gateway, sender: str) -> Result:
         router, switch = gateway
@@ -134,17 +146,27 @@ class LogicalTracer:
         if not contains(subnet, target):
             router = first_router_port(view, name)
             return router.mac if router else None
-        if any(one.spec.vip == target for one in view.find(BALANCING_ON(name))):
-            return derived_mac(target)
+        for balancer in view.find(BALANCING_ON(name)):
+            if balancer.spec.vip == target:
+                return balancer.mac
         holder = holder_on(view, name, target)
         return mac_of(view, holder, name) if holder else assumed_mac(target)
 
     def _through(self, leg: _Leg, flow: str, table: int = Table.ENTRY) -> Result:
         """Follow a packet from a table on, until it leaves the bridge or something else decides."""
         traced = self._hops.send(leg.bridge.name, leg.packet, flow, table)
-        steps = list(leg.steps)
+        steps, asking = list(leg.steps), deque[Visit]()
         for visit, claims in traced.visits:
+            if visit.does("ct("):
+                asking.append(visit)
+            elif visit.table == Table.AFTER_CONNTRACK and asking:
+                if not leg.packet.is_reply:
+                    leg = _tracked(leg, asking.popleft(), visit.before)
+                elif known := _as_reply(leg, asking.popleft(), visit.before):
+                    return self._through(leg._replace(steps=tuple(steps)), known, visit.table)
             steps.append(leg.bridge.step(visit, claims))
+            if visit.table == Router.IN_IP_ROUTING and not leg.packet.is_reply:
+                leg = _routed(leg, visit.before)
             if not steps[-1].says or not claims:
                 continue
             owner, stage = claims[0].owner, claims[0].item.table
@@ -169,12 +191,12 @@ class LogicalTracer:
         return leg.then(self._onward(leg, senders) or dropped_at(leg.bridge.name, steps[-1]))
 
     def _to_backends(self, leg: _Leg, choice: Visit, name: str) -> Result:
-        spec, branches = self._cluster.require(LoadBalancer, name).spec, []
-        for number, backend in enumerate(spec.backends[:MAX_BRANCHES]):
+        targets, branches = self._cluster.require(LoadBalancer, name).targets, []
+        for number, target in enumerate(targets[:MAX_BRANCHES]):
             flow = with_registers(leg.packet, choice.values | {BACKEND.field: number})
             result = self._through(leg, f"ct_state=trk|new,{flow}", Switch.IN_STATEFUL)
-            branches.append((f"{backend.ip}:{backend.port or spec.port}", result))
-        return balanced(branches, len(spec.backends))
+            branches.append((with_port(*target), result))
+        return balanced(branches, len(targets))
 
     def _after_asking(self, leg: _Leg, values: Values) -> Result:
         """Do as the controller does once the next hop has answered."""
@@ -194,8 +216,13 @@ class LogicalTracer:
     def _onward(self, leg: _Leg, senders: list[Visit]) -> Result | None:
         """Of the copies of a flood that is meant for one, only the best is shown."""
         local, remote = (
-            [output.values for visit in senders if visit.table == table for output in visit.outputs]
-            for table in (Table.DELIVERY, Table.REMOTE_OUTPUT)
+            [
+                output.values
+                for visit in senders
+                if visit.table in tables
+                for output in visit.outputs
+            ]
+            for tables in ((Table.DELIVERY, Switch.OUT_QOS_MARK), (Table.REMOTE_OUTPUT,))
         )
         if not (copies := local + remote):
             return None
@@ -245,7 +272,7 @@ class LogicalTracer:
         if not isinstance(switch, LogicalSwitch):
             return dropped(f"on {leg.bridge.name}", "its switch is gone")
         if not (port := leg.bridge.outport(switch, values)):
-            return self._outside(leg._replace(packet=packet, steps=()))
+            return self._outside(leg._replace(packet=packet, steps=()), switch)
         holds = holder_on(view, switch.name, packet.destination) == port
         if packet.protocol == "arp" or not values[ETH_DST] & _GROUP_BIT:
             own = mac_number(mac_of(view, port, switch.name)) == values[ETH_DST]
@@ -254,15 +281,36 @@ class LogicalTracer:
                 return dropped(f"on {leg.bridge.name}", f"{why} {packet.destination}")
             if not holds:
                 leg = leg._replace(remark=f", as the next hop for {packet.destination}")
-        return leg.delivered(f"{port.name} on {leg.bridge.name}", port.name)
+        if packet.is_reply and (why := leg.call.refusal(packet, port)):
+            return dropped(f"on {leg.bridge.name}", why)
+        result = leg.delivered(f"{port.name} on {leg.bridge.name}", port.name)
+        if packet.is_reply or not holds or not leg.call.is_in_doubt(view, port):
+            return result
+        if packet.source in port.addresses:
+            return result._replace(lost_reply=f"kept by {port.name}, which sees itself as caller")
+        return _answered(result, self.from_port(port, packet.reply(), leg.call))
 
-    def _outside(self, leg: _Leg) -> Result:
+    def _outside(self, leg: _Leg, switch: LogicalSwitch) -> Result:
         """The physical network is taken to lead anywhere but to pods and Services."""
         view, packet, node = self._cluster, leg.packet, leg.bridge.name
         target, sender = at_address(view, packet.destination), f"{packet.source} on {node}"
         if gateway := gateway_at(view, leg.next_hop) or gateway_at(view, target.ip):
             bridge = self._bridge(gateway.router.spec.node)
             return self._by_uplink(leg._replace(bridge=bridge), gateway, sender)
+        if packet.is_reply:
+            why = leg.call.refusal(packet, None)
+            return dropped(f"on {node}", why) if why else leg.delivered(target.name, target.name)
+        result = self._beyond(leg, sender)
+        if not (result.connects and leg.call.is_in_doubt(view, None)):
+            return result
+        # What was not translated is taken to be routed back to the gateway that it left by.
+        left_by = Gateway(view.require(LogicalRouter, leg.call.routers[-1]), switch)
+        gateway = gateway_at(view, packet.source) or left_by
+        return _answered(result, self.from_outside(gateway, packet.reply(), target.name, leg.call))
+
+    def _beyond(self, leg: _Leg, sender: str) -> Result:
+        view, packet, node = self._cluster, leg.packet, leg.bridge.name
+        target = at_address(view, packet.destination)
         for address in (leg.next_hop, target.ip):
             if (
                 isinstance(host := view.first(AT_ADDRESS(address)), HostSubnet)
@@ -272,6 +320,35 @@ class LogicalTracer:
         if not packet.is_ipv6 and is_internal(view, target.ip):
             return dropped("outside the cluster", f"no route leads to {target.name}")
         return leg.delivered(f"{target.name}, leaving {node} from {packet.source}", target.name)
+
+
+def _routed(leg: _Leg, values: Values) -> _Leg:
+    router = leg.bridge.datapath(values)
+    routers = (*leg.call.routers, router.name) if router else leg.call.routers
+    return leg._replace(call=leg.call._replace(routers=routers))
+
+
+def _tracked(leg: _Leg, asked: Visit, after: Values) -> _Leg:
+    """Note the entry that a request leaves in conntrack, if it leaves one."""
+    if not asked.does("ct(commit"):
+        return leg
+    flags = after[ZONE.field]
+    packets = leg.packet.rewritten(asked.values), leg.packet.rewritten(after)
+    mark = HAIRPIN.read(flags) << HAIRPIN_MARK.offset
+    entry = Entry(leg.bridge.name, ZONE.read(flags), *packets, mark)
+    return leg._replace(call=leg.call._replace(entries=(*leg.call.entries, entry)))
+
+
+def _as_reply(leg: _Leg, asked: Visit, after: Values) -> str:
+    """The flow with which a reply comes out of conntrack, unless OVS has it right already."""
+    translates = any(",nat" in action for action in asked.actions)
+    zone, reply = ZONE.read(after[ZONE.field]), leg.packet.rewritten(asked.values)
+    found = leg.call.look_up(leg.bridge.name, zone, reply, translates=translates)
+    return f"{found[0]},{in_place_of(found[1], after)}" if found else ""
+
+
+def _answered(request: Result, reply: Result) -> Result:
+    return request if reply.delivered else request._replace(lost_reply=reply.reason)
 
 
 def _answers(visit: Visit) -> bool:

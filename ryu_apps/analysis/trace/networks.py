@@ -85,7 +85,8 @@ def gateway_at(view: View, address: str) -> Gateway | None:
     if not isinstance(router := view.first(AT_ADDRESS(address)), LogicalRouter):
         return None
     switches = (view.require(LogicalSwitch, port.switch) for port in router.spec.ports)
-    return next(Gateway(router, one) for one in switches if contains(one.spec.subnet, address))
+    on = (one for one in switches if address in router.addresses_on(one.name))
+    return next(Gateway(router, one) for one in on if one.spec.external)
 
 
 def next_hop(router: LogicalRouter, values: Values, packet: Packet) -> tuple[str, str]:

@@ -34,6 +34,11 @@ class Packet(NamedTuple):
     def is_ipv6(self) -> bool:
         return is_ipv6(self.destination)
 
+    @property
+    def ends(self) -> tuple[str, str, int | None, int | None]:
+        """What tells its connection and direction from others of its protocol."""
+        return self.source, self.destination, self.port and self.source_port, self.port
+
     def headers(self, source_mac: str, destination_mac: str) -> str:
         """As `ofproto/trace` reads them."""
         protocol, source, destination = self.protocol, self.source, self.destination
@@ -58,7 +63,8 @@ class Packet(NamedTuple):
             str(IPv6Address(one)) if self.is_ipv6 else ip_text(one) for one in addresses(values)
         )
         port, ttl = self.port and values[fields.TCP_DST], values.get(fields.IP_TTL, self.ttl)
-        return self._replace(source=source, destination=destination, port=port, ttl=ttl)
+        source_port = values[fields.TCP_SRC] if self.port else self.source_port
+        return Packet(source, destination, self.protocol, port, source_port, ttl, self.is_reply)
 
     def reply(self) -> Packet:
         ports = self.port and self.source_port, self.port

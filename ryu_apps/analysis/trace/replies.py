@@ -1,41 +1,66 @@
-"""Checks that a reply gets back. Stateless ACLs and one-way routes can stop it."""
+"""What decides whether a reply gets back: the request's way, and what conntrack kept of it.
+
+OVS's tracer keeps no connections, so a reply's trace is cut wherever it asks conntrack, and taken
+up again with the answer that the request's entries give.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from ryu_apps.analysis.trace.hops import NEW
-from ryu_apps.analysis.trace.result import Hop
+from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.intent.acls import acls_guarding
-from ryu_apps.pipelines.ovn.tables import Switch
 from ryu_apps.resources.ovn.ports import LogicalPort
-from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
+from ryu_apps.resources.ovn.routers import ROUTERS_AT
 from ryu_apps.state.cluster import View
 
-_KNOWN, _INVALID = "trk,est,rpl", "trk,inv"
+
+class Entry(NamedTuple):
+    """A connection that conntrack committed."""
+
+    node: str
+    zone: int
+    original: Packet
+    translated: Packet
+    mark: int
 
 
-def is_in_doubt(view: View, client: LogicalPort, server: LogicalPort, hops: Sequence[Hop]) -> bool:
-    """What was translated is not judged, since OVS's tracer cannot undo a translation."""
-    steps = [step for hop in hops for step in hop.steps]
-    if any("nat(src=" in step.flow or "nat(dst=" in step.flow for step in steps):
-        return False
-    routers = {step.datapath for step in steps if step.datapath.startswith(LogicalRouter.__name__)}
-    if len(routers) > 1 or (routers and view.count(ROUTERS_AT(server.spec.switch)) > 1):
-        return True
-    return not all(
-        acl.spec.stateful for port in (client, server) for acl in acls_guarding(view, port)
-    )
+class Call(NamedTuple):
+    """A connection's first packet as it was sent, and what it has met since."""
 
+    first: Packet
+    client: LogicalPort | None
+    """None for a host outside."""
+    entries: tuple[Entry, ...] = ()
+    routers: tuple[str, ...] = ()
 
-def reply_states(hops: Sequence[Hop], protocol: str) -> dict[int, str]:
-    """What conntrack says of the reply to a packet that took this way, by the table that asks."""
-    committed = {step.table for hop in hops for step in hop.steps if "ct(commit" in step.flow}
-    unknown = _INVALID if protocol in ("tcp", "icmp") else NEW
-    return {
-        asking: _KNOWN if committing in committed else unknown
-        for asking, committing in (
-            (Switch.IN_PRE_STATEFUL, Switch.OUT_STATEFUL),
-            (Switch.OUT_PRE_STATEFUL, Switch.IN_STATEFUL),
-        )
-    }
+    def is_in_doubt(self, view: View, server: LogicalPort | None) -> bool:
+        """Translation, one-way routes and stateless ACLs can each stop a reply."""
+        if self.first.protocol == "arp":
+            return False
+        if not (self.client and server) or len(self.routers) > 1:
+            return True
+        if any(one.original.ends != one.translated.ends for one in self.entries):
+            return True
+        if self.routers and view.count(ROUTERS_AT(server.spec.switch)) > 1:
+            return True
+        acls = (acl for port in (self.client, server) for acl in acls_guarding(view, port))
+        return not all(acl.spec.stateful for acl in acls)
+
+    def look_up(
+        self, node: str, zone: int, reply: Packet, *, translates: bool
+    ) -> tuple[str, Packet] | None:
+        """What conntrack says of a reply, and makes of it. None if it takes it for a new call."""
+        for entry in self.entries:
+            if (entry.node, entry.zone, entry.translated.reply().ends) == (node, zone, reply.ends):
+                undone = entry.original.reply()._replace(ttl=reply.ttl)
+                return f"ct_state=trk|est|rpl,ct_mark={entry.mark}", undone if translates else reply
+        return ("ct_state=trk|inv", reply) if reply.protocol in ("tcp", "icmp") else None
+
+    def refusal(self, reply: Packet, receiver: LogicalPort | None) -> str:
+        """Why a reply that has arrived somewhere is of no use, if it is not."""
+        if receiver != self.client or reply.destination != self.first.source:
+            return f"it goes to {receiver.name if receiver else 'the physical network'}"
+        if reply.ends != self.first.reply().ends:
+            return f"it comes from {reply.source}, and {self.first.destination} was called"
+        return ""

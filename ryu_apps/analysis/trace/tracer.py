@@ -13,7 +13,6 @@ from ryu_apps.analysis.trace.endpoints import Endpoint, at_address, is_internal
 from ryu_apps.analysis.trace.logical_tracer import LogicalTracer
 from ryu_apps.analysis.trace.networks import gateway_at, network_of
 from ryu_apps.analysis.trace.packets import Packet, group_mac
-from ryu_apps.analysis.trace.replies import is_in_doubt, reply_states
 from ryu_apps.analysis.trace.result import (
     MAX_BRANCHES,
     Hop,
@@ -50,27 +49,14 @@ class Tracer:
         self._logical = LogicalTracer(shadows, self._in_kernel)
 
     def follow(self, source: Endpoint, target: Endpoint, protocol: str, port: int | None) -> Result:
-        packet, client = Packet(source.ip, target.ip, protocol, port), source.holder
+        packet = Packet(source.ip, target.ip, protocol, port)
         if isinstance(target.holder, LogicalPort):
             self._logical.expect(target.holder)
         result = self._start(source, target, packet)
         if result.delivered and _is_astray(result, source, target):
             why = f"from {source.name}, a packet for {target.ip} is {result.reason}"
             return dropped(f"short of {target.name}", why)._replace(hops=result.hops)
-        if isinstance(client, LogicalPort) and isinstance(server := target.holder, LogicalPort):
-            return result._replace(lost_reply=self._lost_reply(client, server, packet, result))
         return result
-
-    def _lost_reply(
-        self, client: LogicalPort, server: LogicalPort, packet: Packet, request: Result
-    ) -> str:
-        answered = request.delivered and packet.protocol != "arp"
-        if not (answered and is_in_doubt(self._cluster, client, server, request.hops)):
-            return ""
-        states = reply_states(request.hops, packet.protocol)
-        back = LogicalTracer(self._shadows, self._in_kernel, states)
-        reply = back.from_port(server, packet.reply())
-        return "" if client.name in reply.receivers else reply.reason
 
     def _start(self, source: Endpoint, target: Endpoint, packet: Packet) -> Result:
         view, sender = self._cluster, source.holder

@@ -9,13 +9,15 @@ from __future__ import annotations
 from ryu_apps.pipelines.ovn.logical import Datapath, LogicalFlow, LogicalFlows, any_of, family
 from ryu_apps.pipelines.ovn.switches import DHCP_REQUEST, jump
 from ryu_apps.pipelines.ovn.tables import Switch
-from ryu_apps.resources.ovn.acls import ACL, MAX_PRIORITY, AclMatch, Addresses
+from ryu_apps.resources.ovn.acls import ACL, MAX_PRIORITY, AclMatch, Addresses, IcmpType, PortRange
 
-FLOWS_PER_ACL = 2
-"""At most: one for each family."""
+FLOWS_PER_ACL = 4
+"""At most: two for each family."""
 
 _BASE_PRIORITY = 1000
 _ABOVE_ACLS = _BASE_PRIORITY + MAX_PRIORITY + 1000
+_QUERIES = {"icmp4": {8: 0, 13: 14, 15: 16}, "icmp6": {128: 129}}
+"""The ICMP requests that conntrack follows, each with the type of its reply."""
 _SIDES = (
     (Switch.IN_ACL, Switch.IN_QOS_MARK, Switch.IN_PRE_STATEFUL, Switch.IN_STATEFUL),
     (Switch.OUT_ACL, Switch.OUT_QOS_MARK, Switch.OUT_PRE_STATEFUL, Switch.OUT_STATEFUL),
@@ -41,6 +43,7 @@ def common_flows() -> LogicalFlows:
                 f"{turn} flags.turned = 1; {jump(other_judge)};",
                 "a reply: is its connection still allowed?",
             )
+        for priority, packets, turn in _turnings(back=True):
             yield LogicalFlow(
                 after, 100 + priority, f"flags.turned && {packets}",
                 f"{turn} flags.turned = 0; {jump(other_after)};",
@@ -55,7 +58,7 @@ def common_flows() -> LogicalFlows:
     yield LogicalFlow(Switch.IN_ACL, _ABOVE_ACLS + 3, DHCP_REQUEST, "next;")
 
 
-def _turnings() -> list[tuple[int, str, str]]:
+def _turnings(*, back: bool = False) -> list[tuple[int, str, str]]:
     """Packets, and the statements that make each look like its opposite, or undo that."""
     turnings = []
     for version in ("ip4", "ip6"):
@@ -65,6 +68,11 @@ def _turnings() -> list[tuple[int, str, str]]:
             turnings.append(
                 (1, f"{version} && {protocol}", f"{turn} {protocol}.src <-> {protocol}.dst;")
             )
+        icmp = f"icmp{version[-1]}"
+        for request, reply in _QUERIES[icmp].items():
+            now, then = (request, reply) if back else (reply, request)
+            packets = f"{icmp}.type == {now} && !ip.later_frag"
+            turnings.append((1, packets, f"{turn} {icmp}.type = {then};"))
     return turnings
 
 
@@ -103,9 +111,10 @@ def acl_flows(acl: ACL) -> LogicalFlows:
             [f"{port} == @{spec.port_group}"] * bool(spec.port_group) + conditions
         )
         if spec.action == "reject":
-            yield LogicalFlow(
-                stage, priority, packets, rejection(stage, version), "rejected by {owner}"
-            )
+            # A flood is owed no answer, and many copies for the controller would overflow it.
+            says, refuse = "rejected by {owner}", rejection(stage, version)
+            yield LogicalFlow(stage, priority, f"{packets} && !eth.mcast", refuse, says)
+            yield LogicalFlow(stage, priority, f"{packets} && eth.mcast", "drop;", says)
         elif spec.action == "drop":
             yield LogicalFlow(stage, priority, packets, "drop;", "dropped by {owner}")
         else:
@@ -123,20 +132,45 @@ def _conditions(wanted: AclMatch, version: str, *, fragments: bool) -> list[str]
             return []
         if end and not any(value.endswith("/0") for value in values):
             conditions.append(f"{version}.{field} == {any_of(values)}")
-    if protocol := (wanted.protocol or "").lower():
-        conditions.append(f"icmp{version[-1]}" if protocol == "icmp" else protocol)
-    ranges = [
-        f"{one.port} <= {protocol}.dst <= {one.end_port}"
-        if one.end_port
-        else f"{protocol}.dst == {one.port}"
-        for one in wanted.ports
+    return conditions + _transport(wanted, version, fragments=fragments)
+
+
+def _transport(wanted: AclMatch, version: str, *, fragments: bool) -> list[str]:
+    """With `fragments`, later ones match too: they are of no use to a host without the first."""
+    if not (protocol := (wanted.protocol or "").lower()):
+        return []
+    protocol += version[-1] * (protocol == "icmp")
+    choices = [
+        [_port_test(f"{protocol}.src", one) for one in wanted.source_ports],
+        [_port_test(f"{protocol}.dst", one) for one in wanted.ports],
+        [_type_test(protocol, one) for one in wanted.icmp_types],
     ]
-    # Later fragments have no port, and are of no use to their receiver without the first.
-    if ranges and fragments and protocol != "tcp":
-        ranges.append("ip.later_frag")
-    if ranges:
-        conditions.append(f"({' || '.join(ranges)})" if ranges[1:] else ranges[0])
-    return conditions
+    if not (fragments and protocol != "tcp"):
+        return [protocol, *map(_either, filter(None, choices))]
+    if version == "ip4":
+        return [protocol, *(_either([*one, "ip.later_frag"]) for one in choices if one)]
+    # OVS does not tell the protocol of a later IPv6 fragment.
+    tests = list(filter(None, choices)) or [[protocol]]
+    return [_either([*one, "ip.later_frag"]) for one in tests]
+
+
+def _port_test(field: str, ports: PortRange) -> str:
+    if ports.end_port:
+        return f"{ports.port} <= {field} <= {ports.end_port}"
+    return f"{field} == {ports.port}"
+
+
+def _type_test(icmp: str, wanted: IcmpType) -> str:
+    tests = [f"{icmp}.type == {wanted.type}"]
+    if wanted.code is not None:
+        tests.append(f"{icmp}.code == {wanted.code}")
+    if wanted.type == 0:  # which is also what a later fragment shows
+        tests.append("!ip.later_frag")
+    return " & ".join(tests)
+
+
+def _either(tests: list[str]) -> str:
+    return f"({' || '.join(tests)})" if tests[1:] else tests[0]
 
 
 def _addresses(end: Addresses, version: str) -> list[str]:

@@ -18,7 +18,7 @@ from ryu_apps.pipelines.ovn.statements import Actions, translated
 from ryu_apps.pipelines.ovn.tables import DATAPATH, FIRST_INGRESS, IN_ROUTER, INPORT, OUTPORT, Table
 from ryu_apps.pipelines.ovn.translation import SHARED_METER
 from ryu_apps.pipelines.pipeline import Link, Place
-from ryu_apps.resources.ovn.logical import HOLDING, WITH_DATAPATH_KEY
+from ryu_apps.resources.ovn.logical import HOLDING, RESERVING, WITH_DATAPATH_KEY
 from ryu_apps.resources.ovn.mac_bindings import MacBinding
 from ryu_apps.resources.ovn.ports import WITH_MORE_ADDRESSES, LogicalPort
 from ryu_apps.resources.ovn.routers import LogicalRouter
@@ -81,6 +81,8 @@ def link(
     ends = attachments(view, router, switch) if switch else ()
     end = next((one for one in ends if one.holds(address)), None)
     holder = view.first(HOLDING(switch, address))
+    if isinstance(view.first(RESERVING(switch, address)), LogicalRouter):
+        return None
     if not end or (holder and not (isinstance(holder, LogicalPort) and holder.learns)):
         return None
     owner = holder or _allowed(view, switch, address)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ryu_apps.intent.acls import with_missing_groups_closed
+from ryu_apps.intent.stale_connections import reused_zones
 from ryu_apps.openflow.flow import Meter
-from ryu_apps.openflow.match import match
-from ryu_apps.openflow.messages import forget_zone, map_geneve_option
+from ryu_apps.openflow.match import IP_PROTOCOLS, match
+from ryu_apps.openflow.messages import Message, forget_matching, forget_zone, map_geneve_option
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.ovn import (
     acls, bindings, listing, load_balancers, nat, physical, routers, switches,
@@ -24,7 +25,7 @@ from ryu_apps.resources.ovn.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDI
 from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.resources.ovn.logical import Logical
 from ryu_apps.resources.ovn.mac_bindings import MacBinding
-from ryu_apps.resources.ovn.ports import PORTS_OF, PORTS_ON, LogicalPort
+from ryu_apps.resources.ovn.ports import PORTS_AT, PORTS_OF, PORTS_ON, LogicalPort
 from ryu_apps.resources.ovn.routers import GATEWAYS_ON, ROUTERS_AT, LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
 from ryu_apps.state.cluster import Change, View
@@ -32,6 +33,7 @@ from ryu_apps.state.holds import Flush
 from ryu_apps.state.resource import Key, every
 
 GENEVE_OPTION = map_geneve_option(option_class=0x0102, option_type=0x80, length=4)
+_OVERSIZE_METER = Meter(0xFFFE, per_second=1000, burst=2000)
 
 
 def _switch_key(name: str) -> Key:
@@ -39,7 +41,7 @@ def _switch_key(name: str) -> Key:
 
 
 def bridge_flows(site: Site) -> Output:
-    yield SHARED_METER
+    yield from (SHARED_METER, _OVERSIZE_METER)
     yield from physical.common_flows(site)
     yield from bindings.learning_flows(SHARED_METER, {"ip4", "ip6"})
     yield Part(_common, owner=listing.COMMON)
@@ -49,6 +51,7 @@ def bridge_flows(site: Site) -> Output:
 
 def _common(site: Site) -> Output:
     yield from translate(site, None, listing.common_flows())
+    yield from translate(site, None, [routers.oversize_flow()], meter=_OVERSIZE_METER)
 
 
 def _local_port(site: Site, port: LogicalPort) -> Output:
@@ -91,13 +94,32 @@ def _is_whole(site: Site, router: LogicalRouter) -> bool:
     return all(site.get(LogicalSwitch, port.switch) for port in router.spec.ports)
 
 
-def _reach_from(site: Site, first: str) -> Output:
+def _reach_from(site: Site, switch: str) -> Output:
+    """All that a switch's packets can reach on this node.
+
+    A walk from anywhere finds the same, so switches share one: that from the busiest switch of
+    their first router. A walk for each would cost the square of their number.
+    """
+    names = sorted(router.name for router in site.find(ROUTERS_AT(switch)))
+    found = (site.require(LogicalRouter, name) for name in names)
+    if router := next((one for one in found if _runs_here(site, one)), None):
+        yield Part(_from_busiest, tuple(router.status.ports), owner=router.key)
+    else:
+        yield Part(_from_busiest, (switch,))
+
+
+def _from_busiest(site: Site, switches: tuple[str, ...]) -> Output:
+    busiest = max(switches, key=lambda name: (site.size(ROUTERS_AT(name)), name))
+    yield Part(_walk, busiest, owner=_switch_key(busiest))
+
+
+def _walk(site: Site, first: str) -> Output:
     """A switch, and all that lies behind the routers that run on this node."""
     found, seen, routed = [first], {first}, set()
     for name in found:
         yield Part(_switch, name, owner=_switch_key(name))
         for router in site.find(ROUTERS_AT(name)):
-            if _runs_here(site, router) and router.name not in routed:
+            if router.name not in routed and _runs_here(site, router):
                 routed.add(router.name)
                 yield Part(_router, router.name, owner=router.key)
                 beyond = [port.switch for port in router.spec.ports if port.switch not in seen]
@@ -149,19 +171,37 @@ def _router(site: Site, name: str) -> Output:
     yield from translate(site, datapath, nat.nat_flows(site, router))
     for switch, keys in router.status.ports.items():
         end = router_end(name, switch)
-        yield Each(PORTS_OF(switch), _neighbour, datapath._replace(port=(end, keys.router)))
+        yield Part(_link, switch, owner=_switch_key(switch))
         yield Each(every(MacBinding, end), bindings.learned, datapath.key, keys.router)
 
 
-def _neighbour(site: Site, port: LogicalPort, router: Datapath) -> Output:
-    yield from translate(site, router, routers.neighbour_flows(router.name, port))
+def _link(site: Site, name: str) -> Output:
+    switch = datapath_of(site.require(LogicalSwitch, name))
+    yield Each(PORTS_OF(name), _neighbour, switch)
+    yield Each(ROUTERS_AT(name), _neighbour, switch)
+
+
+def _neighbour(site: Site, holder: LogicalPort | LogicalRouter, switch: Datapath) -> Output:
+    yield from translate(site, None, routers.neighbour_flows(switch.key, holder, switch.name))
 
 
 def _edge(_: Site, switch: Datapath) -> Output:
     """What a switch needs only where it has ports of its own."""
+    yield Part(_flood, switch)
+    yield Part(_dhcp_server, switch)
     yield Each(PORTS_OF(switch.name), _responder, switch)
     yield Each(GUARDING_SWITCH(switch.name), _acl, switch)
     yield Each(BALANCING_ON(switch.name), _balancer, switch)
+
+
+def _flood(site: Site, switch: Datapath) -> Output:
+    here = PORTS_AT(switch.name, site.node)
+    yield Each(here, physical.flood_flows, switch, site.count(here) > physical.CROWD)
+
+
+def _dhcp_server(site: Site, switch: Datapath) -> Output:
+    flows = switches.dhcp_server_flows(site, site.require(LogicalSwitch, switch.name))
+    yield from translate(site, switch, flows)
 
 
 def _responder(site: Site, port: LogicalPort, switch: Datapath) -> Output:
@@ -186,6 +226,17 @@ def _acl(site: Site, acl: ACL, switch: Datapath) -> Output:
 
 def _balancer(site: Site, balancer: LoadBalancer, switch: Datapath) -> Output:
     yield from translate(site, switch, load_balancers.balancer_flows(site, balancer, switch))
+    if load_balancers.is_on_link(balancer, site.require(LogicalSwitch, switch.name)):
+        yield Part(_backends, switch, owner=_switch_key(switch.name))
+
+
+def _backends(site: Site, switch: Datapath) -> Output:
+    yield from translate(site, switch, load_balancers.by_router_flows(site, switch.name))
+    yield Each(PORTS_OF(switch.name), _backend, switch)
+
+
+def _backend(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    yield from translate(site, switch, load_balancers.backend_flows(port))
 
 
 def _is_on(view: View, node: str) -> bool:
@@ -216,26 +267,14 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
     yield from map(Place, BR_INT.nodes(view) if everywhere else ())
 
 
-def _flushes(change: Change) -> Iterator[Flush]:
-    """A zone's next holder must inherit no connection, nor a gateway its former translations."""
-    _, old, new = change
-    if isinstance(old, LogicalPort):
-        if not (isinstance(new, LogicalPort) and _identity(new) == _identity(old)):
-            yield Flush(node=old.spec.node, zone=old.status.zone)
-    elif isinstance(old, LogicalRouter):
-        kept = (
-            isinstance(new, LogicalRouter)
-            and new.spec.node == old.spec.node
-            and {*old.spec.nat} <= {*new.spec.nat}
-        )
-        yield from (Flush(node=old.spec.node, zone=zone) for zone in old.status.zones if not kept)
-
-
-def _identity(port: LogicalPort) -> tuple[object, ...]:
-    return port.spec.node, port.status.zone, port.spec.switch, port.addresses
+def _flush_message(flush: Flush) -> Message:
+    if not (only := flush.only):
+        return forget_zone(flush.zone)
+    protocol = IP_PROTOCOLS.get(only.protocol, 0)
+    return forget_matching(only.original, only.reply, zone=flush.zone or None, protocol=protocol)
 
 
 BR_INT: Pipeline = Pipeline(
-    BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, bindings.link, _flushes,
-    lambda flushes, _: [forget_zone(flush.zone) for flush in flushes], [GENEVE_OPTION],
+    BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, bindings.link,
+    reused_zones, lambda flushes, _: map(_flush_message, flushes), [GENEVE_OPTION],
 )

@@ -6,10 +6,10 @@ import struct
 from collections.abc import Mapping
 from ipaddress import IPv4Address
 
-SERVER_ID = 54
+LEASE_TIME, SERVER_ID = 51, 54
 
 _ADDRESSES = {"netmask": 1, "router": 3, "dns_server": 6, "server_id": SERVER_ID}
-_NUMBERS = {"mtu": (26, "!H"), "lease_time": (51, "!I")}
+_NUMBERS = {"mtu": (26, "!H"), "lease_time": (LEASE_TIME, "!I")}
 
 
 def option(code: int, value: bytes) -> bytes:

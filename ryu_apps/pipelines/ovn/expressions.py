@@ -2,13 +2,15 @@
 
 A match is clauses joined by `&&`. A clause is a predicate (`tcp`, `!ct.rpl`), a comparison with a
 value or a set (`ip4.dst == {10.0.0.0/8, $web_ip4}`, `inport == @web`), a range
-(`80 <= tcp.dst <= 90`), or several of those joined by `||` in brackets.
+(`80 <= tcp.dst <= 90`), or several of those joined by `||` in brackets. Between `||`, `&` joins
+comparisons that must all hold.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, product
 from typing import NamedTuple
 
 from ryu_apps.openflow import fields
@@ -48,7 +50,8 @@ SYMBOLS = {
     **_symbols(
         (), xxreg0=tables.NEXT_HOP6, xxreg1=tables.OWN_ADDRESS6, flags=tables.LOOPBACK.field
     ),
-    **{f"flags.{flag.name}": Symbol(flag, ()) for flag in tables.FLAGS},
+    **{f"flags.{flag.name}": Symbol(flag, ()) for flag in (*tables.FLAGS, tables.OVERSIZE)},
+    **_symbols((), link=tables.LINK),
     **{f"ct_mark.{mark.name}": Symbol(mark, ()) for mark in tables.MARKS},
     **_symbols((), eth__src=fields.ETH_SRC, eth__dst=fields.ETH_DST),
     **_symbols(ip(), ip4__src=fields.IP_SRC, ip4__dst=fields.IP_DST),
@@ -63,7 +66,7 @@ SYMBOLS = {
     **_symbols(_SCTP, sctp__src=fields.SCTP_SRC, sctp__dst=fields.SCTP_DST),
 }
 
-_GROUP_BIT = "01:00:00:00:00:00/01:00:00:00:00:00"
+GROUP_MACS = "01:00:00:00:00:00/01:00:00:00:00:00"
 _PREDICATES: dict[str, Alternatives] = {
     "1": [()],
     "ip": [ip(), ipv6()],
@@ -78,9 +81,12 @@ _PREDICATES: dict[str, Alternatives] = {
     "tcp": [_TCP],
     "udp": [_UDP],
     "sctp": [_SCTP],
+    "ip.is_frag": [match(nw_frag="yes")],
     "ip.later_frag": [match(nw_frag="later")],
-    "eth.mcast": [match(dl_dst=_GROUP_BIT)],
-    "eth.src[40]": [match(dl_src=_GROUP_BIT)],
+    "!ip.later_frag": [match(nw_frag="not_later")],
+    "!eth.mcast": [match(dl_dst="00:00:00:00:00:00/01:00:00:00:00:00")],
+    "eth.mcast": [match(dl_dst=GROUP_MACS)],
+    "eth.src[40]": [match(dl_src=GROUP_MACS)],
     "vlan.present": [match(fields.VLAN_VID.whole.equals(VLAN_PRESENT, VLAN_PRESENT))],
     **{f"ct.{state}": [match(ct_state=f"+trk+{state}")] for state in ("new", "rel", "rpl", "inv")},
     "!ct.rpl": [match(ct_state="+trk-rpl")],
@@ -104,6 +110,8 @@ def _plain(clause: str) -> Alternatives:
         return _PREDICATES[clause]
     if clause.startswith("("):
         return [one for part in clause[1:-1].split(" || ") for one in _plain(part)]
+    if " & " in clause:
+        return [tuple(chain(*each)) for each in product(*map(_plain, clause.split(" & ")))]
     if " == " in clause:
         (bits, needs), values = _comparison(clause)
         return [(*needs, *narrowed(equal(bits, value))) for value in values]
@@ -128,8 +136,7 @@ def _comparison(clause: str) -> tuple[Symbol, list[str]]:
 
 def _resolved(view: View, where: Datapath, value: str) -> Iterator[int | str]:
     if value.startswith('"'):
-        name, key = where.port
-        yield key if value[1:-1] == name else bound(view, value[1:-1])[0]
+        yield bound(view, value[1:-1])[0]
     elif value.startswith("@"):
         yield from (
             port.status.key for port in _members(view, value[1:]) if port.spec.switch == where.name

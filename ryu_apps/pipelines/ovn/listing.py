@@ -50,7 +50,8 @@ def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> list[L
         if isinstance(datapath, LogicalRouter)
         else _of_switch(view, datapath)
     )
-    common = (flow for flow in common_flows() if isinstance(flow.stage, Router) == is_router)
+    every = *common_flows(), routers.oversize_flow()
+    common = (flow for flow in every if isinstance(flow.stage, Router) == is_router)
     owners: dict[LogicalFlow, Key] = dict.fromkeys(common, COMMON)
     for owner, flows in owned:
         for flow in flows:
@@ -63,6 +64,7 @@ def _of_switch(view: View, switch: LogicalSwitch) -> Iterator[tuple[Key, Logical
     name, groups = switch.name, set[str]()
     if switch.spec.external:
         yield switch.key, switches.external_flows(cluster_network(view).tunnel_ports)
+    yield switch.key, switches.dhcp_server_flows(view, switch)
     for router in view.find(ROUTERS_AT(name)):
         yield (
             router.key,
@@ -77,12 +79,21 @@ def _of_switch(view: View, switch: LogicalSwitch) -> Iterator[tuple[Key, Logical
     for lookup in (GUARDING_SWITCH(name), *map(GUARDING_GROUP, groups)):
         for acl in view.find(lookup):
             yield acl.key, chain(acls.acl_flows(acl), acls.stateful_flows(acl, datapath_of(switch)))
-    for balancer in view.find(BALANCING_ON(name)):
+    balancers = view.find(BALANCING_ON(name))
+    for balancer in balancers:
         yield balancer.key, load_balancers.balancer_flows(view, balancer, datapath_of(switch))
+    if any(load_balancers.is_on_link(balancer, switch) for balancer in balancers):
+        yield switch.key, load_balancers.by_router_flows(view, name)
+        for port in view.find(PORTS_OF(name)):
+            yield port.key, load_balancers.backend_flows(port)
 
 
 def _of_router(view: View, router: LogicalRouter) -> Iterator[tuple[Key, LogicalFlows]]:
     yield router.key, chain(routers.router_flows(view, router), nat.nat_flows(view, router))
     for attached in router.spec.ports:
-        for port in view.find(PORTS_OF(attached.switch)):
-            yield port.key, routers.neighbour_flows(router.name, port)
+        name = attached.switch
+        link = view.require(LogicalSwitch, name).status.key
+        for port in view.find(PORTS_OF(name)):
+            yield port.key, routers.neighbour_flows(link, port, name)
+        for other in view.find(ROUTERS_AT(name)):
+            yield other.key, routers.neighbour_flows(link, other, name)

@@ -36,8 +36,6 @@ LogicalFlows = Iterator[LogicalFlow]
 class Datapath(NamedTuple):
     name: str
     key: int
-    port: tuple[str, int] = ("", 0)
-    """A port and its key, so that translating need not read, and so depend on, its owner."""
 
 
 def datapath_of(resource: LogicalSwitch | LogicalRouter) -> Datapath:

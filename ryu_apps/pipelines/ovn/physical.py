@@ -12,6 +12,7 @@ from ryu_apps.openflow.actions import (
 from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import VLAN_PRESENT, Match, ip, ipv6, match
 from ryu_apps.pipelines.compiler import Output, Part, Site
+from ryu_apps.pipelines.ovn.expressions import GROUP_MACS
 from ryu_apps.pipelines.ovn.logical import Datapath
 from ryu_apps.pipelines.ovn.tables import (
     DATAPATH, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, FLOOD_KEY, FROM_TUNNEL, IN_ROUTER, INPORT,
@@ -25,6 +26,8 @@ from ryu_apps.resources.ovn.routers import LogicalRouter
 from ryu_apps.resources.ovn.switches import EXTERNAL_KEY, LogicalSwitch
 from ryu_apps.state.resource import Key
 
+CROWD = 128
+"""With more ports of one switch on a node, floods take a short way."""
 ASSUMED_TUNNEL = 1
 _NO_TUNNEL = 65001
 """A number that OVS never assigns by itself, for a bridge that lacks the port."""
@@ -43,6 +46,7 @@ _AFTER_CT = (
     *(Router.IN_DNAT, Router.IN_IP_ROUTING, Router.OUT_EGR_LOOP),
 )
 _EGRESS = resubmit(Table.CHECK_LOOPBACK)
+_OWN_PORT = "it would leave by the port that it came in by"
 
 
 def assumed_port(port: LogicalPort) -> int:
@@ -136,9 +140,7 @@ def _entering(datapath: Datapath, key: int) -> tuple[Action, ...]:
 
 def _no_loop(datapath: Datapath, key: int) -> Flow:
     back = match(*_at(datapath, key), INPORT.equals(key), LOOPBACK.equals(0))
-    return Flow(
-        Table.CHECK_LOOPBACK, 100, back, says="it would leave by the port that it came in by"
-    )
+    return Flow(Table.CHECK_LOOPBACK, 100, back, says=_OWN_PORT)
 
 
 def _copy(table: Table, datapath: Datapath, group: int, *actions: Action) -> Iterator[Flow]:
@@ -161,29 +163,63 @@ def teaches(port: LogicalPort) -> bool:
     return takes_unknown(port) or bool(port.spec.allowed_addresses)
 
 
+def _plug(site: Site, port: LogicalPort) -> int | None:
+    """The number of its OVS port, if that is plugged in."""
+    parent = site.get(LogicalPort, port.spec.parent) if port.spec.parent else port
+    plug = site.port(port.spec.port, assumed_port(parent)) if parent else None
+    return plug.number if plug else None
+
+
+def _out(port: LogicalPort, number: int) -> Action:
+    if not port.spec.parent:
+        return output(number)
+    tag = set_field(fields.VLAN_VID, VLAN_PRESENT | port.spec.vlan)
+    return clone(PUSH_VLAN, tag, output(number))
+
+
 def port_flows(site: Site, port: LogicalPort, datapath: Datapath) -> Output:
     """A port of this node, while it is plugged in."""
     spec, key, zone = port.spec, port.status.key, port.status.zone
-    parent = site.get(LogicalPort, spec.parent) if spec.parent else port
-    if not parent or not (plug := site.port(spec.port, assumed_port(parent))):
+    if (number := _plug(site, port)) is None:
         return
     own_zone = load(PORT_ZONE, zone)
     enter = own_zone, *[load(TEACHES, 1)] * teaches(port), *_entering(datapath, key)
-    came, out = match(in_port=plug.number), output(plug.number)
+    came, out = match(in_port=number), _out(port, number)
     if spec.parent:
         tagged = match(*came, vlan_vid=VLAN_PRESENT | spec.vlan)
         yield Flow(Table.ENTRY, 150, tagged, POP_VLAN, *enter, says="from {owner}, by its VLAN")
-        out = clone(PUSH_VLAN, set_field(fields.VLAN_VID, VLAN_PRESENT | spec.vlan), out)
     else:
         yield Flow(Table.ENTRY, 100, came, *enter, says="from {owner}")
     yield Flow(Table.LOCAL_OUTPUT, 100, _at(datapath, key), own_zone, _EGRESS)
     yield _no_loop(datapath, key)
     yield Flow(Table.DELIVERY, 100, _at(datapath, key), out, says="deliver to {owner}")
     yield zone_flow(zone)
-    for group in (FLOOD_KEY, UNKNOWN_KEY) if takes_unknown(port) else (FLOOD_KEY,):
-        yield from _copy(
-            Table.LOCAL_OUTPUT, datapath, group, clone(load(OUTPORT, key), own_zone, _EGRESS)
+    if takes_unknown(port):
+        yield from _copy(Table.LOCAL_OUTPUT, datapath, UNKNOWN_KEY, _egress_copy(port))
+
+
+def _egress_copy(port: LogicalPort) -> Action:
+    return clone(load(OUTPORT, port.status.key), load(PORT_ZONE, port.status.zone), _EGRESS)
+
+
+def flood_flows(site: Site, port: LogicalPort, datapath: Datapath, crowded: bool) -> Output:
+    """Give a port of this node its copy of a flood.
+
+    OVS follows 4,096 resubmits for a packet, and the egress pipeline takes 12. So on a `crowded`
+    switch a copy visits the only stage that could stop it, the ACLs, and is sent from the next.
+    """
+    if (number := _plug(site, port)) is None:
+        return
+    key, copy = port.status.key, _egress_copy(port)
+    if crowded:
+        no_in_port = load(fields.SHORT_IN_PORT, _NO_PORT)
+        copy = clone(load(OUTPORT, key), no_in_port, resubmit(Switch.OUT_ACL))
+        flooded = match(*_at(datapath, key), dl_dst=GROUP_MACS)
+        yield Flow(
+            Switch.OUT_QOS_MARK, 60, match(*flooded, INPORT.equals(key)), says=_OWN_PORT
         )
+        yield Flow(Switch.OUT_QOS_MARK, 50, flooded, _out(port, number), says="deliver to {owner}")
+    yield from _copy(Table.LOCAL_OUTPUT, datapath, FLOOD_KEY, copy)
 
 
 def uplink_flows(site: Site, switch: LogicalSwitch, datapath: Datapath) -> Output:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC, NO_MAC
 from ryu_apps.pipelines.ovn.logical import LogicalFlow, LogicalFlows, family, router_end
-from ryu_apps.pipelines.ovn.switches import BACK_OUT, arp_reply
-from ryu_apps.pipelines.ovn.tables import Router
+from ryu_apps.pipelines.ovn.switches import neighbour_answer
+from ryu_apps.pipelines.ovn.tables import MTU, Router
 from ryu_apps.resources.ovn.ports import LogicalPort
-from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter, RouterPort
+from ryu_apps.resources.ovn.routers import LogicalRouter, RouterPort
 from ryu_apps.resources.ovn.switches import LogicalSwitch
 from ryu_apps.state.addresses import contains
 from ryu_apps.state.cluster import View
@@ -44,6 +44,7 @@ _DECIDING = (
     Router.IN_ARP_REQUEST,
     Router.OUT_DELIVERY,
 )
+_ETHERNET_HEADER = 14
 _NOBODY = "{0.0.0.0/8, 127.0.0.0/8, 224.0.0.0/3}"
 
 
@@ -55,6 +56,9 @@ class Attachment(NamedTuple):
     address: str
     subnet: str
     mac: str
+    link: int
+    """The switch's key."""
+    external: bool
 
     def holds(self, address: str) -> bool:
         return contains(self.subnet, address)
@@ -67,10 +71,11 @@ def attachments(view: View, router: LogicalRouter, switch: str | None = None) ->
 
 
 def _attached(view: View, router: str, port: RouterPort) -> list[Attachment]:
-    spec = view.require(LogicalSwitch, port.switch).spec
+    switch = view.require(LogicalSwitch, port.switch)
+    name, spec = router_end(router, port.switch), switch.spec
     subnets = zip(port.addresses, (spec.subnet, spec.subnet6), strict=False)
     return [
-        Attachment(router_end(router, port.switch), port.switch, *pair, port.mac)
+        Attachment(name, port.switch, *pair, port.mac, switch.status.key, spec.external)
         for pair in subnets
     ]
 
@@ -108,7 +113,7 @@ def common_flows() -> LogicalFlows:
         yield LogicalFlow(
             Router.IN_IP_ROUTING, 0, version, no_route, "the router has no route to {destination}"
         )
-        look_up = f"get_{'arp' if version == 'ip4' else 'nd'}(outport, {next_hop}); next;"
+        look_up = f"link = 0; get_{'arp' if version == 'ip4' else 'nd'}(outport, {next_hop}); next;"
         yield LogicalFlow(
             Router.IN_ARP_RESOLVE, 0, version, look_up, "look among the learned bindings"
         )
@@ -125,15 +130,30 @@ def router_flows(view: View, router: LogicalRouter) -> LogicalFlows:
         yield _route(
             port.subnet, f"{family(port.address)}.dst", port, f"{port.subnet} is on {port.switch}"
         )
-        for other in view.find(ROUTERS_AT(port.switch)):
-            theirs = other.port_on(port.switch)
-            for address in theirs.addresses if other is not router else ():
-                yield _resolution(port.name, address, theirs.mac, f"the next hop is {other.key}")
+        if port.external:
+            yield from _measuring(port)
     for route in router.spec.routes:
         port = next(port for port in attached if port.holds(route.next_hop))
         yield _route(
             route.prefix, route.next_hop, port, f"{route.prefix} lies beyond {route.next_hop}"
         )
+
+
+def _measuring(port: Attachment) -> LogicalFlows:
+    """The physical network carries larger packets than fit in a tunnel."""
+    version = family(port.address)
+    entered = f'inport == "{port.name}" && {version}'
+    measure = f"flags.oversize = check_pkt_larger({MTU + _ETHERNET_HEADER}); next;"
+    yield LogicalFlow(Router.IN_DEFRAG, 60, f"{version}.src == {port.address}", "next;")
+    yield LogicalFlow(Router.IN_DEFRAG, 50, entered, measure)
+
+
+def oversize_flow() -> LogicalFlow:
+    again = "flags.oversize = 0; next(pipeline=ingress,table=1);"
+    return LogicalFlow(
+        Router.IN_UNSNAT, 200, "flags.oversize", f"too_big {{ {again} }};",
+        "it is too large: the controller fragments it, or tells its sender",
+    )
 
 
 def _admission(port: Attachment) -> LogicalFlows:
@@ -154,11 +174,7 @@ def _admission(port: Attachment) -> LogicalFlows:
 
 def answering_flow(port: Attachment, address: str) -> LogicalFlow:
     """Answer a neighbour that asks, on a port, for one of the router's addresses."""
-    if family(address) == "ip4":
-        asked, answer = f"arp.op == 1 && arp.tpa == {address}", arp_reply(address, port.mac)
-    else:
-        back = f"eth.src = {port.mac}; nd.tll = {port.mac}; {BACK_OUT}"
-        asked, answer = f"nd_ns && nd.target == {address}", f"nd_na_router {{ {back} }};"
+    asked, answer = neighbour_answer(address, port.mac)
     return LogicalFlow(
         Router.IN_IP_INPUT, 90, f'inport == "{port.name}" && {asked}', answer,
         "{owner} gives its MAC",
@@ -198,19 +214,21 @@ def _route(prefix: str, next_hop: str, port: Attachment, says: str) -> LogicalFl
     return LogicalFlow(
         Router.IN_IP_ROUTING, 2 * ip_network(prefix).prefixlen + 1, f"{version}.dst == {prefix}",
         f"ip.ttl--; {ours.next_hop} = {next_hop}; {ours.own_address} = {port.address};"
-        f' eth.src = {port.mac}; outport = "{port.name}"; flags.loopback = 1; next;', says,
+        f' eth.src = {port.mac}; outport = "{port.name}"; link = {port.link}; flags.loopback = 1;'
+        " next;", says,
     )
 
 
-def _resolution(outport: str, address: str, mac: str, says: str) -> LogicalFlow:
-    version = family(address)
-    toward = f'outport == "{outport}" && {version} && {FAMILIES[version].next_hop} == {address}'
-    return LogicalFlow(Router.IN_ARP_RESOLVE, 100, toward, f"eth.dst = {mac}; next;", says)
-
-
-def neighbour_flows(router: str, port: LogicalPort) -> LogicalFlows:
-    """The static bindings of a port on one of a router's switches."""
-    for address in () if port.learns else port.addresses:
-        yield _resolution(
-            router_end(router, port.spec.switch), address, port.spec.mac, "the next hop is {owner}"
+def neighbour_flows(link: int, holder: LogicalPort | LogicalRouter, switch: str) -> LogicalFlows:
+    """A port's or a router's static bindings. One set serves all the routers of the switch."""
+    if isinstance(holder, LogicalRouter):
+        addresses, mac = holder.addresses_on(switch), holder.port_on(switch).mac
+    else:
+        addresses, mac = [] if holder.learns else [*holder.addresses], holder.spec.mac
+    for address in addresses:
+        version = family(address)
+        toward = f"link == {link} && {version} && {FAMILIES[version].next_hop} == {address}"
+        yield LogicalFlow(
+            Router.IN_ARP_RESOLVE, 100, toward, f"link = 0; eth.dst = {mac}; next;",
+            "the next hop is {owner}",
         )

@@ -8,7 +8,8 @@ from functools import lru_cache, partial
 
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import (
-    CT_CLEAR, DEC_TTL, Action, choose, ct, load, move, nat, resubmit, set_field, swap,
+    CT_CLEAR, DEC_TTL, Action, check_packet_larger, choose, ct, load, move, nat, resubmit,
+    set_field, swap,
 )
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Meter
@@ -17,8 +18,8 @@ from ryu_apps.pipelines.ovn import dhcp
 from ryu_apps.pipelines.ovn.expressions import SYMBOLS, equal
 from ryu_apps.pipelines.ovn.logical import bound
 from ryu_apps.pipelines.ovn.tables import (
-    BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, OUTPORT,
-    PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, TRACKED, ZONE, Table,
+    BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, LOOPED_MARK,
+    OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, TRACKED, ZONE, Table,
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import ip_number
@@ -33,6 +34,8 @@ _OPCODES = {
     "nd_na_router": Opcode.ND_NA_ROUTER,
     "icmp4": Opcode.ICMP,
     "icmp6": Opcode.ICMP,
+    "too_big": Opcode.TOO_BIG,
+    "requeue": Opcode.REQUEUE,
     "reject": Opcode.REJECT,
     "put_dhcp_opts": Opcode.PUT_DHCP_OPTS,
 }
@@ -93,6 +96,8 @@ def _assignment(target: Bits, value: str) -> Action:
         return move(SYMBOLS[value].bits, target)
     if value.startswith("select("):
         return choose(target, int(value[len("select(") : -1]))
+    if value.startswith("check_pkt_larger("):
+        return check_packet_larger(int(value[len("check_pkt_larger(") : -1]), target)
     if value.isdigit():
         return load(target, int(value))
     return set_field(target.field, equal(target, value).value)
@@ -125,7 +130,6 @@ def _verb(name: str, argument: str, table: int) -> Actions:
 
 
 def _conntrack(name: str, argument: str, table: int) -> Actions:
-    address, _, port = argument.partition(":")
     match name:
         case "ct_next" if argument:
             # Userspace OVS tracks SCTP without its ports, so their hash chooses the zone.
@@ -138,20 +142,21 @@ def _conntrack(name: str, argument: str, table: int) -> Actions:
         case "ct_commit":
             actions = [_ct(move(HAIRPIN, HAIRPIN_MARK), commit=True)]
         case "ct_lb" if argument:
-            actions = [
-                _ct(load(BALANCED_MARK, 1), commit=True, translate=nat("dst", address, int(port)))
-            ]
+            address, _, port = argument.rpartition(":")
+            marks = load(BALANCED_MARK, 1), move(HAIRPIN, LOOPED_MARK)
+            backend = nat("dst", address.strip("[]"), int(port))
+            actions = [_ct(*marks, commit=True, translate=backend)]
         case "ct_lb":
             actions = [_ct(translate=nat())]
         case "ct_dnat":
             actions = [
                 move(DNAT_ZONE, ZONE),
-                _ct(commit=bool(address), translate=nat("dst", address)),
+                _ct(commit=bool(argument), translate=nat("dst", argument)),
             ]
         case "ct_snat":
             actions = [
                 move(SNAT_ZONE, ZONE),
-                _ct(commit=bool(address), translate=nat("src", address)),
+                _ct(commit=bool(argument), translate=nat("src", argument)),
             ]
         case _:
             raise ValueError(f"{name} is not a statement")

@@ -7,10 +7,11 @@ from ryu_apps.pipelines.ovn.logical import (
     EXTERNAL, FLOOD, UNKNOWN, LogicalFlow, LogicalFlows, any_of, family, link_local, switch_end,
 )
 from ryu_apps.pipelines.ovn.tables import MTU, Switch
-from ryu_apps.resources.ovn.ports import LogicalPort
+from ryu_apps.resources.ovn.logical import HOLDING, RESERVING
+from ryu_apps.resources.ovn.ports import UNSECURED, WITH_MORE_ADDRESSES, LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter, RouterPort
 from ryu_apps.resources.ovn.switches import LogicalSwitch
-from ryu_apps.state.addresses import derived_mac, ip_text, network
+from ryu_apps.state.addresses import contains, derived_mac, ip_text, network
 from ryu_apps.state.cluster import View
 
 DHCP_REQUEST = "ip4 && udp.src == 68 && udp.dst == 67"
@@ -130,18 +131,20 @@ def lookup_flows(port: LogicalPort) -> LogicalFlows:
         )
 
 
-def arp_reply(address: str, mac: str) -> str:
-    """The statements that answer an ARP request, out of the port that it came in by."""
-    return (
+def neighbour_answer(address: str, mac: str) -> tuple[str, str]:
+    """The match for a request for an address, and the statements that answer it."""
+    if family(address) == "ip6":
+        back = f"eth.src = {mac}; nd.tll = {mac}; {BACK_OUT}"
+        return f"nd_ns && nd.target == {address}", f"nd_na_router {{ {back} }};"
+    return f"arp.tpa == {address} && arp.op == 1", (
         f"eth.dst = eth.src; eth.src = {mac}; arp.op = 2; arp.tha = arp.sha; arp.sha = {mac};"
         f" arp.tpa = arp.spa; arp.spa = {address}; {BACK_OUT}"
     )
 
 
 def responder_flow(address: str, mac: str) -> LogicalFlow:
-    asked = f"arp.tpa == {address} && arp.op == 1"
     return LogicalFlow(
-        Switch.IN_ARP_RSP, 50, asked, arp_reply(address, mac), "the switch answers for {owner}"
+        Switch.IN_ARP_RSP, 50, *neighbour_answer(address, mac), "the switch answers for {owner}"
     )
 
 
@@ -194,12 +197,29 @@ def first_router_port(view: View, switch: str) -> RouterPort | None:
     return routers[0].port_on(switch) if routers else None
 
 
+def _own_dhcp_server(view: View, switch: LogicalSwitch) -> str:
+    """With no router: the subnet's first address, unless a port may use it; then the subnet's."""
+    name, subnet = switch.name, network(switch.spec.subnet).network_address
+    first = ip_text(int(subnet) + 1)
+    ports = view.find(WITH_MORE_ADDRESSES(name))
+    is_taken = any(map(view.count, (HOLDING(name, first), RESERVING(name, first), UNSECURED(name))))
+    is_allowed = any(contains(cidr, first) for one in ports for cidr in one.spec.allowed_addresses)
+    return str(subnet) if is_taken or is_allowed else first
+
+
+def dhcp_server_flows(view: View, switch: LogicalSwitch) -> LogicalFlows:
+    """A client renews its lease by unicast, so it must find the server's MAC."""
+    if switch.spec.dhcp.enabled and not view.count(ROUTERS_AT(switch.name)):
+        server = _own_dhcp_server(view, switch)
+        yield responder_flow(server, derived_mac(server))
+
+
 def dhcp_flows(view: View, port: LogicalPort) -> LogicalFlows:
     switch = view.require(LogicalSwitch, port.spec.switch)
     if not (dhcp := switch.spec.dhcp).enabled:
         return
     subnet, router = network(switch.spec.subnet), first_router_port(view, switch.name)
-    server = router.ip if router else ip_text(int(subnet.network_address) + 1)
+    server = router.ip if router else _own_dhcp_server(view, switch)
     options = {
         "offerip": port.spec.ip,
         "netmask": subnet.netmask,

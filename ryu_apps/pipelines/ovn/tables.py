@@ -54,7 +54,7 @@ class Switch(LogicalStage):
     OUT_PRE_STATEFUL = 50, "Look up the connection, and undo a load balancer's translation."
     OUT_LB = 51, "Nothing."
     OUT_ACL = 52, "Judge by `to-lport` ACLs."
-    OUT_QOS_MARK = 53, "Send back a reply that was turned round to be judged."
+    OUT_QOS_MARK = 53, "Send back a reply that was turned round, or deliver a large flood."
     OUT_STATEFUL = 54, "Commit the connection."
     OUT_PORT_SEC_IP = 55, "Pass only the port's own IP addresses."
     OUT_PORT_SEC_L2 = 56, "Pass only the port's own MAC."
@@ -63,8 +63,8 @@ class Switch(LogicalStage):
 class Router(LogicalStage):
     IN_ADMISSION = 16, "Admit frames for the router's MAC, and learn from ARP and ND."
     IN_IP_INPUT = 17, "Answer for the router's own addresses, and check the time to live."
-    IN_DEFRAG = 18, "Nothing."
-    IN_UNSNAT = 19, "Undo SNAT on replies."
+    IN_DEFRAG = 18, "Measure what comes from the physical network."
+    IN_UNSNAT = 19, "Hand the controller what is too large, and undo SNAT on replies."
     IN_DNAT = 20, "Translate the destination, or undo that on replies."
     IN_IP_ROUTING = 21, "Choose the output port and the next hop, by longest prefix."
     IN_ARP_RESOLVE = 22, "Find the next hop's MAC."
@@ -83,6 +83,8 @@ OWN_ADDRESS = REG[1].bits(
     purpose="The router's address on the way out, or a load balancer's; xxreg1 for IPv6.",
 )
 BACKEND = REG[2].bits(0, 16, name="backend", purpose="The backend that a load balancer chose.")
+OVERSIZE = REG[8].bits(16, 1, name="oversize", purpose="It is too large for a logical switch.")
+LINK = REG[9].bits(name="link", purpose="Until the next hop is resolved, the key of its switch.")
 REMOTE_NODE = REG[9].bits(name="remote_node", purpose="The output port's node, if it is another.")
 
 LOOPBACK = REG[10].bits(0, 1, name="loopback", purpose="It may leave by its input port.")
@@ -112,6 +114,7 @@ BALANCED_MARK = CT_MARK.bits(
     0, 1, name="natted", purpose="A load balancer translated the connection."
 )
 HAIRPIN_MARK = CT_MARK.bits(1, 1, name="hairpin", purpose="It is a backend's call to itself.")
+LOOPED_MARK = CT_MARK.bits(2, 1, name="looped", purpose="The chosen backend is the caller.")
 
 TUNNEL_INPORT, TUNNEL_OUTPORT = TUN_OPTION.bits(16, 15), TUN_OPTION.bits(0, 16)
 NEXT_HOP6, OWN_ADDRESS6 = (register.whole for register in XXREG)
@@ -128,9 +131,9 @@ FLAGS = (
     HAIRPIN,
     ERROR,
 )
-MARKS = (BALANCED_MARK, HAIRPIN_MARK)
+MARKS = (BALANCED_MARK, HAIRPIN_MARK, LOOPED_MARK)
 REGISTERS = (
-    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, PIECE, REMOTE_NODE),
+    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, PIECE, OVERSIZE, LINK, REMOTE_NODE),
     *(*FLAGS, RESUME, ZONE),
     *(DNAT_ZONE, SNAT_ZONE, PORT_ZONE, INPORT, OUTPORT, *MARKS),
 )

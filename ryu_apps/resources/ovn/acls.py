@@ -56,6 +56,11 @@ class PortRange(StrictValue, frozen=True):
     end_port: int | None = None
 
 
+class IcmpType(StrictValue, frozen=True):
+    type: int
+    code: int | None = None
+
+
 class AclMatch(StrictValue, frozen=True):
     """IP packets that meet all of the conditions given."""
 
@@ -65,6 +70,8 @@ class AclMatch(StrictValue, frozen=True):
     destination: Addresses | None = None
     ports: tuple[PortRange, ...] = ()
     """Destination ports."""
+    source_ports: tuple[PortRange, ...] = ()
+    icmp_types: tuple[IcmpType, ...] = ()
 
 
 class AclSpec(StrictValue, frozen=True):
@@ -112,6 +119,7 @@ MAX_MEMBERS = 100_000
 MAX_CIDRS = 10_000
 MAX_GROUPS = 256
 MAX_PORT_RANGES = 1024
+MAX_ICMP_TYPES = 256
 
 
 def check_port_group(group: PortGroup) -> None:
@@ -127,26 +135,41 @@ def check_acl(acl: ACL) -> ACL:
         "spec.switch" if spec.switch else "spec.portGroup", spec.switch or spec.port_group
     )
     fields.within("spec.priority", spec.priority, 0, MAX_PRIORITY)
-    _check_ports(spec.match)
+    _check_ports("spec.match.ports", spec.match.ports, spec.match.protocol)
+    _check_ports("spec.match.sourcePorts", spec.match.source_ports, spec.match.protocol)
     match = replace(
         spec.match,
         source=_check_end("spec.match.source", spec.match.source),
         destination=_check_end("spec.match.destination", spec.match.destination),
     )
-    versions = {match.ip_version} if match.ip_version else {4, 6}
-    if not versions & _versions(match.source) & _versions(match.destination):
+    versions: set[int] = {match.ip_version} if match.ip_version else {4, 6}
+    versions &= _versions(match.source) & _versions(match.destination)
+    if not versions:
         raise FieldError("spec.match", "it asks for IPv4 and IPv6 at once, so no packet meets it")
+    _check_icmp_types(match, versions)
     return replace(acl, spec=replace(spec, match=match))
 
 
-def _check_ports(match: AclMatch) -> None:
-    if match.ports and match.protocol in (None, "ICMP"):
-        raise FieldError("spec.match.ports", "they need a protocol of TCP, UDP or SCTP")
-    fields.at_most("spec.match.ports", match.ports, MAX_PORT_RANGES)
-    for number, ports in enumerate(match.ports):
-        fields.port(f"spec.match.ports[{number}].port", ports.port)
+def _check_ports(field: str, ranges: tuple[PortRange, ...], protocol: str | None) -> None:
+    if ranges and protocol in (None, "ICMP"):
+        raise FieldError(field, "they need a protocol of TCP, UDP or SCTP")
+    fields.at_most(field, ranges, MAX_PORT_RANGES)
+    for number, ports in enumerate(ranges):
+        fields.port(f"{field}[{number}].port", ports.port)
         if ports.end_port is not None:
-            fields.within(f"spec.match.ports[{number}].endPort", ports.end_port, ports.port, 65535)
+            fields.within(f"{field}[{number}].endPort", ports.end_port, ports.port, 65535)
+
+
+def _check_icmp_types(match: AclMatch, versions: set[int]) -> None:
+    field = "spec.match.icmpTypes"
+    if match.icmp_types and match.protocol != "ICMP":
+        raise FieldError(field, "they need the protocol ICMP")
+    if match.icmp_types and len(versions) > 1:
+        raise FieldError(field, "IPv4 and IPv6 number them differently; give an ipVersion")
+    fields.at_most(field, match.icmp_types, MAX_ICMP_TYPES)
+    for number, one in enumerate(match.icmp_types):
+        fields.within(f"{field}[{number}].type", one.type, 0, 255)
+        fields.within(f"{field}[{number}].code", one.code or 0, 0, 255)
 
 
 def _check_end(field: str, end: Addresses | None) -> Addresses | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
+from ryu_apps.resources import fields
 from ryu_apps.resources.external_hosts import RYUSHIFT_API
 from ryu_apps.state.resource import Index, Resource
 
@@ -31,3 +32,11 @@ WITH_ZONE: Index[LogicalPort | LogicalRouter] = Index("zone")
 
 class Logical(Resource, frozen=True, forbid_unknown_fields=True):
     api_version: ClassVar[str] = RYUSHIFT_API
+
+
+def host_address(field: str, text: str, like: str = "") -> str:
+    """The one spelling of a host's address, of either family or of that of `like`."""
+    if ":" in (like or text):
+        return fields.address6(field, text)
+    fields.address(field, text)
+    return text

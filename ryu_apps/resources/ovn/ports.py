@@ -26,6 +26,10 @@ PORTS_OF: Index[LogicalPort] = Index()
 """(switch)"""
 PORTS_ON: Index[LogicalPort] = Index()
 """(node)"""
+PORTS_AT: Index[LogicalPort] = Index()
+"""(switch, node)"""
+UNSECURED: Index[LogicalPort] = Index()
+"""(switch): its ports that have no port security."""
 CHILDREN_OF: Index[LogicalPort] = Index()
 """(name of the parent port)"""
 ON_VLAN: Index[LogicalPort] = Index()
@@ -85,12 +89,15 @@ class LogicalPort(Logical, frozen=True):
         spec = self.spec
         yield PORTS_OF(spec.switch)
         yield PORTS_ON(spec.node)
+        yield PORTS_AT(spec.switch, spec.node)
         yield from self.identifiers()
         if spec.parent:
             yield CHILDREN_OF(spec.parent)
             yield ON_VLAN(spec.parent, spec.vlan)
         else:
             yield ON_PORT(spec.node, spec.port)
+        if not spec.port_security:
+            yield UNSECURED(spec.switch)
         if spec.allowed_addresses:
             yield WITH_MORE_ADDRESSES(spec.switch)
 

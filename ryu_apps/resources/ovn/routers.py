@@ -17,6 +17,7 @@ from ryu_apps.resources.ovn.logical import (
     WITH_PORT_KEY,
     WITH_ZONE,
     Logical,
+    host_address,
 )
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import AT_ADDRESS, Index, Lookup, StrictValue, Value
@@ -86,6 +87,11 @@ class LogicalRouter(Logical, frozen=True):
     def port_on(self, switch: str) -> RouterPort:
         return next(port for port in self.spec.ports if port.switch == switch)
 
+    def addresses_on(self, switch: str) -> list[str]:
+        """Those that it answers for there: its port's, and its NAT rules'."""
+        translated = (one for one, name in self.status.translating.items() if name == switch)
+        return list(dict.fromkeys((*self.port_on(switch).addresses, *translated)))
+
     def identifiers(self) -> Iterator[Lookup[Any]]:
         yield WITH_DATAPATH_KEY(self.status.key)
         for port in self.spec.ports:
@@ -127,14 +133,17 @@ def check_nat(spec: LogicalRouterSpec) -> tuple[Nat, ...]:
 
 
 def _check_nat_rule(field: str, rule: Nat) -> Nat:
-    fields.address(f"{field}.externalIP", rule.external_ip)
-    logical, field = rule.logical_ip.removesuffix("/32"), f"{field}.logicalIP"
+    external = host_address(f"{field}.externalIP", rule.external_ip)
+    logical = rule.logical_ip.removesuffix("/128" if is_ipv6(external) else "/32")
+    field = f"{field}.logicalIP"
     if rule.type == "snat" and "/" in logical:
-        fields.cidr(field, logical)
+        version = 6 if is_ipv6(external) else 4
+        wanted = f"an IPv{version} CIDR, since externalIP is IPv{version}"
+        fields.expect(fields.ip_version(logical) == version, field, wanted, logical)
         logical = fields.prefix(field, logical)
     else:
-        fields.address(field, logical)
-    return replace(rule, logical_ip=logical)
+        logical = host_address(field, logical, like=external)
+    return replace(rule, external_ip=external, logical_ip=logical)
 
 
 MAX_ROUTER_PORTS = 4096
@@ -165,9 +174,6 @@ def _check_port(field: str, port: RouterPort) -> RouterPort:
 
 
 def _check_route(field: str, route: StaticRoute) -> StaticRoute:
-    prefix, hop = fields.prefix(f"{field}.prefix", route.prefix), route.next_hop
-    if is_ipv6(prefix):
-        hop = fields.address6(f"{field}.nextHop", hop)
-    else:
-        fields.address(f"{field}.nextHop", hop)
+    prefix = fields.prefix(f"{field}.prefix", route.prefix)
+    hop = host_address(f"{field}.nextHop", route.next_hop, like=prefix)
     return StaticRoute(prefix=prefix, next_hop=hop)

@@ -8,9 +8,9 @@ from ryu_apps.resources.ovn.load_balancers import (
 )
 from ryu_apps.resources.ovn.logical import HOLDING, RESERVING
 from ryu_apps.resources.ovn.switches import LogicalSwitch
-from ryu_apps.sources.admission.ipam import check_on
+from ryu_apps.sources.admission.ipam import check_on, subnet_for
 from ryu_apps.sources.admission.write import Write
-from ryu_apps.state.addresses import contains, derived_mac
+from ryu_apps.state.addresses import contains
 
 
 def admit(write: Write) -> None:
@@ -32,9 +32,9 @@ def _check_on(write: Write, balancer: LoadBalancer, switch: LogicalSwitch) -> No
         )
     served = f"{spec.vip}:{spec.port}/{spec.protocol} on {switch.key}"
     write.claim(balancer, "spec.vip", served, AT_VIP_PORT(switch.name, *balancer.service))
-    if contains(switch.spec.subnet, spec.vip):
+    if contains(subnet_for(switch, spec.vip), spec.vip):
         check_on(write, balancer, "spec.vip", switch, spec.vip)
-        mac = derived_mac(spec.vip)
+        mac = balancer.mac
         write.claim(balancer, "spec.vip", spec.vip, HOLDING(switch.name, spec.vip))
         write.claim(balancer, "spec.vip", f"its MAC, {mac},", HOLDING(switch.name, mac))
         holder = write.draft.first(RESERVING(switch.name, spec.vip))

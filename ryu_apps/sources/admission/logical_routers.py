@@ -20,7 +20,7 @@ from ryu_apps.sources.admission import nat
 from ryu_apps.sources.admission.cluster_network import check_outside
 from ryu_apps.sources.admission.ipam import Ipam, check_on, is_on, kept
 from ryu_apps.sources.admission.write import Write
-from ryu_apps.state.addresses import derived_mac
+from ryu_apps.state.addresses import derived_mac, is_ipv6
 from ryu_apps.state.resource import Index
 
 _OWN_KEY: Index[LogicalRouter] = Index()
@@ -139,7 +139,8 @@ def put(write: Write, ipam: Ipam, router: LogicalRouter) -> None:
         if switch.spec.external:
             translated = (a for a, name in status.translating.items() if name == switch.name)
             for address in dict.fromkeys((ip, *translated)):
-                check_outside(write, router, f"spec.ports[{number}]", address)
+                if not is_ipv6(address):
+                    check_outside(write, router, f"spec.ports[{number}]", address)
                 physical.append(address)
             physical += (*port.addresses[1:], port.mac)
     _check_own_addresses(write, router, ports)
@@ -147,7 +148,9 @@ def put(write: Write, ipam: Ipam, router: LogicalRouter) -> None:
         ipam.number(router, "conntrack zones", MAX_ZONE, WITH_ZONE, spec.node)
         for _ in (("snat", "dnat") if spec.node else ())
     )
-    status = replace(status, ports=_keys(ipam, router), zones=zones, physical=tuple(physical))
+    status = replace(
+        status, ports=_keys(ipam, router), zones=zones, physical=tuple(dict.fromkeys(physical))
+    )
     write.draft.put(replace(router, spec=replace(spec, ports=tuple(ports)), status=status))
 
 

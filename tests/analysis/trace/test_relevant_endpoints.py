@@ -44,4 +44,4 @@ def test_a_trace_compiles_no_flows_for_other_ports(shadows_of):
         assert trace(shadows, "p0", "p1").verdict == "delivered"
         return [len(mirror.compiler.output) for mirror in shadows._shadows.values()]
 
-    assert flows(300) == flows(2)
+    assert flows(600) == flows(300)

@@ -261,3 +261,37 @@ def test_a_load_balancer_is_no_way_round_a_backends_acl_and_refuses_with_none(la
     holds(lab, [("far", "172.16.0.1", 8000)], [("spare", "172.16.0.1", 8000)])
     lab.apply(text(balancer("lb", ["a"], "172.16.0.1")))
     eventually(lambda: lab.probe("far", "172.16.0.1", port=8000).outcome == "refused")
+
+
+def test_icmp_types_are_told_apart_and_a_reply_is_judged_as_its_request(lab):
+    def pings(version, *types):
+        wanted = {"protocol": "ICMP", "ipVersion": version, "icmpTypes": types}
+        return acl(f"ping{version}", "dbs", "to-lport", "allow", **wanted)
+
+    def probes(*versions):
+        ways = [(size, version == 6) for size in (16, 4000) for version in versions]
+        return [(client, "db", None, "tcp", *way) for client in CLIENTS for way in ways]
+
+    lab.apply(text(CLOSED, pings(4, {"type": 8, "code": 0}), pings(6, {"type": 129})))
+    holds(lab, probes(4), probes(6))
+    lab.apply(text(pings(4, {"type": 0}, {"type": 8, "code": 1}), pings(6, {"type": 128})))
+    holds(lab, probes(6), probes(4))
+
+
+def test_source_ports_are_told_apart_and_replies_pass(lab):
+    wanted = {"sourcePorts": [{"port": 53}, {"port": 600, "endPort": 700}]}
+    lab.apply(
+        text(
+            CLOSED, acl("low", "dbs", "to-lport", "allow", **wanted, **to_ports(9, protocol="UDP"))
+        )
+    )
+    far, db = Host.of(lab, "far"), Host.of(lab, "db")
+    holds(lab, [("far", "near", 80)], [("far", "db", 9, "udp")])
+    with Tap(lab, "far") as out, Tap(lab, "db") as into:
+        shut = ((9, 54), (9, 701), (53, 9), (10, 53))
+        out.send(*(far.datagram(db, b"shut", *ports) for ports in shut))
+        out.send(*(far.datagram(db, b"open", 9, source) for source in (53, 600, 700)))
+        into.awaits(b"open", 3)
+        assert not into.holding(b"shut")
+        into.send(db.datagram(far, b"back", 53, 9))
+        out.awaits(b"back")

@@ -87,6 +87,25 @@ def test_an_acls_flows_add_up():
     assert there.settle() == {}
 
 
+def test_routers_that_share_a_switch_cost_the_same_each():
+    def size(routers):
+        tenants = (
+            (
+                switch(f"s{n}", f"10.0.{n}.0/24"),
+                port(f"p{n}", f"s{n}"),
+                router(f"r{n}", f"s{n}", "t"),
+            )
+            for n in range(routers)
+        )
+        compiler = fresh(cluster_of(switch("t", "100.64.0.0/16"), *sum(tenants, ())))
+        return len(compiler.output), sum(map(len, compiler._readers.values()))
+
+    few, more, most = map(size, (10, 20, 30))
+    assert [b - a for a, b in zip(few, more, strict=True)] == [
+        b - a for a, b in zip(more, most, strict=True)
+    ]
+
+
 def some_change(dice, cluster):
     switches, nodes = ["a", "b", "c"], ["node-1", "node-2"]
     name, ports = dice.choice(switches), [f"p{n}" for n in range(6)]

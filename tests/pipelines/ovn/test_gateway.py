@@ -3,13 +3,16 @@
 import pytest
 
 from ryu_apps.lab.handle import Probe
+from tests.support.held_calls import Greeter, HeldCall
 from tests.support.logical import logical, nat, port, router, switch
 from tests.support.manifests import text
 from tests.support.tap import Host, Tap
 from tests.support.verdicts import holds
+from tests.support.waiting import eventually
 
 OUTSIDER, FLOATING, FORWARDED = "198.51.100.7", "198.51.100.50", "198.51.100.51"
-INSIDE = "10.0.0.0/24"
+INSIDE, FAR = "10.0.0.0/24", "203.0.113.9"
+WAYS = (80, "tcp"), (80, "udp"), (None,)
 
 
 def gateway(tenant, node, address, *rules):
@@ -32,6 +35,7 @@ RED = gateway(
     nat("floating", FLOATING, "10.0.0.12"),
     nat("dnat", FORWARDED, "10.0.0.11"),
 )
+BLUE = gateway("blue", "node-2", "198.51.100.3")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +55,7 @@ def lab(start_lab):
             switch("outside", "198.51.100.0/24", external=True),
             logical("ExternalHost", "outsider", ip=OUTSIDER),
             RED,
-            gateway("blue", "node-2", "198.51.100.3"),
+            BLUE,
         )
     )
 
@@ -69,7 +73,6 @@ def test_snat_and_floating_addresses_with_the_next_hop_found_by_arp(lab):
     assert {(one["mac"], one["source"]) for one in found} == {
         (Host.mac_of(lab, "outsider"), "learned")
     }
-    lab.run("outsider", "ip", "link", "set", "eth0", "mtu", "1442", check=True)
     holds(
         lab, [(name, OUTSIDER, *rest) for name in callers for rest in ((None,), (80, "udp", 4000))]
     )
@@ -118,3 +121,160 @@ def test_a_gateway_moves_to_another_node(lab):
     lab.apply(text({**RED, "spec": {**RED["spec"], "node": "node-2"}}))
     holds(lab, [("red-1", OUTSIDER, 80), ("outsider", FLOATING, 80)])
     lab.apply(text(RED))
+
+
+def changed(gateway, **spec):
+    return {**gateway, "spec": {**gateway["spec"], **spec}}
+
+
+@pytest.fixture
+def restored(lab):
+    yield
+    lab.apply(text(RED, BLUE))
+
+
+@pytest.mark.usefixtures("restored")
+def test_snat_of_everything_leaves_inbound_calls_and_the_routers_own_answers_alone(lab):
+    rules = [nat("snat", "198.51.100.2", "0.0.0.0/0"), *RED["spec"]["nat"][1:]]
+    lab.apply(text(changed(RED, nat=rules)))
+    inbound = [("outsider", to, *how) for to in (FLOATING, FORWARDED) for how in WAYS]
+    holds(lab, [*inbound, ("outsider", "198.51.100.2", None)])
+    calls = (
+        ("outsider", FLOATING),
+        ("outsider", FORWARDED),
+        ("red-1", OUTSIDER),
+        ("red-1", FLOATING),
+    )
+    assert [caller for _, caller in heard(lab, *calls)] == [OUTSIDER] * 2 + ["198.51.100.2"] * 2
+
+
+def test_a_large_packet_from_outside_is_fragmented_or_reported(lab):
+    def ping(*options):
+        return lab.run("outsider", "ping", "-nc1", "-W5", *options, FLOATING).stdout
+
+    holds(lab, [("outsider", FLOATING, None), ("red-1", OUTSIDER, 80, "udp", 3000)])
+    for options in (("-Mdo", "-s1414"), ("-Mdont", "-s1415"), ("-Mdont", "-s4000")):
+        assert " 1 received" in ping(*options)
+    assert "mtu = 1442" in ping("-Mdo", "-s1415")
+    lab.run("outsider", "ip", "route", "flush", "cache", check=True)
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_new_mac_and_an_address_that_moves_are_announced(lab):
+    def believes(host, address, mac):
+        return mac in lab.run(host, "ip", "neighbour", "show", address).stdout
+
+    holds(lab, [("outsider", FLOATING, 80), ("red-1", OUTSIDER, 80), ("blue-1", FLOATING, 80)])
+    inner, outer = "02:00:00:00:aa:01", "02:00:00:00:aa:02"
+    ports = [
+        {**one, "mac": mac} for one, mac in zip(RED["spec"]["ports"], (inner, outer), strict=True)
+    ]
+    lab.apply(text(changed(RED, ports=ports)))
+    eventually(
+        lambda: believes("outsider", FLOATING, outer) and believes("red-1", "10.0.0.1", inner)
+    )
+
+    taken = changed(BLUE, nat=[*BLUE["spec"]["nat"], nat("floating", FLOATING, "10.0.0.12")])
+    lab.apply(text(changed(RED, nat=RED["spec"]["nat"][:1]), taken))
+    mac = lab.api.get("/v1/logicalrouters/blue-gw")["spec"]["ports"][1]["mac"]
+    eventually(lambda: believes("outsider", FLOATING, mac))
+    holds(lab, [("outsider", FLOATING, 80), ("red-1", FLOATING, 80)])
+    assert {name for name, _ in heard(lab, ("outsider", FLOATING), ("red-1", FLOATING))} == {
+        "blue-2"
+    }
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_change_of_rules_moves_the_connections_that_it_concerns_and_no_others(lab):
+    hiding, floating, _ = RED["spec"]["nat"]
+    holds(lab, [("red-1", OUTSIDER, 80), ("outsider", FORWARDED, 80)])
+    with (
+        Greeter(lab, "outsider"), Greeter(lab, "red-1"), Greeter(lab, "red-2"),
+        HeldCall(lab, "red-1", "UDP", OUTSIDER) as out,
+        HeldCall(lab, "outsider", "UDP", FORWARDED) as into,
+        HeldCall(lab, "outsider", "TCP", FLOATING) as bystander,
+    ):  # fmt: skip
+        assert (out.ask(), into.ask()) == ("outsider 198.51.100.2", f"red-1 {OUTSIDER}")
+        own, moved = (
+            nat("floating", "198.51.100.52", "10.0.0.11"),
+            nat("dnat", FORWARDED, "10.0.0.12"),
+        )
+        lab.apply(text(changed(RED, nat=[hiding, floating, own, moved])))
+        eventually(
+            lambda: (out.ask(), into.ask()) == ("outsider 198.51.100.52", f"red-2 {OUTSIDER}")
+        )
+        lab.apply(text(RED))
+        eventually(lambda: out.ask() == "outsider 198.51.100.2")
+        assert bystander.ask() == f"red-2 {OUTSIDER}"
+
+
+def test_an_addresss_next_holder_inherits_no_way_in(lab):
+    lab.apply(text(port("leaver", "red", ip="10.0.0.20")))
+    holds(lab, [("leaver", OUTSIDER, 80)])
+    mac = lab.api.get("/v1/logicalrouters/red-gw")["spec"]["ports"]
+    with Tap(lab, "leaver") as inside, Tap(lab, "outsider") as outside:
+        inside.send(
+            Host.of(lab, "leaver").datagram(Host(OUTSIDER, mac[0]["mac"]), b"call", 80, 4242)
+        )
+        outside.awaits(b"call")
+    lab.api.delete("/v1/logicalports/leaver", wait=True)
+    lab.apply(text(port("heir", "red", ip="10.0.0.20")))
+    holds(lab, [("heir", OUTSIDER, 80)])
+    outsider = Host.of(lab, "outsider")
+    with Tap(lab, "heir") as inside, Tap(lab, "outsider") as outside:
+        outside.send(outsider.datagram(Host("198.51.100.2", mac[1]["mac"]), b"late", 4242, 80))
+        holds(lab, [("heir", OUTSIDER, 80, "udp")])
+        assert not inside.holding(b"late")
+
+
+@pytest.mark.usefixtures("restored")
+def test_replies_are_judged_through_nat(lab):
+    def notices():
+        return lab.api.get("/v1/trace", **{"from": "far", "to": FLOATING, "port": 80})["notices"]
+
+    lab.apply(text(changed(RED, routes=[]), logical("ExternalHost", "far", ip=FAR)))
+    holds(lab, [("outsider", FLOATING, 80)], [("far", FLOATING, 80)])
+    assert f"the router has no route to {FAR}" in notices()[0]
+    lab.run("outsider", "sysctl", "-qw", "net.ipv4.ip_forward=1", check=True)
+    lab.apply(text(RED))
+    holds(lab, [("far", FLOATING, 80)])
+    assert notices() == []
+
+
+@pytest.mark.usefixtures("restored")
+def test_ipv6_is_translated_too(lab):
+    outsider, hidden, floating = "2001:db8::7", "2001:db8::100", "2001:db8::50"
+    lab.run("outsider", "sysctl", "-qw", "net.ipv6.conf.eth0.disable_ipv6=0", check=True)
+    lab.run(
+        "outsider", "ip", "address", "add", f"{outsider}/64", "dev", "eth0", "nodad", check=True
+    )
+    rules = [nat("snat", hidden, "::/0"), nat("floating", floating.upper(), "fd00:6::12")]
+    lab.apply(
+        text(
+            switch("outside", "198.51.100.0/24", subnet6="2001:db8::/64", external=True),
+            switch("six", "10.6.0.0/24", subnet6="fd00:6::/64"),
+            port("six-1", "six", ip6="fd00:6::11"),
+            port("six-2", "six", "node-2", ip6="fd00:6::12"),
+            router(
+                "six-gw",
+                "six",
+                {"switch": "outside", "ip": "198.51.100.6"},
+                node="node-1",
+                nat=rules,
+            ),
+        )
+    )
+    with Greeter(lab, "outsider"), Greeter(lab, "six-2"):
+        for caller, to, answer in (
+            ("six-1", outsider, f"outsider {hidden}"),
+            ("six-2", outsider, f"outsider {floating}"),
+            ("outsider", floating, f"six-2 {outsider}"),
+            ("six-1", floating, f"six-2 {hidden}"),
+        ):
+            for protocol in ("TCP", "UDP"):
+                with HeldCall(lab, caller, protocol, to) as call:
+                    assert call.ask() == answer
+            ends = {"from": outsider if caller == "outsider" else caller, "to": to}
+            traced = lab.api.get("/v1/trace", **ends, port=80)
+            assert (traced["verdict"], traced["notices"]) == ("delivered", [])
+    assert "mtu=1442" in lab.run("outsider", "ping", "-nc1", "-W5", "-s1450", floating).stdout

@@ -1,5 +1,7 @@
 """Logical switches, by real packets across two nodes."""
 
+from socket import inet_ntoa
+
 import pytest
 from ryu.lib.packet import arp, dhcp, geneve, udp
 
@@ -8,6 +10,7 @@ from tests.support.logical import port, switch
 from tests.support.manifests import text
 from tests.support.tap import BROADCAST, Host, Tap
 from tests.support.verdicts import holds
+from tests.support.waiting import eventually
 
 EVERYONE = Host("255.255.255.255", BROADCAST)
 TENANTS = [
@@ -161,3 +164,28 @@ def test_dhcp_gives_a_port_its_own_address_only(lab, kind, wanted, answer, addre
             bytes([10, 0, 0, 53]),
             (1442).to_bytes(2, "big"),
         )
+
+
+@pytest.mark.parametrize(("name", "server"), [("blue-2", "10.0.0.1"), ("red-2", "10.0.0.0")])
+@pytest.mark.parametrize(("kind", "leased"), [(dhcp.DHCP_REQUEST, True), (8, False)])
+def test_dhcp_answers_a_renewal_and_an_inform_by_unicast(lab, name, server, kind, leased):
+    """Red has a port with no port security, which is free to use the first address."""
+    client = Host.of(lab, name)
+    options = dhcp.options([dhcp.option(53, bytes([kind]))])
+    request = dhcp.dhcp(
+        dhcp.DHCP_BOOT_REQUEST, client.mac, options, xid=0x5EED5EED, ciaddr=client.ip
+    )
+    with Tap(lab, name) as tap:
+        tap.send(client.arp(server))
+        [found] = eventually(lambda: [one for one in tap.layers(arp.arp) if one.src_ip == server])
+        tap.send(client.ip_frame(Host(server, found.src_mac), udp.udp(68, 67), request, proto=17))
+        [frame] = tap.awaits(b"\x5e\xed\x5e\xed")
+        [reply] = tap.layers(dhcp.dhcp)
+    options = {option.tag: option.value for option in reply.options.option_list}
+    assert (options[53][0], inet_ntoa(options[54]), inet_ntoa(frame[30:34])) == (
+        5,
+        server,
+        client.ip,
+    )
+    assert (51 in options, reply.yiaddr) == (leased, client.ip if leased else "0.0.0.0")
+    assert options[6] == bytes([10, 0, 0, 53])
