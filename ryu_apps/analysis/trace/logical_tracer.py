@@ -43,7 +43,7 @@ from ryu_apps.pipelines.ovn.tables import (
     Table,
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
-from ryu_apps.resources.ovn.acls import ACL
+from ryu_apps.resources.ovn.acls import ACL, BY_SOURCE_PORT
 from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import LogicalRouter
@@ -112,15 +112,21 @@ class LogicalTracer:
             flow += f",dl_vlan={spec.vlan}"
             arrival += f", in VLAN {spec.vlan} of {spec.parent}"
         self._hops.involve([port])
-        return self._through(_Leg(bridge, packet, arrival, call or Call(packet, port)), flow)
+        leg = _Leg(bridge, packet, arrival, call or Call(packet, port))
+        return self._qualified(self._through(leg, flow), packet)
 
     def from_outside(
         self, gateway: Gateway, packet: Packet, sender: str, call: Call | None = None
     ) -> Result:
         bridge = self._bridge(gateway.router.spec.node)
-        return self._by_uplink(
-            _Leg(bridge, packet, "", call or Call(packet, None)), gateway, sender
-        )
+        leg = _Leg(bridge, packet, "", call or Call(packet, None))
+        return self._qualified(self._by_uplink(leg, gateway, sender), packet)
+
+    def _qualified(self, result: Result, packet: Packet) -> Result:
+        """Say which source port was assumed, where an ACL could care."""
+        if packet.is_reply or not self._cluster.count(BY_SOURCE_PORT(packet.protocol.upper())):
+            return result
+        return result._replace(reason=f"{result.reason} (from source port {packet.source_port})")
 
     def _by_uplink(self, leg: _Leg, gateway: Gateway, sender: str) -> Result:
         router, switch = gateway

@@ -26,6 +26,8 @@ NAMING_GROUP: Index[ACL] = Index()
 """(name of a PortGroup): the ACLs that have it as a source or a destination."""
 RANKED: Index[ACL] = Index()
 """(*rank, action)"""
+BY_SOURCE_PORT: Index[ACL] = Index()
+"""(protocol): the ACLs that have `sourcePorts`."""
 WITH_ACL_ID: Index[ACL] = Index("acl-id")
 """(id)"""
 
@@ -111,6 +113,8 @@ class ACL(Logical, frozen=True):
         yield WITH_ACL_ID(self.status.id)
         yield RANKED(*self.rank, spec.action)
         yield GUARDING_GROUP(spec.port_group) if spec.port_group else GUARDING_SWITCH(spec.switch)
+        if spec.match.source_ports:
+            yield BY_SOURCE_PORT(spec.match.protocol)
         for end in (spec.match.source, spec.match.destination):
             yield from map(NAMING_GROUP, end.port_groups if end else ())
 
