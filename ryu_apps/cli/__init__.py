@@ -32,7 +32,7 @@ COMMANDS = {
     },
     "Understand it": {
         "get": "List resources, switches or MAC bindings.",
-        "check": "Validate manifests, with no controller.",
+        "check": "Validate manifests, and lint their policies.",
         "flows": "Print a node's flows.",
         "lflows": "Print the logical flows of OVN's networks.",
         "trace": "Follow one packet, table by table.",

@@ -8,6 +8,7 @@ from typing import Any
 
 from ryu_apps.kinds import KINDS
 from ryu_apps.sources.manifests.foreign import governs
+from ryu_apps.state.resource import Key
 
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead from the top of a document to a value in it."""
@@ -77,3 +78,11 @@ def _listed(listing: dict[str, Any]) -> list[Any] | None:
     return [
         shared | item if isinstance(item, dict) and "kind" not in item else item for item in listed
     ]
+
+
+def key_of(item: Any) -> Key | None:
+    """A manifest's kind and name, and the namespace that it spells out."""
+    match item:
+        case {"kind": str(kind), "metadata": {"name": str(name)} as metadata}:
+            return Key(kind, str(metadata.get("namespace") or ""), name)
+    return None

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ryu_apps.errors import InvalidError
+from ryu_apps.sources.manifests.contents import key_of
 from ryu_apps.sources.manifests.documents import documents
 from ryu_apps.sources.manifests.files import Source, mappings_in
 from ryu_apps.sources.manifests.renderers import installed, output_of
+from ryu_apps.state.resource import Key
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 RENDERER = "kustomize"
-ORIGIN_ANNOTATION = "config.kubernetes.io/origin"
 
 # Fields are in lower case, since kustomize takes them in any.
 _PLUGIN_FIELDS = ("generators", "transformers", "validators")
@@ -34,15 +35,24 @@ def render(kustomization: Path) -> Source:
     return Source(str(kustomization), _build(folder, folder), renderer=RENDERER)
 
 
-def render_with_origins(kustomization: Path) -> bytes:
-    """As `render`, with an annotation on each resource that gives its file, from `/`."""
+def origins(kustomization: Path) -> dict[Key, Path]:
+    """The file that each rendered resource came from, as a throwaway overlay reports it."""
     from tempfile import TemporaryDirectory
 
-    with TemporaryDirectory(prefix="ryushift-origins-") as scratch:
-        base = os.path.relpath(kustomization.parent.resolve(), Path(scratch).resolve())
+    with TemporaryDirectory(prefix="ryushift-origins-") as name:
+        scratch = Path(name).resolve()
+        base = os.path.relpath(kustomization.parent.resolve(), scratch)
         overlay = {"resources": [base], "buildMetadata": ["originAnnotations"]}
-        Path(scratch, NAMES[0]).write_text(json.dumps(overlay))
-        return _build(Path(scratch), kustomization.parent)
+        (scratch / NAMES[0]).write_text(json.dumps(overlay))
+        rendered = _build(scratch, kustomization.parent)
+    found = {}
+    for _, item in documents(str(kustomization), rendered):
+        match item:
+            case {"metadata": {"annotations": {"config.kubernetes.io/origin": str(note)}}}:
+                [(_, origin)] = documents(str(kustomization), note.encode())
+                if (key := key_of(item)) and "path" in origin:
+                    found[key] = Path(os.path.normpath(scratch / str(origin["path"])))
+    return found
 
 
 def local_paths(kustomization: Path) -> list[Path]:

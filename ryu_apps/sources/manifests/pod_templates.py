@@ -18,6 +18,7 @@ def replica_sets(item: dict[str, Any], group: str) -> list[dict[str, Any]]:
     own = {
         "name": name,
         "namespace": metadata.get("namespace"),
+        "annotations": metadata.get("annotations"),
         "ownerReferences": [{"kind": kind, "name": name}],
     }
     return [

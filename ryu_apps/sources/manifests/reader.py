@@ -17,7 +17,7 @@ from ryu_apps.sources.admission.write import Handler, some
 from ryu_apps.sources.manifests import exports, foreign
 from ryu_apps.sources.manifests.checkout import several_applications
 from ryu_apps.sources.manifests.checkout import sources as sources
-from ryu_apps.sources.manifests.contents import Steps, is_manifest, items, kind_named_in
+from ryu_apps.sources.manifests.contents import Steps, is_manifest, items, key_of, kind_named_in
 from ryu_apps.sources.manifests.documents import Document, documents
 from ryu_apps.sources.manifests.files import MAX_FILE_BYTES
 from ryu_apps.sources.manifests.files import Source as Source
@@ -46,6 +46,8 @@ class Place(NamedTuple):
     """Where its document starts."""
     steps: Steps
     api_version: str = ""
+    kind: str = ""
+    """The kind that was written, if it is a custom workload's."""
 
 
 class Manifests(NamedTuple):
@@ -57,6 +59,8 @@ class Manifests(NamedTuple):
     places: Mapping[Key, Place] = {}
     parameters: tuple[str, ...] = ()
     """The names of the Templates' parameters."""
+    operated: frozenset[str] = frozenset()
+    """The namespaces that have custom resources, for which an operator may make pods."""
     idle: frozenset[Key] = frozenset()
     """The workloads that were given a pod only so that they can be judged."""
 
@@ -85,6 +89,7 @@ class _Reader:
         self._exported: dict[Key, exports.Stamp] = {}
         self._custom: list[tuple[Resource, Place]] = []
         self._parameters: list[str] = []
+        self._operated: set[str] = set()
         self._notices: list[str] = []
         self._tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._barren: list[tuple[Source, str]] = []
@@ -135,7 +140,8 @@ class _Reader:
         self._add_custom_workloads()
         notices += (f"{what}: {_tally(kinds)}" for what, kinds in self._tallies.items())
         origins = {key: place.source.name for key, place in self._places.items()}
-        return Manifests(self._resources, origins, notices, self._places, tuple(self._parameters))
+        parameters, operated = tuple(self._parameters), frozenset(self._operated)
+        return Manifests(self._resources, origins, notices, self._places, parameters, operated)
 
     def _about_barren_files(self) -> Iterator[str]:
         # A failed export leaves an empty file, which must not pass for an open network.
@@ -238,11 +244,13 @@ class _Reader:
             self._tallies[_CUSTOM][kind] += 1
             for one in stand_ins:
                 resource = _resource(one, HANDLERS["ReplicaSet"], self._namespace, [])
-                self._custom.append((resource, place._replace(api_version=version)))
+                self._custom.append((resource, place._replace(api_version=version, kind=kind)))
         elif foreign.steers(kind, group):
             self._tallies[_STEERING][full_name] += 1
         else:
             self._tallies[_UNUSED][full_name if kind in KINDS else kind] += 1
+            if "." in group and not group.endswith(".k8s.io") and (key := key_of(item)):
+                self._operated.add(key.namespace or self._namespace)
 
     def _refuse(self, full_name: str, problem: str) -> None:
         if not self._skip_unsupported:
