@@ -9,8 +9,10 @@ from typing import Any
 from ryu_apps.openflow import framework  # first: it prepares eventlet for all that follows
 
 # isort: split
+from ryu_apps import apps
 from ryu_apps.api.app import create_app
 from ryu_apps.api.freshness import kept_fresh
+from ryu_apps.control.apps.feed import Feed
 from ryu_apps.control.start import start_plane
 from ryu_apps.errors import RyushiftError
 from ryu_apps.home import ensure_token, home
@@ -23,6 +25,7 @@ PORT_DELETED = 1
 
 class Ryushift(framework.App):  # type: ignore[misc]
     OFP_VERSIONS = [VERSION]
+    _EVENTS = [apps.EventNodeReady, apps.EventPod, apps.EventTenant, apps.EventBinding]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -34,7 +37,14 @@ class Ryushift(framework.App):  # type: ignore[misc]
         except OSError as error:
             give_up(error)
         framework.serve_rest(kept_fresh(api, plane.membership.catch_up), api.serves, api.guarded)
-        self._switches = plane.switches
+        self._plane, self._switches = plane, plane.switches
+        apps.attach(plane)
+
+    def start(self) -> Any:
+        """Ryu calls this once every app is made, and has said which events it wants."""
+        if self.observers:
+            Feed(self._plane, self.send_event_to_observers)
+        return super().start()
 
     @on(events.EventOFPStateChange, [CONNECTED, DISCONNECTED])
     def _state_changed(self, event: Any) -> None:

@@ -32,7 +32,10 @@ class Difference(Document, frozen=True):
 
 @routes.get("/v1/nodes/{node}/drift")
 def show_drift(plane: ControlPlane, query: BridgeQuery, node: str) -> Items[Difference]:
-    """List the flows that were added, changed or deleted by hand, and are not yet put right."""
+    """List the flows that were added, changed or deleted by hand, and are not yet put right.
+
+    It changes nothing. What other Ryu apps have sent is theirs, and is not listed.
+    """
     return _differences(_settled(plane, node, query.bridge).drift)
 
 

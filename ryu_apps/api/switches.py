@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
 from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
+from ryu_apps.api.app_flows import Definition, app_definitions, app_flows
 from ryu_apps.api.dumps import FlowEntry, entries, pipeline_on
 from ryu_apps.api.replies import Items, paced
 from ryu_apps.api.resources import by_name
@@ -33,6 +35,12 @@ class FlowQuery(Query, frozen=True):
     bridge: str = "br0"
     table: Annotated[tuple[int, ...], Meta(description="Only the flows in these tables.")] = ()
     counts: Annotated[bool, Meta(description="Ask the switch for each flow's `packets`.")] = False
+
+
+class Flows(Document, frozen=True):
+    items: Sequence[FlowEntry]
+    definitions: list[Definition] | UnsetType = UNSET
+    """Other apps' groups and meters, if they have any."""
 
 
 class BindingQuery(Query, frozen=True):
@@ -67,16 +75,26 @@ def list_switches(plane: ControlPlane) -> Items[SwitchStatus]:
 
 
 @routes.get("/v1/nodes/{node}/flows")
-def list_flows(plane: ControlPlane, query: FlowQuery, node: str) -> Items[FlowEntry]:
-    """List the flows that belong on a node's bridge.
+def list_flows(plane: ControlPlane, query: FlowQuery, node: str) -> Flows:
+    """List the flows that belong on a node's bridge, other Ryu apps' included.
 
     While the bridge is not connected, its port numbers are assumed. Only the controller that
-    drives it can count packets.
+    drives it can count packets, and knows what apps have sent.
     """
     pipeline = pipeline_on(plane.cluster, node, query.bridge)
     bridge = plane.switches.bridge(node, pipeline.bridge)
+    claimed = [one for one in app_flows(bridge) if not query.table or one.table in query.table]
     counts = bridge.packet_counts() if bridge and query.counts else None
-    return Items(paced(entries(plane.flows(node, pipeline.bridge), query.table, counts)))
+    theirs = (
+        FlowEntry(
+            int(one.table), one.table.title, one.priority, one.owner, one.line,
+            UNSET if counts is None else counts.get(one.slot, 0),
+        )
+        for one in claimed
+    )  # fmt: skip
+    ours = entries(plane.flows(node, pipeline.bridge), query.table, counts)
+    listed = merge(ours, theirs, key=lambda entry: (entry.table, -entry.priority))
+    return Flows(paced(listed), app_definitions(bridge) or UNSET)
 
 
 @routes.get("/v1/mac-bindings")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from heapq import merge
 from typing import Annotated
 
 import eventlet
 from msgspec import Meta
 
+from ryu_apps.api.app_flows import AppFlow, Definition, app_definitions, app_flows
 from ryu_apps.api.dumps import pipeline_on
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.control.plane import ControlPlane
@@ -16,6 +18,7 @@ from ryu_apps.openflow.flow import Flow, Owned, Stage, flow_line
 routes = Routes()
 
 _FLOWS_BETWEEN_PAUSES = 500
+_Listed = Owned[Flow] | AppFlow
 
 
 class TableQuery(Query, frozen=True):
@@ -57,6 +60,8 @@ class Tables(Document, frozen=True):
     tables: list[TableSummary]
     total: int
     items: list[CountedFlow]
+    definitions: list[Definition]
+    """Other apps' groups and meters."""
 
 
 @routes.get("/v1/nodes/{node}/tables")
@@ -64,11 +69,13 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
     """Count the flows and packets in each table of a node's bridge, and list a page of flows."""
     pipeline = pipeline_on(plane.cluster, node, query.bridge)
     bridge = plane.switches.bridge(node, pipeline.bridge)
+    theirs = app_flows(bridge)
     counts = bridge.packet_counts() if bridge else {}
     # On br-int, a switch's stage and a router's share a number.
-    stages: dict[tuple[Stage, str], list[tuple[Owned[Flow], int]]] = {}
-    for owned in _containing(plane.flows(node, pipeline.bridge), query.search):
-        stage, packets = owned.item.table, counts.get(owned.item.slot, 0)
+    stages: dict[tuple[Stage, str], list[tuple[_Listed, int]]] = {}
+    both: Iterable[_Listed] = merge(plane.flows(node, pipeline.bridge), theirs, key=_dump_order)
+    for owned in _containing(both, query.search):
+        stage, packets = _flow(owned).table, counts.get(_flow(owned).slot, 0)
         if packets or not query.counted:
             stages.setdefault((stage, stage.title), []).append((owned, packets))
     tables, listed = [], []
@@ -78,20 +85,37 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
         if query.table in ("", f"{stage:d}", name):
             listed += flows
     page = listed[query.offset : query.offset + query.limit]
-    return Tables(bridge is not None, tables, len(listed), [_counted(*one) for one in page])
+    items = [_counted(*one) for one in page]
+    return Tables(bridge is not None, tables, len(listed), items, app_definitions(bridge))
 
 
-def _containing(flows: list[Owned[Flow]], search: str) -> Iterator[Owned[Flow]]:
+def _flow(owned: _Listed) -> Flow | AppFlow:
+    return owned if isinstance(owned, AppFlow) else owned.item
+
+
+def _dump_order(owned: _Listed) -> tuple[int, int]:
+    return _flow(owned).table, -_flow(owned).priority
+
+
+def _searched(owned: _Listed) -> str:
+    if isinstance(owned, AppFlow):
+        return f"{owned.owner} {owned.line}"
+    return f"{owned.owner} {flow_line(owned)} {owned.item.logical}"
+
+
+def _containing(flows: Iterable[_Listed], search: str) -> Iterator[_Listed]:
     words = search.lower().split()
     for index, owned in enumerate(flows, 1):
-        text = f"{owned.owner} {flow_line(owned)} {owned.item.logical}".lower() if words else ""
+        text = _searched(owned).lower() if words else ""
         if all(word in text for word in words):
             yield owned
         if index % _FLOWS_BETWEEN_PAUSES == 0:
             eventlet.sleep()
 
 
-def _counted(owned: Owned[Flow], packets: int) -> CountedFlow:
+def _counted(owned: _Listed, packets: int) -> CountedFlow:
+    if isinstance(owned, AppFlow):
+        return CountedFlow(owned.table.title, owned.owner, owned.line, "", "", packets)
     flow, owner = owned.item, str(owned.owner)
     says = flow.says.replace("{owner}", owner)
     return CountedFlow(flow.table.title, owner, flow_line(owned), flow.logical, says, packets)

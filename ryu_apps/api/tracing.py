@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Annotated
 
 import eventlet
@@ -17,6 +17,7 @@ from ryu_apps.analysis.reach.report import Ends, Report, json_chunks
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace.endpoints import FORMS
 from ryu_apps.analysis.trace.trace import Trace, trace
+from ryu_apps.api.foreign import overlay_of, reach_notices, with_foreign_flows
 from ryu_apps.api.replies import JSON
 from ryu_apps.api.routes import Query, Routes
 from ryu_apps.control.plane import ControlPlane
@@ -69,11 +70,6 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
     for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if plane.ports(node, bridge) is None:
             result.notices.append(f"{bridge} of {node} is not connected, so its ports are assumed")
-        elif (connected := plane.switches.bridge(node, bridge)) and connected.drift:
-            result.notices.append(
-                f"{bridge} of {node} was changed by hand, and this is what its flows should do;"
-                f" see `ryushift flows {node} --bridge {bridge} --diff`"
-            )
     result.notices.extend(status.error for status in plane.membership.troubles())
     for end in (result.source, result.to) if plane.cluster.count(HIDING()) else ():
         namespace, _, name = end.rpartition("/")
@@ -82,7 +78,7 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
             Key("LogicalPort", "", name),
         )
         result.notices.extend(why for key in owners for why in plane.troubles(key))
-    return result
+    return with_foreign_flows(plane, result)
 
 
 @routes.get("/v1/reach", produces={JSON: Report})
@@ -91,13 +87,15 @@ def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
     question = Question(query.protocol, query.port, query.source, query.to, query.ipv6)
     with _reaching:
         report = reach(plane.cluster, question, eventlet.sleep)
+    report.notices.extend(reach_notices(plane))
     chunks = json_chunks(report, query.by)
     return Response(headerlist=[("Content-Type", JSON)], app_iter=_with_pauses(chunks))
 
 
 @cache
 def _shadows(plane: ControlPlane) -> ShadowBridges:
-    shadows = ShadowBridges(plane.cluster, plane.ports, eventlet.sleep)
+    overlays = partial(overlay_of, plane)
+    shadows = ShadowBridges(plane.cluster, plane.ports, eventlet.sleep, overlays=overlays)
     plane.revisions.listeners.append(shadows.notice)
     return shadows
 

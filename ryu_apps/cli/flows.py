@@ -39,6 +39,8 @@ def flows(
 ) -> None:
     """Print a node's flows, as text that `ovs-ofctl -O OpenFlow13 add-flows` accepts.
 
+    Flows that other Ryu apps have sent are listed too, each with its app.
+
     With -f, or while the node's switch is not connected, port numbers are assumed: vxlan0 is 1,
     tun0 is 2, and a pod's follows from its address. On br-int, genev0 is 1, and a logical port's is
     one more than its conntrack zone.
@@ -66,7 +68,10 @@ def flows(
     elif items := reply["items"]:
         if bridge == "br-int":
             click.echo(_MAP_OPTION)
-        click.echo("\n".join(_commented(items) if comments else map(itemgetter("flow"), items)))
+        for one in reply.get("definitions", ()):
+            command = f"ovs-ofctl -O OpenFlow13 add-{one['kind']} {bridge} '{one['text']}'"
+            click.echo(f"# First: {command}  # {printable(one['owner'])}")
+        click.echo("\n".join(_commented(items) if comments else map(_plain, items)))
 
 
 def _show_drift(node: str, bridge: str, repair: bool, output: str) -> None:
@@ -105,9 +110,18 @@ def _compiled(
         return {"items": to_builtins(list(entries(compiler.flows(), tables)))}
 
 
+def _plain(item: dict[str, Any]) -> str:
+    """Another app's flow is named as such even without --comments."""
+    return _with_owner(item) if item["owner"].startswith("App ") else str(item["flow"])
+
+
+def _with_owner(item: dict[str, Any]) -> str:
+    return f"{item['flow']}  # {printable(item['owner'])}"
+
+
 def _commented(items: list[dict[str, Any]]) -> Iterator[str]:
     # On br-int, a switch's stage and a router's share a table.
     table = itemgetter("table", "tableName")
     for (number, name), run in groupby(sorted(items, key=table), table):
         yield f"# Table {number}: {name}"
-        yield from (f"{item['flow']}  # {printable(item['owner'])}" for item in run)
+        yield from map(_with_owner, run)

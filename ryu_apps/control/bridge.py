@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING
 
 import eventlet
 from prometheus_client import Counter
 
 from ryu_apps import settings
+from ryu_apps.control.apps.claims import ClaimFile, Claims
+from ryu_apps.control.apps.gate import AppGate
 from ryu_apps.control.reconciler import Reconciler, Reconcilers
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
 from ryu_apps.openflow.flow import Flow, is_foundation
+from ryu_apps.openflow.messages import Message, Type
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
@@ -34,7 +37,7 @@ REPAIRED = Counter("ryushift_repaired_flows", "Flows found wrong and put right."
 class Bridge(Reconciler):
     def __init__(
         self, reconcilers: Reconcilers, neighbours: Neighbours,
-        channel: DatapathChannel, node: str, pipeline: Pipeline,
+        channel: DatapathChannel, node: str, pipeline: Pipeline, claim_file: ClaimFile,
     ) -> None:  # fmt: skip
         self.ports: Mapping[str, Port] = channel.ports()
         super().__init__(
@@ -45,23 +48,50 @@ class Bridge(Reconciler):
         self._sync = Sync(channel)
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
-        self._ports_changed = self._tampered = self._mend = False
+        self._ports_changed = self._must_compare = self._mend = False
         self._lost_counts = False
         """Whether the switch has lost its flows' counts, though perhaps not its connections."""
         self.drift: Drift = NO_DRIFT
         """What somebody changed by hand, where that is mended only on request."""
-        channel.on_tampering = self.inspect
+        self.claims = Claims(claim_file, str(self), channel.apps.loaded_apps())
+        self._gate = AppGate(
+            str(self), channel, self.claims, lambda: self.drift.strays, self.inspect
+        )
+        self.on_served: Callable[[Bridge], None] = lambda bridge: None
+        self._announced_ports: Mapping[str, Port] | None = None
+        self._inspection = 0
+        """The value of `asked` that the last call of `inspect` left."""
+        channel.on_tampering = lambda: self.inspect(mend=MENDS_UNASKED)
 
     def inspect(self, *, mend: bool = False) -> None:
-        """Have the live flows compared with ours. `Reconcilers.wait` waits for it."""
-        self._tampered, self._mend = True, self._mend or mend
+        """Have the live flows compared with ours. Only `mend` changes any."""
+        self._must_compare, self._mend = True, self._mend or mend
         self.wake()
+        self._inspection = self.asked
+
+    def await_inspection(self, timeout: float) -> None:
+        """Return once `claims` and `drift` tell of all that apps and the switch have said."""
+        self._gate.wait(timeout)
+        wanted = self._inspection
+        self._reconcilers.progressed.wait_for(lambda: self.gone or self.answered >= wanted, timeout)
+
+    def stop(self) -> None:
+        self._gate.close()
+        super().stop()
 
     def packet_counts(self) -> dict[Hashable, int]:
-        """How many packets each of our flows has matched, by slot."""
+        """How many packets each flow has matched: ours by slot, and apps' by identity."""
         counts = {live_identity(flow): flow.packets for flow in self._sync.live_flows()}
         ours = (owned.item for owned in self.compiler.output.values())
-        return {flow.slot: counts.get(identity(flow), 0) for flow in ours if isinstance(flow, Flow)}
+        theirs = (live_identity(flow) for _, flow in self.claims.flows())
+        return {slot: counts.get(slot, 0) for slot in theirs} | {
+            flow.slot: counts.get(identity(flow), 0) for flow in ours if isinstance(flow, Flow)
+        }
+
+    def definitions(self, kind: Type) -> dict[int, Message]:
+        """The groups or the meters that the switch holds."""
+        request = messages.LIST_GROUPS if kind is Type.GROUP_MOD else messages.LIST_METERS
+        return replies.definitions(kind, self.channel.fetch(request))
 
     def ports_changed(self) -> None:
         self._ports_changed = True
@@ -80,15 +110,25 @@ class Bridge(Reconciler):
             self.compiler.set_ports(self.ports)
 
     def push(self, updates: Updates) -> None:
-        if self._found is None:
-            self._sync.update(updates)
-        else:
-            self._replace(self._found, "on connecting")
-            self._found = None
+        with self._gate.turn:
+            if self._found is None:
+                self._sync.update(updates)
+            else:
+                self._replace(self.claims.unclaimed(self._found), "on connecting")
+                self._found = None
+            for owned in updates.values() if self.claims else ():
+                if owned and isinstance(owned.item, Flow):
+                    self._take_over(owned.item)
 
     def finish(self, revision: int) -> None:
-        if self._tampered or self.drift:
-            self._compare()
+        if self._must_compare or self.drift:
+            with self._gate.turn:
+                self._compare()
+        if not self.gone:
+            self._gate.open()
+        if self._announced_ports is not self.ports:
+            self._announced_ports = self.ports
+            self.on_served(self)
         # Only now, when an address's flows are gone, can its connections be ended for good.
         done = self._reconcilers.confirmed.get((self.node, self.target), -1)
         flushes = [
@@ -123,9 +163,13 @@ class Bridge(Reconciler):
             one.packets for one in found if one.priority == priority
         )
 
+    def _take_over(self, flow: Flow) -> None:
+        if claim := self.claims.drop(identity(flow)):
+            log.warning("%s has replaced a flow of %s with its own: %s", self, claim.app, flow)
+
     def _compare(self) -> None:
-        mend, self._tampered, self._mend = self._mend or MENDS_UNASKED, False, False
-        live, before = self._sync.live_flows(), self.drift
+        mend, self._must_compare, self._mend = self._mend, False, False
+        live, before = self.claims.unclaimed(self._sync.live_flows()), self.drift
         if mend:
             self._replace(live, "after tampering")
         else:
@@ -135,7 +179,10 @@ class Bridge(Reconciler):
                 log.warning("%s was changed by hand: %s; see `%s`", self, self.drift, hint)
 
     def _replace(self, live: list[LiveFlow], occasion: str) -> None:
-        mended, self.drift = self._sync.replace(self.compiler.output, live), NO_DRIFT
+        spared = self.claims.definitions(Type.METER_MOD)
+        mended, self.drift = self._sync.replace(self.compiler.output, live, spared), NO_DRIFT
+        for owned in mended.missing if self.claims else ():
+            self._take_over(owned.item)
         if (self.node, self.target) in self._reconcilers.confirmed:
             self._lost_counts |= any(is_foundation(one.owner) for one in mended.missing)
         if mended:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from ryu_apps import settings
 from ryu_apps.control import metrics
+from ryu_apps.control.apps.claims import ClaimFile
 from ryu_apps.control.bridge import Bridge
 from ryu_apps.control.membership import Membership
 from ryu_apps.control.precompile import Precompiler
@@ -78,6 +79,9 @@ class Switches:
         """The switches that belong to a node, whichever controller drives them."""
         self._bridges: dict[DatapathChannel, Bridge] = {}
         self._waiting: dict[DatapathChannel, _Waiting] = {}
+        self._claim_file = ClaimFile(home / "apps.sqlite")
+        self.on_served: Callable[[Bridge], None] = lambda bridge: None
+        """Called when a bridge first holds our flows, and when it does after its ports changed."""
         self._precompiler = Precompiler(self._revisions, home / "bridges")
         self._neighbours = Neighbours(
             self._revisions.cluster, membership.keep, time.monotonic,
@@ -95,6 +99,14 @@ class Switches:
         """None unless this controller drives it."""
         reconciler = self._reconcilers.get((node, name))
         return reconciler if isinstance(reconciler, Bridge) else None
+
+    def bridges(self) -> list[Bridge]:
+        """Those that this controller drives."""
+        return list(self._bridges.values())
+
+    def place_of(self, channel: DatapathChannel) -> tuple[str, str] | None:
+        """The node and the bridge that a switch is."""
+        return self._places.get(channel)
 
     def statuses(self) -> list[SwitchStatus]:
         expected = (
@@ -167,9 +179,17 @@ class Switches:
         for channel, waiting in list(self._waiting.items()):
             switch = f"switch {channel.datapath_id:016x} at {channel.address}"
             waiting.contests = None
-            if not (place := self._place(waiting.names)):
+            if place := self._place(waiting.names):
+                channel.apps.reserve()
+            if not place:
                 names = " or ".join(map(repr, dict.fromkeys(waiting.names)))
                 _tell(waiting, logging.INFO, f"{switch} is left alone: no node is called {names}")
+                channel.apps.leave_to_apps()
+            elif channel.apps.has_written:
+                # As it connects anew, apps send their flows again, and we note whose they are.
+                del self._waiting[channel]
+                log.info("%s is now %s/%s, and must reconnect", switch, *place)
+                spawn("hang-up", channel.datapath.close, switch)
             elif channel.certified not in (None, place[0]):
                 refusal = f"it claims {place[0]}, but its certificate names {channel.certified!r}"
                 _tell(waiting, logging.ERROR, f"{switch} is not programmed: {refusal}")
@@ -188,8 +208,9 @@ class Switches:
         if not channel.is_open:
             return
         bridge = self._bridges[channel] = Bridge(
-            self._reconcilers, self._neighbours, channel, node, PIPELINES[name]
+            self._reconcilers, self._neighbours, channel, node, PIPELINES[name], self._claim_file
         )
+        bridge.on_served = self.on_served
         if compiler := self._precompiler.take(node, name):
             bridge.carry_on(compiler)
         self._precompiler.expect((one.node, one.target) for one in self._bridges.values())

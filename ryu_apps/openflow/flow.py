@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 from zlib import crc32
 
 from msgspec import Struct
@@ -14,11 +14,14 @@ from msgspec import Struct
 from ryu_apps.openflow.actions import Action, actions_text, load, resubmit
 from ryu_apps.openflow.fields import REG, Term
 from ryu_apps.openflow.match import Match, match, match_text
+from ryu_apps.resources.hooks import APP_TABLES
 from ryu_apps.state.resource import Key
 
 REASON_BITS = 20
 MAX_ACTION_BYTES = 32 << 10
 """In one flow. An OpenFlow message holds 64 KiB, and a flow must also fit in a switch's reply."""
+OWN_METERS = 1 << 24
+"""On a switch, our meters' ids lie above this, and leave the low ones to other apps."""
 PIECE = REG[8].bits(0, 16, name="piece", purpose="The piece of a split flow to run next, or 0.")
 
 
@@ -36,6 +39,24 @@ class Stage(IntEnum):
     @property
     def title(self) -> str:
         return self.name.lower().replace("_", " ")
+
+
+class _PlainStage(Stage):
+    @property
+    def title(self) -> str:
+        return f"{'app' if self in APP_TABLES else 'other'} {self:d}"
+
+
+@lru_cache(maxsize=256)
+def plain_table(number: int) -> Stage:
+    """A table that no pipeline declares, such as an app's."""
+    members = {"PLAIN": (number, "Holds the flows of other apps.")}
+    return cast("Stage", cast("Any", _PlainStage)("Plain", members).PLAIN)
+
+
+def app_key(app: str) -> Key:
+    """Names another Ryu app as an owner."""
+    return Key("App", "", app)
 
 
 class Item(Protocol):
@@ -156,7 +177,8 @@ class Meter(NamedTuple):
 
     @property
     def slot(self) -> int:
-        return self.id
+        """Its id on the switch."""
+        return OWN_METERS + self.id
 
     def merged(self, claims: Sequence[Meter]) -> Sequence[Meter]:
         return [self]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import ryu_apps.openflow.ryu_compatibility  # noqa: F401  (before eventlet, and in case no .pth file ran)
 
@@ -17,9 +18,10 @@ import eventlet
 from eventlet.queue import LightQueue
 from eventlet.semaphore import Semaphore
 
-from ryu_apps.openflow import listeners, replies
+from ryu_apps.openflow import app_messages, listeners, replies
+from ryu_apps.openflow.app_line import AppLine
 from ryu_apps.openflow.channel import FIRST_XID, Channel, DisconnectedError, Reply
-from ryu_apps.openflow.messages import VERSION, Message
+from ryu_apps.openflow.messages import HEADER, VERSION, Message, Type
 from ryu_apps.openflow.replies import Port
 from ryu_apps.state.addresses import mac_number, mac_text
 from ryu_apps.tls import certified_name
@@ -42,6 +44,7 @@ _controller, _handler = _part("controller.controller"), _part("controller.handle
 
 CONF = _cfg.CONF
 App: Any = _app_manager.RyuApp if IS_RYU else _app_manager.OSKenApp
+Event: Any = _part("controller.event").EventBase
 events = _part("controller.ofp_event")
 on: Callable[..., Callable[[Callable[..., None]], Callable[..., None]]] = _handler.set_ev_cls
 CONNECTED, DISCONNECTED = _handler.MAIN_DISPATCHER, _handler.DEAD_DISPATCHER
@@ -64,6 +67,41 @@ def _certificates() -> listeners.Certificates:
     return listeners.Certificates(CONF.ctl_cert, CONF.ctl_privkey, CONF.ca_certs)
 
 
+_send, _set_xid = _controller.Datapath.send, _controller.Datapath.set_xid
+
+
+def _send_for_apps(datapath: Any, data: bytes, close_socket: bool = False) -> bool:
+    """Stands in for `Datapath.send`, through which all that Ryu and its apps write passes."""
+    if close_socket or not datapath.send_q:
+        return bool(_send(datapath, data, close_socket))
+    _line_of(datapath).submit(bytes(data))
+    return True
+
+
+def _set_low_xid(datapath: Any, message: Any) -> int:
+    datapath.xid %= FIRST_XID - 1
+    return int(_set_xid(datapath, message))
+
+
+_controller.Datapath.send, _controller.Datapath.set_xid = _send_for_apps, _set_low_xid
+
+
+def _line_of(datapath: Any) -> AppLine:
+    apps = _app_manager.SERVICE_BRICKS
+
+    def event_for(message: bytes) -> Any:
+        parsed = _parser.msg_parser(datapath, *HEADER.unpack_from(message), bytearray(message))
+        return events.ofp_msg_to_ev(parsed)
+
+    def observers(event: Any) -> list[Any]:
+        names = datapath.ofp_brick.get_observers(event, datapath.state)
+        return [apps[name] for name in names if name in apps]
+
+    if not hasattr(datapath, "app_line"):
+        datapath.app_line = AppLine(partial(_send, datapath), apps, event_for, observers)
+    return cast("AppLine", datapath.app_line)
+
+
 class DatapathChannel(Channel):
     """Our conversation with a switch, on the connection that Ryu holds."""
 
@@ -72,7 +110,8 @@ class DatapathChannel(Channel):
         self.address = ":".join(map(str, datapath.address[:2]))
         self.certified = certified_name(datapath.socket) if all(_certificates()) else None
         """The only node that it may be. None where switches show no certificates."""
-        self._datapath = datapath
+        self.datapath = datapath
+        self.apps = _line_of(datapath)
         self._inbox = LightQueue()
         self._posted = bytearray()
         self._asking = Semaphore()
@@ -81,12 +120,11 @@ class DatapathChannel(Channel):
         self.on_tampering: Callable[[], None] = lambda: None
         """Called when the switch's flow monitor tells of a change that was not ours."""
         self.on_packet_in: Callable[[bytes], None] | None = None
-        """Takes each NXT_PACKET_IN2, in place of Ryu's apps."""
-        datapath.xid &= FIRST_XID >> 8
+        """Takes each NXT_PACKET_IN2 that has userdata, in place of Ryu's apps."""
         _channels[datapath] = self
 
     def send(self, data: bytes) -> None:
-        self._datapath.send(data)
+        _send(self.datapath, data)
 
     def ask(self, requests: Iterable[Message], *, in_bundle: bool = False) -> list[Reply]:
         with self._asking:
@@ -106,7 +144,7 @@ class DatapathChannel(Channel):
 
     @property
     def is_open(self) -> bool:
-        return self._datapath in _channels
+        return self.datapath in _channels
 
     def receive(self) -> bytes:
         if not self.is_open or not (message := self._inbox.get()):
@@ -116,11 +154,11 @@ class DatapathChannel(Channel):
     def ports(self) -> dict[str, Port]:
         return {
             port.name.decode(errors="replace"): Port(number, mac_text(mac_number(port.hw_addr)))
-            for number, port in self._datapath.ports.items()
+            for number, port in self.datapath.ports.items()
         }
 
     def close(self) -> None:
-        del _channels[self._datapath]
+        del _channels[self.datapath]
         # Or a cycle would keep the bridge's flows in memory.
         self.on_tampering, self.on_packet_in = lambda: None, None
         self._inbox.put(b"")
@@ -143,15 +181,26 @@ def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, messag
     if channel and xid >= FIRST_XID:
         channel._inbox.put(message)
     elif channel and channel.on_packet_in and replies.is_packet_in(message):
-        channel.on_packet_in(bytes(message))
+        if plain := app_messages.plain_packet_in(message := bytes(message)):
+            channel.apps.deliver(plain)
+        else:
+            channel.on_packet_in(message)
         if not next(_packet_ins) % _PACKET_INS_BETWEEN_PAUSES:
             eventlet.sleep()
-    elif channel and replies.is_flow_report(message):
+    elif channel and channel.is_monitored and replies.is_flow_report(message):
         if replies.reports_others(message):
             channel.on_tampering()
+    elif _is_screened(datapath, message):
+        _line_of(datapath).deliver(bytes(message))
     else:
         return _parser.msg_parser(datapath, version, kind, length, xid, message)
     return None
+
+
+def _is_screened(datapath: Any, message: bytes) -> bool:
+    """Whether it tells of a flow on what is, or may turn out to be, a node's bridge."""
+    is_about_flows = message[1] == Type.PACKET_IN or replies.is_flow_statistics(message)
+    return is_about_flows and not _line_of(datapath).is_direct
 
 
 def serve_rest(

@@ -31,12 +31,19 @@ class Type(IntEnum):
     ECHO_REQUEST = 2
     ECHO_REPLY = 3
     EXPERIMENTER = 4
+    FEATURES_REQUEST = 5
+    GET_CONFIG_REQUEST = 7
     SET_CONFIG = 9
+    PACKET_IN = 10
     PACKET_OUT = 13
     FLOW_MOD = 14
+    GROUP_MOD = 15
+    PORT_MOD = 16
     MULTIPART_REQUEST = 18
     MULTIPART_REPLY = 19
     BARRIER_REQUEST = 20
+    QUEUE_REQUEST = 22
+    ASYNC_REQUEST = 26
     METER_MOD = 29
 
 
@@ -64,13 +71,19 @@ def match_wire(match: Match) -> bytes:
     return oxm_match(b"".join(map(term_wire, match)))
 
 
-def list_flows(table: int) -> Message:
-    return _request(1, struct.pack("!B3xII4xQQ", table, ANY, ANY, 0, 0) + match_wire(()))
+def list_flows(
+    table: int, entries: bytes = b"", outputs: tuple[int, int] = (ANY, ANY),
+    cookie: tuple[int, int] = (0, 0),
+) -> Message:  # fmt: skip
+    """Those that a match covers, with an output to a port and a group, and a masked cookie."""
+    return _request(1, struct.pack("!B3xII4xQQ", table, *outputs, *cookie) + oxm_match(entries))
 
 
 BARRIER = Message(Type.BARRIER_REQUEST)
 DESCRIBE = _request(0)
 LIST_FLOWS = list_flows(0xFF)
+ALL_GROUPS, ALL_METERS = 0xFFFFFFFC, 0xFFFFFFFF
+LIST_GROUPS = _request(7)
 LIST_METERS = _request(10, struct.pack("!I4x", ANY))
 
 MONITOR = struct.pack("!II", ONF, 1870)
@@ -86,7 +99,7 @@ CONFIGURE = (
     _experimenter(NICIRA, 16, struct.pack("!I", 2)),
 )
 
-_FLOW_MOD = struct.Struct("!QQBBHHHIIIH2x")
+FLOW_MOD = struct.Struct("!QQBBHHHIIIH2x")
 _ADD, _DELETE_STRICT = 0, 4
 
 
@@ -109,18 +122,18 @@ def add_flow(flow: Flow, cookie: int) -> Message:
 def add_encoded(
     table: int, priority: int, cookie: int, match: bytes, instructions: bytes
 ) -> Message:
-    head = _FLOW_MOD.pack(cookie, 0, table, _ADD, 0, 0, priority, ANY, ANY, ANY, 0)
+    head = FLOW_MOD.pack(cookie, 0, table, _ADD, 0, 0, priority, ANY, ANY, ANY, 0)
     return Message(Type.FLOW_MOD, head + match + instructions)
 
 
 def delete_flow(table: int, priority: int, match: bytes) -> Message:
-    head = _FLOW_MOD.pack(0, 0, table, _DELETE_STRICT, 0, 0, priority, ANY, ANY, ANY, 0)
+    head = FLOW_MOD.pack(0, 0, table, _DELETE_STRICT, 0, 0, priority, ANY, ANY, ANY, 0)
     return Message(Type.FLOW_MOD, head + match)
 
 
 def set_meter(meter: Meter, *, exists: bool) -> Message:
     packets_burst_and_stats = 0b1110
-    head = struct.pack("!HHI", exists, packets_burst_and_stats, meter.id)
+    head = struct.pack("!HHI", exists, packets_burst_and_stats, meter.slot)
     return Message(
         Type.METER_MOD, head + struct.pack("!HHII4x", 1, 16, meter.per_second, meter.burst)
     )
@@ -128,6 +141,10 @@ def set_meter(meter: Meter, *, exists: bool) -> Message:
 
 def delete_meter(meter_id: int) -> Message:
     return Message(Type.METER_MOD, struct.pack("!HHI", 2, 0, meter_id))
+
+
+def delete_group(group_id: int) -> Message:
+    return Message(Type.GROUP_MOD, struct.pack("!HHI", 2, 0, group_id))
 
 
 def _bundle_control(verb: int) -> Message:

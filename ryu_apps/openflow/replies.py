@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ryu_apps.openflow.actions import NICIRA
 from ryu_apps.openflow.fields import FIELDS, REG, XXREG, Field
-from ryu_apps.openflow.messages import MONITOR, Type
+from ryu_apps.openflow.messages import MONITOR, Message, Type
 
 _PACKET_IN2 = struct.pack("!II", NICIRA, 30)
 _BY_HEADER = {field.header >> 9: field for field in FIELDS.values()}
@@ -103,6 +103,14 @@ def meter_ids(parts: Iterable[bytes]) -> set[int]:
     return {int.from_bytes(record[4:8], "big") for record in _records(parts)}
 
 
+def definitions(kind: Type, parts: Iterable[bytes]) -> dict[int, Message]:
+    """Listed groups or meters, by id, each as the message of that kind which would add it."""
+    return {
+        int.from_bytes(record[4:8], "big"): Message(kind, bytes(2) + record[2:])
+        for record in _records(parts)
+    }
+
+
 def _text(data: bytes) -> str:
     return data.partition(b"\0")[0].decode(errors="replace")
 
@@ -115,6 +123,20 @@ def datapath_description(reply: bytes) -> str:
 
 def is_packet_in(message: bytes) -> bool:
     return message[1] == Type.EXPERIMENTER and message[8:16] == _PACKET_IN2
+
+
+def packet_in_properties(message: bytes) -> dict[int, bytes]:
+    """The parts of an NXT_PACKET_IN2, by their type."""
+    found, at = {}, 16
+    while at < len(message):
+        kind, length = struct.unpack_from("!HH", message, at)
+        found[kind] = message[at + 4 : at + length]
+        at += max(8, length + -length % 8)
+    return found
+
+
+def is_flow_statistics(message: bytes) -> bool:
+    return message[1] == Type.MULTIPART_REPLY and message[8:10] == b"\0\1"
 
 
 def is_flow_report(message: bytes) -> bool:

@@ -49,10 +49,13 @@ class Sync:
         self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
         return list(replies.flows(self._channel.fetch(messages.LIST_FLOWS)))
 
-    def replace(self, desired: Mapping[Hashable, Owned[Any]], live: Iterable[LiveFlow]) -> Drift:
-        """Make the bridge hold `desired` and nothing else, leaving alone what is right."""
+    def replace(
+        self, desired: Mapping[Hashable, Owned[Any]], live: Iterable[LiveFlow],
+        spared_meters: Iterable[int] = (),
+    ) -> Drift:  # fmt: skip
+        """Make the bridge hold `desired` in place of `live`, leaving alone what is right."""
         found = drift(desired, live)
-        updates: dict[Hashable, Owned[Any] | None] = dict.fromkeys(self._meters)
+        updates: dict[Hashable, Owned[Any] | None] = dict.fromkeys(self._meters - {*spared_meters})
         updates |= {slot: owned for slot, owned in desired.items() if isinstance(slot, int)}
         updates |= {owned.item.slot: owned for owned in found.missing}
         updates |= {owned.item.slot: owned for owned, _ in found.changed}
@@ -86,10 +89,10 @@ class Sync:
         """Meters cannot be bundled, so they go first."""
         known = self._meters
         refusals = self._channel.ask(
-            messages.set_meter(meter.item, exists=meter.item.id in known) for meter in meters
+            messages.set_meter(meter.item, exists=meter.item.slot in known) for meter in meters
         )
         refused = {reply.request for reply in refusals}
-        known.update(meter.item.id for at, meter in enumerate(meters) if at not in refused)
+        known.update(meter.item.slot for at, meter in enumerate(meters) if at not in refused)
         _check(refusals, meters)
 
     def _commit(self, bundle: Iterable[Message], causes: Causes) -> None:

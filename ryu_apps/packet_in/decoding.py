@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import struct
 from typing import NamedTuple
 
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import actions_wire, set_field
 from ryu_apps.openflow.fields import Bits, Field
-from ryu_apps.openflow.replies import field_values
+from ryu_apps.openflow.replies import field_values, packet_in_properties
 from ryu_apps.pipelines.neighbours import USERDATA_HEADER, Opcode
 
 _PACKET, _METADATA, _USERDATA = 0, 6, 7
@@ -36,11 +35,7 @@ class PacketIn(NamedTuple):
 
 def decode(message: bytes) -> PacketIn | None:
     """None unless it has an opcode that we know."""
-    found, at = {}, 16
-    while at < len(message):
-        kind, length = struct.unpack_from("!HH", message, at)
-        found[kind] = message[at + 4 : at + length]
-        at += max(8, length + -length % 8)
+    found = packet_in_properties(message)
     if len(userdata := found.get(_USERDATA, b"")) < USERDATA_HEADER.size:
         return None
     (opcode,) = USERDATA_HEADER.unpack_from(userdata)

@@ -50,7 +50,7 @@ class Opcode(IntEnum):
 
 
 def ask_controller(opcode: Opcode, meter: Meter, *nested: Action, argument: bytes = b"") -> Action:
-    return controller(USERDATA_HEADER.pack(opcode) + argument + actions_wire(nested), meter.id)
+    return controller(USERDATA_HEADER.pack(opcode) + argument + actions_wire(nested), meter.slot)
 
 
 def put_arp(meter: Meter) -> tuple[Action, ...]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ryu_apps.openflow.actions import Action
 from ryu_apps.openflow.fields import Bits
-from ryu_apps.openflow.flow import Flow, Stage
+from ryu_apps.openflow.flow import Flow, Stage, plain_table
 from ryu_apps.openflow.messages import Message
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.compiler import Emitter
@@ -73,6 +73,10 @@ class Pipeline:
     flush_messages: Callable[[Sequence[Flush], IsUnused], Iterable[Message]]
     options: Sequence[Message] = ()
     """What a bridge must be told before it can take the flows."""
+
+    def stage(self, table: int) -> Stage:
+        """Any table, whether or not it is one of `tables`."""
+        return self.tables(table) if table in set(self.tables) else plain_table(table)
 
     def nodes(self, view: View) -> list[str]:
         """The nodes that should have this bridge."""

@@ -23,11 +23,19 @@ def check(file):
     )
 
 
-@pytest.mark.usefixtures("lab_machine")
+@pytest.fixture(scope="module")
+def checks(request, lab_machine):
+    """The chosen folders' checks run side by side, since one that fails is mostly waiting."""
+    ours = (test for test in request.session.items if test.module is request.module)
+    folders = [test.callspec.params["folder"] for test in ours if "checks" in test.fixturenames]
+    files = [folder / name for name in ("start.py", "solution.py") for folder in folders]
+    with ThreadPoolExecutor(4) as pool:
+        yield {file: pool.submit(check, file) for file in files}
+
+
 @pytest.mark.parametrize("folder", EXERCISES, ids=lambda folder: folder.name)
-def test_the_solution_passes_and_the_starting_file_fails(folder):
-    with ThreadPoolExecutor() as pool:
-        solved, unsolved = pool.map(check, [folder / "solution.py", folder / "start.py"])
+def test_the_solution_passes_and_the_starting_file_fails(checks, folder):
+    solved, unsolved = checks[folder / "solution.py"].result(), checks[folder / "start.py"].result()
     assert solved.returncode == 0, solved.stdout
     # Any other error would mean that the check, or the lab, is broken.
     assert unsolved.stdout.splitlines()[-1].startswith("AssertionError: "), unsolved.stdout

@@ -7,22 +7,26 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from ryu_apps.analysis.sandbox.ofproto import Output, Visit, read_walk
+from ryu_apps.analysis.sandbox.ofproto import Output, Visit, Walk, read_walk
+from ryu_apps.analysis.sandbox.overlay import NO_OVERLAY, Overlay
 from ryu_apps.analysis.sandbox.relevant_endpoints import RelevantCompiler
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.errors import UnavailableError
 from ryu_apps.openflow.actions import resubmit
 from ryu_apps.openflow.channel import Channel, SocketChannel
+from ryu_apps.openflow.fields import ARP_SPA, ARP_TPA, IP_DST, IP_SRC
 from ryu_apps.openflow.flow import Flow, Owned, cookie
 from ryu_apps.openflow.match import match
+from ryu_apps.openflow.messages import ALL_GROUPS, delete_group
 from ryu_apps.openflow.replies import Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.pipelines.compiler import Compiler, Site
 from ryu_apps.pipelines.compiler import Output as Emitted
 from ryu_apps.pipelines.ovn.tables import Switch, Table
 from ryu_apps.pipelines.pipeline import Pipeline
+from ryu_apps.state.addresses import ip_text
 from ryu_apps.state.cluster import Change, Cluster, Delta
-from ryu_apps.state.resource import Resource
+from ryu_apps.state.resource import AT_ADDRESS, Resource
 
 MAX_SHADOWS = 64
 MAX_FLOWS = 400_000
@@ -44,6 +48,8 @@ class BridgeTrace(NamedTuple):
     """Each with the flow that matched: once for every owner of a drop, else once."""
     outputs: list[Output]
     failure: str
+    met_foreign: bool = False
+    """Whether any flow that matched is an app's, or was made by hand."""
 
 
 class _Bridge(Channel):
@@ -73,17 +79,21 @@ class _ShadowBridge:
         self.pipeline, self.compiler, self.bridge = pipeline, compiler, bridge
         self.assumes_ports = assumes_ports
         self.backlog = 0
+        self.overlay = NO_OVERLAY
         self._marks: dict[Hashable, _Mark] = {}
         self._slots: dict[_Mark, set[Hashable]] = {}
 
-    def catch_up(self, pause: Callable[[], object]) -> None:
+    def catch_up(self, pause: Callable[[], object], overlay: Overlay) -> None:
         self.backlog = 0
-        if updates := self.compiler.settle(pause):
+        if (updates := self.compiler.settle(pause)) or overlay != self.overlay:
             with self.bridge.connected() as sync:
-                if self._marks:
+                if self._marks and overlay == self.overlay == NO_OVERLAY:
                     sync.update(updates)
                 else:
-                    sync.replace(self.compiler.output, sync.begin(self.pipeline.options))
+                    live = sync.begin([*self.pipeline.options, delete_group(ALL_GROUPS)])
+                    sync.replace(self.compiler.output, live)
+                    overlay.apply(self.bridge)
+            self.overlay = overlay
             self._index(updates)
 
     def _index(self, updates: Updates) -> None:
@@ -98,7 +108,8 @@ class _ShadowBridge:
 
     def behind(self, visit: Visit) -> list[Owned[Flow]]:
         """Flows that share a cookie say the same. Only a drop's fellow owners can differ."""
-        owned = None
+        if owned := self.overlay.behind(visit, self.pipeline):
+            return [owned]
         for slot in self._slots.get((visit.table, visit.priority, visit.cookie), ()):
             flow = (owned := self.compiler.output[slot]).item
             if flow.actions or flow.logical:
@@ -122,6 +133,7 @@ class ShadowBridges:
 
     `ports(node, bridge)` gives a real bridge's ports, or None to assume them. Unless they are
     `whole`, the shadows have the flows of only those pods and ports that they are to `include`.
+    `overlays(node, bridge)` gives how a real bridge differs from what was compiled for it.
     """
 
     def __init__(
@@ -131,7 +143,9 @@ class ShadowBridges:
         pause: Callable[[], object] = lambda: None,
         *,
         whole: bool = False,
+        overlays: Callable[[str, str], Overlay] = lambda node, bridge: NO_OVERLAY,
     ) -> None:
+        self._overlays = overlays
         self.cluster, self.ports, self._pause, self.whole = cluster, ports, pause, whole
         self._shadows: dict[tuple[str, Pipeline], _ShadowBridge] = {}
         """The one used longest ago comes first."""
@@ -163,19 +177,30 @@ class ShadowBridges:
         """
         flow = f"pkt_mark={table:d},{packet}" if table else packet
         options = [word for state in states for word in ("--ct-next", state)]
+        overlay = self._overlays(node, pipeline.bridge)
         try:
             sandbox = self._sandbox = self._sandbox or Sandbox()
             shadow = self._current(sandbox, node, pipeline)
             self.include(node, pipeline, relevant)
-            shadow.catch_up(self._pause)
-            walk = read_walk(sandbox.call("ofproto/trace", shadow.bridge.name, flow, *options))
+            while True:
+                shadow.catch_up(self._pause, overlay)
+                walk = read_walk(sandbox.call("ofproto/trace", shadow.bridge.name, flow, *options))
+                met_foreign = any(overlay.behind(visit, pipeline) for visit in walk.visits)
+                # A foreign flow may have readdressed it to a pod whose flows are not loaded.
+                if not (met_foreign and self.include(node, pipeline, self._addressed(walk))):
+                    break
         except BaseException as error:
             self.close()  # what the sandbox holds is now unknown, so the next trace starts afresh
             if isinstance(error, OSError):
                 raise UnavailableError(f"the private Open vSwitch failed: {error}") from error
             raise
         visits = [(visit, shadow.behind(visit)) for visit in walk.visits[bool(table) :]]
-        return BridgeTrace(visits, walk.outputs, walk.failure)
+        return BridgeTrace(visits, walk.outputs, walk.failure, met_foreign)
+
+    def _addressed(self, walk: Walk) -> list[Resource]:
+        ends = (IP_SRC, IP_DST, ARP_SPA, ARP_TPA)
+        numbers = {visit.values.get(end, 0) for visit in walk.visits for end in ends}
+        return [one for number in numbers for one in self.cluster.find(AT_ADDRESS(ip_text(number)))]
 
     def close(self) -> None:
         sandbox, self._sandbox, self._shadows, self._bridges = self._sandbox, None, {}, []

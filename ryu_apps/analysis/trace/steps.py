@@ -12,6 +12,7 @@ from ryu_apps.analysis.trace.packets import addresses
 from ryu_apps.openflow.fields import Field
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.pipelines.pipeline import Pipeline
+from ryu_apps.resources.hooks import APP_TABLES
 
 Namer = Callable[[str, int], str]
 """Words for a value, given what holds it: a register's name, "source" or "destination"."""
@@ -51,8 +52,8 @@ def step(
 ) -> Step:  # fmt: skip
     registers = {register.name: visit.values.get(register, 0) for register in shown}
     if not claims:
-        known = visit.table in set(pipeline.tables)
-        title = pipeline.tables(visit.table).title if known else "logical stage"
+        known = visit.table in set(pipeline.tables) or visit.table in APP_TABLES
+        title = pipeline.stage(visit.table).title if known else "logical stage"
         return Step(visit.table, title, "no flow matches", [], "", registers, datapath)
     flow = claims[0].item
     owners = [str(claim.owner) for claim in claims if claim.item.says == flow.says]

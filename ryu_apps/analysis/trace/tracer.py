@@ -10,6 +10,7 @@ from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace import netfilter
 from ryu_apps.analysis.trace.br0 import Br0
 from ryu_apps.analysis.trace.endpoints import Endpoint, at_address, is_internal
+from ryu_apps.analysis.trace.foreign import Diversions
 from ryu_apps.analysis.trace.logical_tracer import LogicalTracer
 from ryu_apps.analysis.trace.networks import gateway_at, network_of
 from ryu_apps.analysis.trace.packets import Packet, group_mac
@@ -47,6 +48,7 @@ class Tracer:
     def __init__(self, shadows: ShadowBridges) -> None:
         self._shadows, self._cluster = shadows, shadows.cluster
         self._logical = LogicalTracer(shadows, self._in_kernel)
+        self._diversions = Diversions(self._cluster, self._leaving)
 
     def follow(self, source: Endpoint, target: Endpoint, protocol: str, port: int | None) -> Result:
         packet = Packet(source.ip, target.ip, protocol, port)
@@ -129,9 +131,11 @@ class Tracer:
         hop, last = Hop(br0.node.name, BR0.bridge, arrival, tables, steps), steps[-1]
         if contains(MULTICAST, packet.destination) and traced.outputs:
             result = self._copies(br0, packet, traced.outputs)
-        elif traced.outputs:
+        elif traced.met_foreign and (diverted := self._diversions.follow(br0, packet, traced)):
+            result = diverted
+        elif traced.outputs and not traced.met_foreign:
             result = self._leaving(br0, packet, traced.outputs[0])
-        elif "controller(" in last.flow:
+        elif "controller(userdata" in last.flow:
             pod = at_address(self._cluster, packet.destination).name
             held = "once it has answered the controller's ARP request"
             result = Result(True, f"delivered to {pod} on {hop.node}, {held}", receivers=(pod,))

@@ -15,6 +15,7 @@ from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift import policy, router
 from ryu_apps.pipelines.openshift.conntrack import COMMIT_SCTP_PRIORITY, IP_ZONE, conntrack_flows
 from ryu_apps.pipelines.openshift.egress import egress_flows
+from ryu_apps.pipelines.openshift.hooks import hook_flows
 from ryu_apps.pipelines.openshift.layout import layout_of
 from ryu_apps.pipelines.openshift.multicast import multicast_flows
 from ryu_apps.pipelines.openshift.pods import pod_flows, tenancy_flows
@@ -52,6 +53,7 @@ def bridge_flows(site: Site) -> Output:
     yield from service_flows(layout)
     yield from egress_flows(layout)
     yield from multicast_flows(layout)
+    yield from hook_flows(site)
     yield Each(every(HostSubnet), node_flows, layout)
     yield Each(local_pods, pod_flows, layout)
     yield Each(GUARDING(), guard_flows)

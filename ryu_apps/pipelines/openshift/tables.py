@@ -31,6 +31,7 @@ class Table(Stage):
     MULTICAST = 110, "Admit multicast from tenants that enabled it."
     MULTICAST_REMOTE = 111, "Copy multicast to the tenant's other nodes."
     MULTICAST_LOCAL = 120, "Copy multicast to the tenant's local pods."
+    CARRY_ON = 250, "Take back a packet from an app's table, 200 to 249."
     VERSION = 253, "Record the mode, as OpenShift does."
 
 
@@ -56,6 +57,10 @@ SERVER_PORT = REG[6].bits(0, 16, name="server_port", purpose="The port that it w
 PROTOCOL = REG[6].bits(16, 8, name="protocol", purpose="Its IP protocol.")
 CLIENT_VNID = REG[7].bits(0, 24, name="client_vnid", purpose="The client's VNID.")
 
+HOOK_TABLE = REG[13].bits(0, 8, name="hook_table", purpose="The app's table that has the packet.")
+SOURCE_HOOKED = REG[13].bits(8, 1, name="source_hooked", purpose="Apps saw it after table 20.")
+POLICY_HOOKED = REG[13].bits(9, 1, name="policy_hooked", purpose="Apps saw it after policy.")
+
 VIA_NODE = CT_MARK.bits(0, 1, name="via_node", purpose="Replies must return through tun0.")
 VIA_TUNNEL = CT_LABEL.bits(0, 32, name="via_tunnel", purpose="The node that it came from, or 0.")
 OPENED_BY = CT_LABEL.bits(32, 24, name="opened_by", purpose="The client's VNID, for replies.")
@@ -65,6 +70,6 @@ REGISTERS = (
     *(SRC_VNID, DST_VNID, OUT_PORT),
     *(DESCRIBED, ADMITTED, COMMITTED, RECHECKED, RESOLVED, DNATED, TO_NODE, ZONE),
     *(CLIENT, SERVER, SERVER_PORT, PROTOCOL, CLIENT_VNID),
-    *(PIECE, LINK_IN, LINK_OUT),
+    *(PIECE, HOOK_TABLE, SOURCE_HOOKED, POLICY_HOOKED, LINK_IN, LINK_OUT),
     *(VIA_NODE, VIA_TUNNEL, OPENED_BY, CARRIED_VNID),
 )

@@ -65,7 +65,7 @@ function whyUncounted({ connected, controller }) {
     : "This bridge is not connected. These are the flows that it would be given.";
 }
 
-function listing({ counting, tables, total, items }, query, page) {
+function listing({ counting, tables, total, items, definitions }, query, page) {
   const sections = [...Map.groupBy(items, (flow) => flow.tableName)].map(([name, flows]) =>
     section(
       tables.find((one) => one.name === name),
@@ -80,6 +80,7 @@ function listing({ counting, tables, total, items }, query, page) {
       "div.stack",
       sections.length ? sections : ui.empty("No flow matches."),
       ui.pager(page, FLOWS_ON_A_PAGE, total, { noun: "flows" }),
+      definitions.length > 0 && groupsAndMeters(definitions),
     ),
   );
 }
@@ -117,6 +118,17 @@ function section({ table, name, purpose }, flows, counting) {
     "section.card.scrolls.flows",
     h("header", h("h2", `${table} ${name}`), h("span", purpose)),
     h("table.list", h("thead", head), h("tbody", flows.map(row))),
+  );
+}
+
+function groupsAndMeters(definitions) {
+  const row = ({ text, owner }) =>
+    h("tr", h("td", h("code.flow", text)), h("td", ownerLink(owner)));
+  const head = h("tr", h("th", "Group or meter"), h("th", "Owner"));
+  return h(
+    "section.card.scrolls",
+    h("header", h("h2", "Apps’ groups and meters")),
+    h("table.list", h("thead", head), h("tbody", definitions.map(row))),
   );
 }
 
