@@ -12,6 +12,7 @@ from ryu_apps.errors import NotFoundError
 from ryu_apps.resources.fields import shown, suggestion
 from ryu_apps.sources.admission import (
     cluster_network,
+    cluster_policies,
     external_hosts,
     firewalls,
     logical,
@@ -20,6 +21,7 @@ from ryu_apps.sources.admission import (
     nodes,
     pods,
     routes,
+    selected_egress_ips,
     services,
 )
 from ryu_apps.sources.admission.write import Group, Handler
@@ -30,6 +32,7 @@ GROUPS: tuple[Group, ...] = (
     servers.KEEP_PORTS,
     cluster_network.GROUP,
     external_hosts.GROUP,
+    cluster_policies.GROUP,
     namespaces.GROUP,
     nodes.GROUP,
     workloads.GROUP,
@@ -38,6 +41,7 @@ GROUPS: tuple[Group, ...] = (
     routes.GROUP,
     network_policies.GROUP,
     firewalls.GROUP,
+    selected_egress_ips.GROUP,
     logical.GROUP,
     *servers.GROUPS,
 )

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 from webob import Response
 
 from ryu_apps.api.replies import Items, paced
@@ -17,6 +17,7 @@ from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.intent.tenancy import primary_network
 from ryu_apps.resources.kubernetes.pods import LEARN, PODS_IN, Pod
 from ryu_apps.resources.openshift.net_namespaces import WITH_VNID, NetNamespace
 from ryu_apps.resources.ovn.mac_bindings import BINDINGS_OF
@@ -34,9 +35,12 @@ class VnidQuery(Query, frozen=True):
 
 
 class Vnid(Document, frozen=True):
+    """`network` is there if its namespaces are on a primary user-defined network."""
+
     vnid: int
     namespaces: Sequence[str]
     pods: int
+    network: str | UnsetType = UNSET
 
 
 class VnidMember(Document, frozen=True):
@@ -51,7 +55,7 @@ class VnidMember(Document, frozen=True):
     ofport: int | None
 
 
-class VnidMembers(Vnid, frozen=True):
+class VnidMembers(Vnid, frozen=True, kw_only=True):
     members: Sequence[VnidMember]
 
 
@@ -88,7 +92,7 @@ def get_vnid(plane: ControlPlane, vnid: str) -> VnidMembers:
         pod for name in found.namespaces for pod in plane.cluster.find(PODS_IN("", name))
     )
     members = paced(_member(plane, pod) for pod in pods)
-    return VnidMembers(number, found.namespaces, found.pods, members)
+    return VnidMembers(number, found.namespaces, found.pods, found.network, members=members)
 
 
 @routes.post("/v1/vnids/join", produces=WRITTEN)
@@ -136,7 +140,9 @@ def _every_vnid(cluster: Cluster, revision: int) -> Sequence[Vnid]:
 @lru_cache(maxsize=16)
 def _vnid(cluster: Cluster, revision: int, number: int) -> Vnid:
     names = sorted(key.name for key in cluster.members(WITH_VNID(number)))
-    return Vnid(number, names, sum(cluster.count(PODS_IN("", name)) for name in names))
+    pods = sum(cluster.count(PODS_IN("", name)) for name in names)
+    network = primary_network(cluster, names[0]) if names else None
+    return Vnid(number, names, pods, str(network.key) if network else UNSET)
 
 
 def _member(plane: ControlPlane, pod: Pod) -> VnidMember:

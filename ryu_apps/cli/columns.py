@@ -69,7 +69,18 @@ def _external_addresses(service: dict[str, Any]) -> list[str]:
 
 
 def _firewall_rule(rule: dict[str, Any]) -> str:
-    return f"{rule['type']}:{''.join(rule['to'].values())}"
+    [to] = rule["to"].values()
+    where = to if isinstance(to, str) else f"nodes({','.join(_selector(to))})"
+    ports = (f":{one.get('port', 'all')}/{one['protocol']}" for one in rule.get("ports", ()))
+    return f"{rule['type']}:{where}{''.join(ports)}"
+
+
+def _network(path: str) -> Columns:
+    return {
+        "topology": _at(f"{path}.topology"),
+        "role": _at(path, lambda network: network[network["topology"].lower()]["role"]),
+        "enforced": _at("status.enforced"),
+    }
 
 
 def _rules(direction: str) -> Cell:
@@ -109,6 +120,15 @@ def _counts(**paths: str) -> Columns:
 _NAME = {"name": _at("metadata.name")}
 _NAMESPACED = {"namespace": _at("metadata.namespace"), **_NAME}
 _LABELS = {"labels": _at("metadata.labels", _labels)}
+_ADMIN = {
+    "namespaces": _either(
+        _at("spec.subject.namespaces", _selector),
+        _at("spec.subject.pods.namespaceSelector", _selector, default="all"),
+    ),
+    "pods": _at("spec.subject.pods.podSelector", _selector, default="all"),
+    **{side: _at(f"spec.{side}", len, 0) for side in ("ingress", "egress")},
+    "enforced": _at("status.enforced"),
+}
 _REPLICATED = {
     **_NAMESPACED,
     "replicas": _at("spec.replicas", default=1),
@@ -169,6 +189,28 @@ _COLUMNS: dict[str, Columns] = {
         "enforced": _at("status.enforced"),
     },
     "egressnetworkpolicies": {**_NAMESPACED, "rules": _at("spec.egress", _each(_firewall_rule))},
+    "egressfirewalls": {**_NAMESPACED, "rules": _at("spec.egress", _each(_firewall_rule))},
+    "egressips": {
+        **_NAME,
+        "egress-ips": _at("spec.egressIPs"),
+        "assigned": _at("status.items", _each("{egressIP}={node}".format_map)),
+        "namespaces": _at("spec.namespaceSelector", _selector),
+        "pods": _at("spec.podSelector", _selector, default="all"),
+    },
+    "adminnetworkpolicies": {**_NAME, "priority": _at("spec.priority"), **_ADMIN},
+    "baselineadminnetworkpolicies": {**_NAME, **_ADMIN},
+    "clusternetworkpolicies": {
+        **_NAME,
+        "tier": _at("spec.tier"),
+        "priority": _at("spec.priority"),
+        **_ADMIN,
+    },
+    "userdefinednetworks": {**_NAMESPACED, **_network("spec")},
+    "clusteruserdefinednetworks": {
+        **_NAME,
+        "namespaces": _at("spec.namespaceSelector", _selector),
+        **_network("spec.network"),
+    },
     "externalhosts": {
         **_NAME,
         "ip": _at("spec.ip"),

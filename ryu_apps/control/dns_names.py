@@ -1,4 +1,4 @@
-"""Keeps the addresses of EgressNetworkPolicies' DNS names up to date."""
+"""Keeps the addresses of policies' DNS names up to date."""
 
 from __future__ import annotations
 
@@ -20,15 +20,13 @@ from ryu_apps import settings
 from ryu_apps.control.revision_log import Revision, RevisionLog
 from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
+from ryu_apps.intent.destinations import NamingPolicy
 from ryu_apps.intent.firewalls import UNANSWERED, dns_names, unanswered_names
+from ryu_apps.resources.dns_names import WITH_DNS_NAMES
 from ryu_apps.resources.external_hosts import HOSTS_NAMED, ExternalHost
-from ryu_apps.resources.openshift.egress_network_policies import (
-    EgressNetworkPolicy,
-    EgressNetworkPolicyStatus,
-)
 from ryu_apps.sources.admission.write import some
 from ryu_apps.state.cluster import Change, Delta, Draft
-from ryu_apps.state.resource import Key, every
+from ryu_apps.state.resource import Key
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +99,7 @@ class DnsNames:
         self._unrecorded: set[Key] = set()
         self._queries = Semaphore(_CONCURRENT_QUERIES)
         self._woken = Signal()
-        policies = revisions.cluster.find(every(EgressNetworkPolicy))
+        policies = revisions.cluster.find(WITH_DNS_NAMES())
         self._notice([Change(policy.key, None, policy) for policy in policies], {})
         revisions.listeners.append(self._notice)
 
@@ -111,7 +109,7 @@ class DnsNames:
         Returns it with the number of the revision that holds them, and a notice of those that stay
         unknown.
         """
-        policies = [new for _, _, new in revision.changes if isinstance(new, EgressNetworkPolicy)]
+        policies = [new for _, _, new in revision.changes if isinstance(new, NamingPolicy)]
         if not (
             asked := {
                 text for one in policies for text in unanswered_names(self._revisions.cluster, one)
@@ -155,7 +153,7 @@ class DnsNames:
                 for text in old.name, *old.spec.dns_names:
                     if name := self._names.get(text):
                         name.changed.notify()
-            if not isinstance(old or new, EgressNetworkPolicy):
+            if not isinstance(old or new, NamingPolicy):
                 continue
             before, after = dns_names(old), dns_names(new)
             for text in after:
@@ -187,7 +185,7 @@ class DnsNames:
                 answer = self._resolve(text)
         except UnavailableError as error:
             if not name.failing:
-                log.warning("cannot resolve %s for an EgressNetworkPolicy: %s", text, error)
+                log.warning("cannot resolve %s for a policy: %s", text, error)
             name.failing = True
             self._woken.notify()
             return RETRY_SECONDS
@@ -200,11 +198,11 @@ class DnsNames:
 
     def _write_addresses(self, keys: set[Key], draft: Draft) -> None:
         for key in sorted(keys):
-            if isinstance(policy := draft.at(key), EgressNetworkPolicy):
+            if isinstance(policy := draft.at(key), NamingPolicy):
                 addresses = {}
                 for text in sorted(dns_names(policy)):
                     fresh = self._names[text].addresses
                     known = policy.status.addresses.get(text) if fresh is None else fresh
                     if known is not None:
                         addresses[text] = known
-                draft.put(replace(policy, status=EgressNetworkPolicyStatus(addresses=addresses)))
+                draft.put(replace(policy, status=replace(policy.status, addresses=addresses)))

@@ -15,6 +15,7 @@ from ryu_apps.control.revision_log import RevisionLog
 from ryu_apps.control.signal import spawn
 from ryu_apps.errors import RyushiftError
 from ryu_apps.pipelines.openshift.tables import BRIDGE
+from ryu_apps.resources.openshift.egress_ips import EgressIP
 from ryu_apps.resources.openshift.host_subnets import EGRESS_NODES, HostSubnet
 from ryu_apps.sources.admission.egress_ips import assign
 from ryu_apps.state.cluster import Draft
@@ -62,6 +63,7 @@ class EgressNodes:
         self._first_deadline = self._first_deadline or now + FIRST_GRACE_SECONDS
         # A lost node stays under watch though it lose its addresses, so that it can be cleared.
         names = self._lost | {node.name for node in cluster.find(EGRESS_NODES())}
+        names.update(one.node for ip in cluster.find(every(EgressIP)) for one in ip.status.items)
         nodes = [node for name in names if (node := cluster.get(HostSubnet, name))]
         self._deadlines = {node.name: self._deadline(node, now) for node in nodes}
         lost = {name for name, deadline in self._deadlines.items() if deadline <= now}

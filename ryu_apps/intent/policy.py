@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from ryu_apps.intent.address_sets import ALL_PODS, Pods, Tenant
-from ryu_apps.intent.firewalls import firewall_rules
+from ryu_apps.intent.chains import chain_rules, chain_subjects
+from ryu_apps.intent.firewalls import firewall_rules, firewalls_over
 from ryu_apps.intent.network_policies import (
     network_policy_rules,
     network_policy_subjects,
     policy_lookups,
 )
-from ryu_apps.intent.rules import Rule, Side
+from ryu_apps.intent.rules import Decision, Rule, Side, Tier
 from ryu_apps.intent.tenancy import shared_tenancy_rules, tenant_rules, vnid_of
+from ryu_apps.resources.kubernetes.admin_policies import ADMIN
+from ryu_apps.resources.kubernetes.cluster_policies import (
+    CLUSTER_POLICIES,
+    JUDGING_EGRESS,
+    ClusterPolicy,
+    governing,
+)
 from ryu_apps.resources.kubernetes.network_policies import RESTRICTING_EGRESS, NetworkPolicy
+from ryu_apps.resources.kubernetes.nodes import Node
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
-from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicy
+from ryu_apps.resources.openshift.egress_firewalls import FIREWALL_KINDS, Firewall
+from ryu_apps.resources.openshift.egress_ips import EgressIP
+from ryu_apps.resources.openshift.user_defined_networks import NETWORK
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import Resource, every
 
@@ -32,23 +43,65 @@ def rules_in(view: View, namespace: str) -> Iterator[Rule]:
     return _rules(view, namespace, None)
 
 
+def is_isolated(view: View, pod: Pod, side: Side) -> bool:
+    """Whether a NetworkPolicy selects a pod on one side, where no baseline is then asked."""
+    return any(rule.side is side for rule in _network_policy_rules(view, pod.namespace, pod))
+
+
+def toward_own_node(rules: Iterable[Rule]) -> list[Rule]:
+    """A pod's rules as they hold between it and its own node, which no NetworkPolicy can deny.
+
+    Nothing else can deny ingress from that node either.
+    """
+    outward = (rule for rule in rules if rule.side is not Side.INGRESS)
+    return [
+        rule._replace(action=Decision.ALLOW)
+        if rule.side is Side.EGRESS and rule.tier is Tier.NAMESPACE
+        else rule
+        for rule in outward
+    ]
+
+
+def has_egress_rules(view: View) -> bool:
+    """Whether any connection is judged as it leaves its client."""
+    return bool(view.count(RESTRICTING_EGRESS()) or view.count(JUDGING_EGRESS()))
+
+
 def restricts_egress(view: View) -> bool:
     """Whether any rule of the cluster could keep a pod from opening a connection."""
-    return bool(view.count(RESTRICTING_EGRESS()) or view.count(every(EgressNetworkPolicy)))
+    return has_egress_rules(view) or any(view.count(every(kind)) for kind in FIREWALL_KINDS)
 
 
 def subjects_of(policy: Resource | None) -> Pods | None:
     """The pods that a resource governs, if it is a policy."""
     if isinstance(policy, NetworkPolicy):
         return network_policy_subjects(policy)
-    return Pods(policy.namespace) if isinstance(policy, EgressNetworkPolicy) else None
+    if isinstance(policy, ClusterPolicy):
+        return chain_subjects(policy)
+    return Pods(policy.namespace) if isinstance(policy, Firewall) else None
 
 
-def sides_of(policy: Resource | None) -> set[Side]:
-    """The sides on which a resource has rules."""
+def rules_of(view: View, policy: Resource | None) -> Iterable[Rule]:
+    """The rules of a resource, if it is a policy, whether or not the mode enforces them."""
     if isinstance(policy, NetworkPolicy):
-        return {rule.side for rule in network_policy_rules(policy)}
-    return {Side.FIREWALL} if isinstance(policy, EgressNetworkPolicy) else set()
+        return network_policy_rules(policy)
+    if isinstance(policy, ClusterPolicy):
+        return chain_rules(view, policy)
+    return firewall_rules(view, policy) if isinstance(policy, Firewall) else ()
+
+
+def unenforced_kinds(view: View) -> list[str]:
+    """The kinds of policy that the cluster has, and that its mode does not enforce."""
+    if cluster_network(view).mode is Mode.NETWORKPOLICY:
+        return []
+    kinds = {policy.key.kind for policy in view.find(CLUSTER_POLICIES())}
+    return ["NetworkPolicy"] * bool(view.count(every(NetworkPolicy))) + sorted(kinds)
+
+
+def shared_inputs(view: View) -> list[Resource]:
+    """What the rules of any namespace may be made from, besides its own NetworkPolicies."""
+    kinds = (*FIREWALL_KINDS, Node, EgressIP)
+    return [*view.find(CLUSTER_POLICIES()), *(one for k in kinds for one in view.find(every(k)))]
 
 
 def _rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:
@@ -58,11 +111,16 @@ def _rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:
             yield rule
     yield from tenant_rules(mode, namespace, vnid or 0)
     if mode is Mode.NETWORKPOLICY:
-        for lookup in policy_lookups(pod) if pod else [every(NetworkPolicy, namespace)]:
-            for policy in view.find(lookup):
-                if not pod or network_policy_subjects(policy).holds(view, pod):
-                    yield from network_policy_rules(policy)
-    for firewall in (
-        view.find(every(EgressNetworkPolicy, namespace)) if mode is not Mode.SUBNET else ()
-    ):
+        yield from _network_policy_rules(view, namespace, pod)
+        for policy in (*governing(view, NETWORK, namespace), *governing(view, ADMIN, namespace)):
+            if (subjects := chain_subjects(policy)) and (not pod or subjects.holds(view, pod)):
+                yield from chain_rules(view, policy)
+    for firewall in firewalls_over(view, namespace) if mode is not Mode.SUBNET else ():
         yield from firewall_rules(view, firewall)
+
+
+def _network_policy_rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:
+    for lookup in policy_lookups(pod) if pod else [every(NetworkPolicy, namespace)]:
+        for policy in view.find(lookup):
+            if not pod or network_policy_subjects(policy).holds(view, pod):
+                yield from network_policy_rules(policy)

@@ -31,7 +31,9 @@ class Tier(IntEnum):
 
     TRANSITION = 0
     TENANCY = 1
-    NAMESPACE = 2
+    ADMIN = 2
+    NAMESPACE = 3
+    BASELINE = 4
 
 
 class Decision(Enum):
@@ -75,6 +77,16 @@ class Rule(NamedTuple):
     id: int = 0
     """Unique and lasting among the rules of its tier, where flows need a number for it."""
 
+    title: str = ""
+    """What its author called it, in the kinds that let them."""
+
     @property
     def order(self) -> tuple[int, int, Key]:
         return self.tier, -self.priority, self.source
+
+    def __str__(self) -> str:
+        """As in `AdminNetworkPolicy guard, ingress[0] "no-dev", in the admin tier`."""
+        title = f' "{self.title}"' if self.title else ""
+        is_tiered = self.tier in (Tier.ADMIN, Tier.BASELINE)
+        tier = f"in the {self.tier.name.lower()} tier" if is_tiered else ""
+        return ", ".join(filter(None, (str(self.source), self.name + title, tier)))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from ryu_apps.intent.address_sets import ALL_PODS, Tenant
 from ryu_apps.intent.rules import Decision, Rule, Side, Tier
-from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK, Mode
-from ryu_apps.resources.openshift.net_namespaces import (
-    GLOBAL_VNID,
-    NetNamespace,
-)
+from ryu_apps.resources.kubernetes.cluster_policies import ClusterPolicy, governing
+from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK, Mode, cluster_network
+from ryu_apps.resources.openshift.net_namespaces import GLOBAL_VNID, WITH_VNID, NetNamespace
+from ryu_apps.resources.openshift.user_defined_networks import NETWORK, ClusterUserDefinedNetwork
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import Key
 
@@ -30,6 +29,21 @@ def vnid_of(view: View, namespace: str) -> int | None:
     """The VNID that a namespace's packets carry. With none yet, its pods are closed."""
     tenant = view.get(NetNamespace, namespace)
     return tenant.vnid if tenant else None
+
+
+def primary_network(view: View, namespace: str) -> ClusterPolicy | None:
+    """The user-defined network that a namespace is on, if it is not on the default one."""
+    if cluster_network(view).mode is not Mode.NETWORKPOLICY:
+        return None
+    return min(governing(view, NETWORK, namespace), key=lambda one: one.status.id, default=None)
+
+
+def own_vnid(view: View, namespace: str) -> int | None:
+    """A namespace's VNID, if that tells its pods from all else, and no network could share it."""
+    vnid = vnid_of(view, namespace)
+    if not vnid or view.count(WITH_VNID(vnid)) > 1:
+        return None
+    return None if isinstance(primary_network(view, namespace), ClusterUserDefinedNetwork) else vnid
 
 
 def shared_tenancy_rules(mode: Mode) -> tuple[Rule, ...]:

@@ -14,10 +14,15 @@ from typing import NamedTuple
 from ryu_apps.intent.address_sets import ALL_PODS, Blocks, Pods
 from ryu_apps.intent.classes import Class, Classifier
 from ryu_apps.intent.evaluate import PORTED_PROTOCOLS, Evaluator
-from ryu_apps.intent.policy import rules_governing, sides_of, subjects_of
+from ryu_apps.intent.policy import (
+    has_egress_rules,
+    rules_governing,
+    rules_in,
+    rules_of,
+    subjects_of,
+)
 from ryu_apps.intent.rules import Decision, Ports, Rule, Side, Tier
 from ryu_apps.resources.kubernetes.namespaces import Namespace
-from ryu_apps.resources.kubernetes.network_policies import RESTRICTING_EGRESS
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.openshift.cluster_network import ClusterNetwork, cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
@@ -61,7 +66,7 @@ def guard_rules(hold: Hold) -> Iterator[Rule]:
 def guards_for(after: Draft, changes: Sequence[Change]) -> list[Guard]:
     """The guards that a write needs. Most need none, which is seen without judging anything."""
     before = after.base
-    if not (before.count(RESTRICTING_EGRESS()) or after.count(RESTRICTING_EGRESS())):
+    if not (has_egress_rules(before) or has_egress_rules(after)):
         return []
     candidates = _Candidates(before, after, changes).pairs()
     return [guard for clients, servers in candidates for guard in _guards(after, clients, servers)]
@@ -78,10 +83,9 @@ class _Candidates:
         """The pods that other pods' rules may see differently."""
         policies: dict[Side, list[Pods]] = defaultdict(list)
         for _, old, new in changes:
-            for policy in (old, new):
-                if subjects := subjects_of(policy):
-                    for side in sides_of(policy):
-                        policies[side].append(subjects)
+            if subjects := [one for one in (subjects_of(old), subjects_of(new)) if one]:
+                for side in _changed_sides(rules_of(before, old), rules_of(after, new)):
+                    policies[side] += subjects
             if old and new:
                 self._note(old, new)
         if self._relabelled or len(policies.keys() | self._governed.keys()) > 1:
@@ -116,13 +120,15 @@ class _Candidates:
             if old.ports != new.ports or old.metadata.labels != new.metadata.labels:
                 self._relabelled.add(old.key)
                 was, now = rules_governing(self._before, old), rules_governing(self._after, new)
-                for side in Side:
-                    if [r for r in was if r.side is side] != [r for r in now if r.side is side]:
-                        self._governed[side].add(old.key)
+                for side in _changed_sides(was, now):
+                    self._governed[side].add(old.key)
                 if old.ports != new.ports:
                     self._governed[Side.INGRESS].add(old.key)
         elif isinstance(old, Namespace) and old.metadata.labels != new.metadata.labels:
-            self._relabelled |= self._keys(Pods(old.name))
+            self._relabelled |= (pods := self._keys(Pods(old.name)))
+            rules = (rules_in(view, old.name) for view in (self._before, self._after))
+            for side in _changed_sides(*rules):
+                self._governed[side] |= pods
         elif isinstance(old, ClusterNetwork) and old.mode is not cluster_network(self._after).mode:
             for side in Side:
                 self._governed[side] = self._keys(ALL_PODS)
@@ -137,6 +143,15 @@ class _Candidates:
             if isinstance(pod := view.at(key), Pod)
             for rule in rules_governing(view, pod)
         )
+
+
+def _changed_sides(before: Iterable[Rule], after: Iterable[Rule]) -> list[Side]:
+    was, now = list(before), list(after)
+    return [
+        side
+        for side in Side
+        if [one for one in was if one.side is side] != [one for one in now if one.side is side]
+    ]
 
 
 def _guards(after: Draft, clients: set[Key], servers: set[Key] | None) -> Iterator[Guard]:

@@ -1,5 +1,6 @@
 """Seeded properties of what a cluster means, on random tenants, policies and firewalls."""
 
+from itertools import product
 from random import Random
 
 import pytest
@@ -12,6 +13,7 @@ from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.openshift.br0 import BR0
 from ryu_apps.state.cluster import Change, Cluster
 from tests.analysis.trace.test_specification import World
+from tests.analysis.trace.test_tiers import TieredWorld
 from tests.support.manifests import cluster_of, drafted
 
 
@@ -27,19 +29,25 @@ def flows(cluster):
     return compiler.output
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 4, 5, 6, 8, 9])
-def test_manifests_applied_one_by_one_in_any_order_give_the_same_verdicts(seed):
+def worlds(plain):
+    return pytest.mark.parametrize(
+        ("kind", "seed"), [*product([World], plain), *product([TieredWorld], range(6))]
+    )
+
+
+@worlds([0, 1, 2, 4, 5, 6, 8, 9])
+def test_manifests_applied_one_by_one_in_any_order_give_the_same_verdicts(kind, seed):
     """In networkpolicy mode. Admission refuses a shared VNID that comes before the mode does."""
-    world, cluster = World(seed), Cluster()
+    world, cluster = kind(seed), Cluster()
     manifests = world.manifests()
     for manifest in Random(seed).sample(manifests, len(manifests)):
         cluster.apply(drafted(cluster, manifest))
     assert verdicts(cluster) == verdicts(cluster_of(*manifests))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_objects_that_arrive_unchecked_in_any_order_end_in_the_same_flows(seed):
-    whole, cluster = cluster_of(*World(seed).manifests()), Cluster()
+@worlds(range(8))
+def test_objects_that_arrive_unchecked_in_any_order_end_in_the_same_flows(kind, seed):
+    whole, cluster = cluster_of(*kind(seed).manifests()), Cluster()
     compiler = Compiler(BR0.root, cluster, "node-1")
     for key in Random(seed).sample(sorted(whole.resources), len(whole.resources)):
         compiler.notice(cluster.apply([Change(key, None, whole.resources[key])]))
@@ -49,9 +57,9 @@ def test_objects_that_arrive_unchecked_in_any_order_end_in_the_same_flows(seed):
     assert verdicts(cluster) == verdicts(whole)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_missing_node_or_vnid_opens_nothing(seed):
-    whole = cluster_of(*World(seed).manifests())
+@worlds(range(8))
+def test_a_missing_node_or_vnid_opens_nothing(kind, seed):
+    whole = cluster_of(*kind(seed).manifests())
     between_pods = {one for one in verdicts(whole) if "pod-" in one[0] and "pod-" in one[1]}
     for gone in (key for key in whole.resources if key.kind in ("HostSubnet", "NetNamespace")):
         rest = Cluster([one for key, one in whole.resources.items() if key != gone])

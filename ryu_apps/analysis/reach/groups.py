@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ryu_apps.intent.classes import Class, Classifier
+from ryu_apps.intent.egress import egress_addresses
 from ryu_apps.resources.external_hosts import ExternalHost
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.kubernetes.workloads import workload_of
@@ -104,6 +105,7 @@ def never_outside(view: View, nodes: Iterable[HostSubnet], more: Iterable[str]) 
     """The nodes' addresses are among these, since a pod's own node is exempt from policy."""
     network = cluster_network(view)
     taken = [*more, *(address for node in nodes for address in (node.host_ip, *node.egress_ips))]
+    taken += egress_addresses(view)
     return merged(map(address_span, (*_NO_HOSTS, *network.cidrs, network.service_network, *taken)))
 
 

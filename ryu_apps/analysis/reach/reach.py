@@ -13,10 +13,9 @@ from ryu_apps.analysis.trace.trace import unenforced
 from ryu_apps.intent.classes import Class
 from ryu_apps.intent.evaluate import Evaluator
 from ryu_apps.intent.firewalls import UNANSWERED, unanswered_names
+from ryu_apps.resources.dns_names import WITH_DNS_NAMES
 from ryu_apps.resources.kubernetes.pods import HOST_PODS
-from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicy
 from ryu_apps.state.cluster import Cluster
-from ryu_apps.state.resource import every
 from ryu_apps.state.spans import cidrs
 
 _PAIRS_BETWEEN_PAUSES = 200
@@ -30,7 +29,7 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     notices = unenforced(cluster)
     if hosted := cluster.count(HOST_PODS("")):
         notices.append(f"hostNetwork pods are left out, since no policy governs them: {hosted}")
-    firewalls = cluster.find(every(EgressNetworkPolicy))
+    firewalls = cluster.find(WITH_DNS_NAMES())
     if names := sorted({name for one in firewalls for name in unanswered_names(cluster, one)}):
         notices.append(UNANSWERED + listed(names))
     logical, sources, destinations, excluded, networks = reduce_cluster(cluster, question, pause)

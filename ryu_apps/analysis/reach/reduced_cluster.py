@@ -19,12 +19,12 @@ from ryu_apps.analysis.reach.port_classes import PortClassifier
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.errors import InvalidError
 from ryu_apps.intent.classes import Classifier
+from ryu_apps.intent.policy import shared_inputs
 from ryu_apps.resources.external_hosts import ExternalHost
 from ryu_apps.resources.kubernetes.namespaces import Namespace
 from ryu_apps.resources.kubernetes.network_policies import NetworkPolicy
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.openshift.cluster_network import ClusterNetwork, Mode, cluster_network
-from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicy
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import NetNamespace
 from ryu_apps.resources.ovn.ports import LogicalPort
@@ -55,9 +55,9 @@ def reduce_cluster(cluster: Cluster, question: Question, pause: Pause) -> Reduce
     pods = [] if question.ipv6 else list(cluster.find(every(Pod)))
     nodes, logical = list(cluster.find(every(HostSubnet))), PortClassifier(cluster, question)
     shared = _all_of(cluster, ClusterNetwork, Namespace, NetNamespace, ExternalHost)
-    policies = _all_of(cluster, EgressNetworkPolicy)
-    if cluster_network(cluster).mode is Mode.NETWORKPOLICY:
-        policies += _all_of(cluster, NetworkPolicy)
+    shared += shared_inputs(cluster)
+    is_enforced = cluster_network(cluster).mode is Mode.NETWORKPOLICY
+    policies = _all_of(cluster, NetworkPolicy) if is_enforced else []
 
     workloads = by_workload(cluster, (pod for pod in pods if pod.status.port), pause)
     if question.sources and question.destinations:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from ryu_apps.analysis.sandbox.shadow_bridges import Ports
 from ryu_apps.analysis.trace.endpoints import at_address
 from ryu_apps.analysis.trace.packets import Packet, group_mac
+from ryu_apps.analysis.trace.result import Hop, Result
 from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.intent.chains import CHAIN_LENGTH, chain_rules, policy_id_of
 from ryu_apps.pipelines.compiler import Site
 from ryu_apps.pipelines.openshift.layout import layout_of
 from ryu_apps.pipelines.openshift.pods import local_port
-from ryu_apps.pipelines.openshift.tables import NODE_PORT, TUNNEL_PORT
+from ryu_apps.pipelines.openshift.tables import NODE_PORT, TUNNEL_PORT, Table
+from ryu_apps.resources.kubernetes.cluster_policies import WITH_CLUSTER_POLICY_ID
 from ryu_apps.resources.kubernetes.pods import LEARN, PODS_IN, ROUTES_ANNOTATION, Pod
 from ryu_apps.resources.openshift.cluster_network import cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
@@ -20,6 +23,7 @@ from ryu_apps.state.cluster import Cluster
 from ryu_apps.state.resource import AT_ADDRESS
 
 _ADDRESSES = ("source", "destination", "client", "server")
+_VERDICTS = ("allowed by", "denied by", "passed on by")
 
 
 class Br0:
@@ -83,9 +87,28 @@ class Br0:
             sharers = () if value == GLOBAL_VNID else self._site.find(WITH_VNID(value))
             names = sorted(sharer.name for sharer in sharers)
             return f"VNID {value} ({listed(names, 3)})" if names else f"VNID {value}"
+        if what in ("chain", "rule"):
+            return self._policy_words(what, value)
         if what == "out_port":
             if pod := self.pod_on(value, likely):
                 return f"{pod.key.path}, on port {value}"
             own = {self.layout.tun0: NODE_PORT, self.layout.vxlan0: TUNNEL_PORT}
             return own.get(value, f"port {value}")
         return str(value)
+
+    def _policy_words(self, what: str, value: int) -> str:
+        chain = value if what == "chain" else value // CHAIN_LENGTH
+        if not (policy := self._site.first(WITH_CLUSTER_POLICY_ID(policy_id_of(chain)))):
+            return "a policy that has been deleted"
+        rules = chain_rules(self._site, policy) if what == "rule" else ()
+        return str(next((rule for rule in rules if rule.id == value), policy.key))
+
+
+def with_deciding_rules(result: Result, hop: Hop) -> Result:
+    """Add to a reason the admin and baseline rules that matched on a bridge, and what followed."""
+    tables = (Table.VERDICT, Table.EGRESS_POLICY, Table.POLICY)
+    steps = [one for one in hop.steps if one.table in tables and one.says.startswith(_VERDICTS)]
+    if not any(one.table == Table.VERDICT for one in steps):
+        return result
+    said = " then ".join(one.says for one in steps if one.says not in result.reason)
+    return result._replace(reason=f"{result.reason}; on {hop.node}, {said}") if said else result

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from ryu_apps.analysis.trace.endpoints import at_address
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.analysis.trace.steps import listed
-from ryu_apps.intent.egress import egress_exit
+from ryu_apps.intent.egress import egress_node_at, exit_of
 from ryu_apps.intent.services import Backend, backends
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.kubernetes.services import ON_NODE_PORT, Service
 from ryu_apps.resources.openshift.cluster_network import cluster_network
-from ryu_apps.resources.openshift.host_subnets import HOSTING, HostSubnet
-from ryu_apps.resources.openshift.net_namespaces import NetNamespace
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import contains
 from ryu_apps.state.cluster import View
 
@@ -55,7 +54,7 @@ def service_call(view: View, packet: Packet) -> Call | None:
 
 def obstacle(view: View, packet: Packet) -> str:
     """Why the kernel stops a packet that is not for the pod network, if it does."""
-    if view.count(HOSTING(packet.destination)):
+    if egress_node_at(view, packet.destination):
         return f"{packet.destination} is an egress IP, which takes no connections"
     if contains(cluster_network(view).service_network, packet.destination):
         return "a Service cannot be the backend of another"
@@ -66,7 +65,7 @@ def snat_source(view: View, node: HostSubnet, packet: Packet, *, dnated: bool) -
     """The source address of a packet that leaves by a node's own network, and that in words."""
     pod, target = (at_address(view, end).holder for end in (packet.source, packet.destination))
     if isinstance(pod, Pod) and not dnated and not isinstance(target, HostSubnet):
-        way = egress_exit(view, view.require(NetNamespace, pod.namespace))
+        way = exit_of(view, pod)
         if way and way.node.name == node.name:
             return way.ip, f"from the egress IP {way.ip}"
     if isinstance(pod, Pod) or dnated:

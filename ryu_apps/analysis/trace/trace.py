@@ -12,13 +12,12 @@ from ryu_apps.analysis.trace.packets import first_protocol
 from ryu_apps.analysis.trace.result import Hop, Result
 from ryu_apps.analysis.trace.tracer import Tracer
 from ryu_apps.errors import InvalidError
-from ryu_apps.resources.kubernetes.network_policies import NetworkPolicy
-from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
+from ryu_apps.intent.policy import unenforced_kinds
+from ryu_apps.resources.openshift.cluster_network import cluster_network
 from ryu_apps.resources.ovn.load_balancers import LoadBalancer
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.cluster import View
-from ryu_apps.state.resource import every
 
 Verdict = Literal["delivered", "dropped", "unknown"]
 """Unknown only in a dump, when the packet reaches a group that the dump does not show."""
@@ -72,11 +71,9 @@ def trace(
 
 
 def unenforced(view: View) -> list[str]:
-    """A notice, if there are NetworkPolicies to no effect."""
-    mode = cluster_network(view).mode
-    if mode is Mode.NETWORKPOLICY or not view.count(every(NetworkPolicy)):
-        return []
-    return [f"NetworkPolicy is not enforced in {mode.short} mode, so it has no part in this result"]
+    """A notice for each kind of policy that is there to no effect."""
+    why = f"not enforced in {cluster_network(view).mode.short} mode"
+    return [f"{kind} is {why}, so it has no part in this result" for kind in unenforced_kinds(view)]
 
 
 def _verdict(result: Result) -> Verdict:

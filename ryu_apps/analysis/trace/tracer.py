@@ -8,7 +8,7 @@ from ryu_apps.analysis.sandbox.ofproto import Output
 from ryu_apps.analysis.sandbox.relevant_endpoints import pods_for
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace import netfilter
-from ryu_apps.analysis.trace.br0 import Br0
+from ryu_apps.analysis.trace.br0 import Br0, with_deciding_rules
 from ryu_apps.analysis.trace.endpoints import Endpoint, at_address, is_internal
 from ryu_apps.analysis.trace.foreign import Diversions
 from ryu_apps.analysis.trace.logical_tracer import LogicalTracer
@@ -26,6 +26,7 @@ from ryu_apps.analysis.trace.result import (
 from ryu_apps.analysis.trace.steps import step
 from ryu_apps.analysis.trace.tunnels import cross, flood
 from ryu_apps.errors import InvalidError, NotFoundError
+from ryu_apps.intent.egress import egress_node_at
 from ryu_apps.intent.services import Backend
 from ryu_apps.openflow.fields import ETH_DST, ETH_SRC, REG, TUN_ID
 from ryu_apps.pipelines.openshift.br0 import BR0
@@ -113,10 +114,8 @@ class Tracer:
             node = view.require(HostSubnet, holder.node)
         else:
             nodes = view.find(every(HostSubnet))
-            holders = (
-                n for n in nodes if contains(n.subnet, target.ip) or target.ip in n.egress_ips
-            )
-            node = next(holders, None)
+            holders = (n for n in nodes if contains(n.subnet, target.ip))
+            node = next(holders, None) or egress_node_at(view, target.ip)
         if node:
             return self._in_kernel(node, packet, f"routed in from {source.name}")
         if is_internal(view, target.ip):
@@ -142,7 +141,7 @@ class Tracer:
         else:
             why = "nobody but its sender would get it" if "output:" in last.flow else last.says
             result = dropped_at(hop.node, last, why)
-        return result.after(hop)
+        return with_deciding_rules(result, hop).after(hop)
 
     def _leaving(self, br0: Br0, packet: Packet, output: Output) -> Result:
         node = br0.node

@@ -9,6 +9,7 @@ from hashlib import blake2b
 from ryu_apps.intent.egress import egress_exit
 from ryu_apps.intent.services import Backend, backends
 from ryu_apps.pipelines.compiler import Each, Output, Site
+from ryu_apps.pipelines.egress_ips import assigned_egress_elements
 from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Element, Set, joined
 from ryu_apps.pipelines.netfilter.skeleton import MAX_BACKENDS, picker, recorder
 from ryu_apps.resources.kubernetes.endpoints import Endpoints, EndpointSlice
@@ -38,6 +39,7 @@ def node_elements(site: Site) -> Output:
     yield Each(every(Service), _service, node.subnet)
     for address in () if cluster.mode is Mode.SUBNET else node.egress_ips:
         yield Each(CLAIMING(address), _egress_ip, address)
+    yield from assigned_egress_elements(site)
 
 
 def concerns(view: View, changes: Sequence[Change]) -> bool:
@@ -49,6 +51,8 @@ def concerns(view: View, changes: Sequence[Change]) -> bool:
             wanted = service.spec.selector.items()
             if wanted and any(pod and wanted <= pod.metadata.labels.items() for pod in (old, new)):
                 return True
+        if key.kind == "EgressIP":
+            return True
         if any(isinstance(one, NetNamespace | HostSubnet) and one.egress_ips for one in (old, new)):
             return True
     return False

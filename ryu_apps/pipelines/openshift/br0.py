@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ryu_apps.intent.address_sets import Blocks, Pods
-from ryu_apps.intent.egress import egress_exit
+from ryu_apps.intent.egress import exit_of
 from ryu_apps.intent.policy import subjects_of
 from ryu_apps.intent.transitions import guard_rules
 from ryu_apps.openflow.flow import Flow
@@ -13,6 +13,7 @@ from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, to_port
 from ryu_apps.openflow.messages import Message, forget_connections
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift import policy, router
+from ryu_apps.pipelines.openshift.chains import chain_flows
 from ryu_apps.pipelines.openshift.conntrack import COMMIT_SCTP_PRIORITY, IP_ZONE, conntrack_flows
 from ryu_apps.pipelines.openshift.egress import egress_flows
 from ryu_apps.pipelines.openshift.hooks import hook_flows
@@ -27,6 +28,7 @@ from ryu_apps.pipelines.pipeline import IsUnused, Pipeline, Place
 from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
 from ryu_apps.resources.kubernetes.services import Service
 from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK
+from ryu_apps.resources.openshift.egress_firewalls import EgressFirewall
 from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicy
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import NetNamespace
@@ -38,7 +40,8 @@ _MANY_FLUSHES = 8
 _TENANT_KINDS = {"Namespace", "NetNamespace"}
 _EVERY_NODE_KINDS = {
     "ClusterNetwork", "HostSubnet", "Service", "Endpoints", "EgressNetworkPolicy", "ExternalHost",
-    "EndpointSlice",
+    "EndpointSlice", "AdminNetworkPolicy", "BaselineAdminNetworkPolicy", "ClusterNetworkPolicy",
+    "UserDefinedNetwork", "ClusterUserDefinedNetwork", "EgressFirewall", "EgressIP",
 }
 
 
@@ -60,6 +63,7 @@ def bridge_flows(site: Site) -> Output:
     if layout.has_policy:
         yield from policy.default_flows(layout)
         yield Each(local_pods, policy.pod_policies)
+        yield from chain_flows()
     else:
         yield from tenancy_flows(layout)
 
@@ -77,17 +81,18 @@ def _isolate(view: View, node: str, owner: Key) -> Iterator[Key | Flow]:
 
     resource, namespace = view.at(owner), owner.namespace or owner.name
     if pods := Pods(namespace) if isinstance(resource, NetNamespace) else subjects_of(resource):
-        yield from (pod.key for pod in view.find(PODS_IN(node, namespace)) if pods.holds(view, pod))
+        local = view.find(PODS_IN(node, pods.namespace))
+        yield from (pod.key for pod in local if pods.holds(view, pod))
     match resource:
         case Hold():
             for rule in guard_rules(resource):
                 ends = [one for one in (rule.subjects, *rule.peers) if isinstance(one, Blocks)]
                 local = view.find(PODS_IN(node, ""))
                 yield from (pod.key for pod in local if any(end.holds(pod.ip) for end in ends))
-        case EgressNetworkPolicy() | NetNamespace():
-            tenant = view.get(NetNamespace, namespace)
-            if tenant and (way := egress_exit(view, tenant)) and way.node.name == node:
-                yield from (drop(ip(nw_src=pod.ip)) for pod in view.find(PODS_IN("", namespace)))
+        case EgressNetworkPolicy() | EgressFirewall() | NetNamespace():
+            for pod in view.find(PODS_IN("", namespace)):
+                if (way := exit_of(view, pod)) and way.node.name == node:
+                    yield drop(ip(nw_src=pod.ip))
         case Service() if resource.ip:
             yield drop(ip(nw_dst=resource.ip))
             for port in (port for port in resource.spec.ports if port.node_port):

@@ -14,8 +14,9 @@ from ryu_apps.openflow.flow import Flow
 from ryu_apps.openflow.match import Match, icmp, ip, match, sctp, tcp, udp
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.tables import (
-    ADMITTED, CARRIED_VNID, CLIENT, CLIENT_VNID, COMMITTED, DESCRIBED, DNATED, OPENED_BY, PROTOCOL,
-    RECHECKED, RESOLVED, SERVER, SERVER_PORT, SRC_VNID, TO_NODE, VIA_NODE, VIA_TUNNEL, ZONE, Table,
+    ADMITTED, CARRIED_VNID, CLIENT, CLIENT_VNID, COMMITTED, DESCRIBED, DNATED, EGRESS_PASSED,
+    INGRESS_PASSED, OPENED_BY, PROTOCOL, RECHECKED, RESOLVED, SERVER, SERVER_PORT, SRC_VNID,
+    TO_NODE, VIA_NODE, VIA_TUNNEL, ZONE, Table,
 )
 
 IP_ZONE = 64000
@@ -95,7 +96,7 @@ def _distrust(layout: Layout, table: Table) -> Iterator[Flow]:
     yield Flow(
         table, 900, match(*fragment, ct_zone=IP_ZONE),
         move(CARRIED_VNID, SRC_VNID),
-        *(load(flag, 0) for flag in (ADMITTED, RESOLVED, TO_NODE)),
+        *(load(flag, 0) for flag in (ADMITTED, RESOLVED, TO_NODE, EGRESS_PASSED, INGRESS_PASSED)),
         load(RECHECKED, 1),
         resubmit(Table.CONNECTION if layout.has_policy else Table.ROUTE),
         says="a fragment is judged afresh after conntrack",

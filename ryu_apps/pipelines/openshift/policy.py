@@ -15,9 +15,9 @@ from ryu_apps.intent.network_policies import (
 from ryu_apps.intent.rules import Decision, Ports, Rule, Side
 from ryu_apps.intent.tenancy import vnid_of
 from ryu_apps.openflow.actions import Action, goto
-from ryu_apps.openflow.fields import Bits
+from ryu_apps.openflow.fields import Bits, Term
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, masked_range, match
+from ryu_apps.openflow.match import IP_PROTOCOLS, ip, masked_range, match
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift.address_sets import clause_flows, each_member, within
@@ -31,6 +31,7 @@ from ryu_apps.state.addresses import MULTICAST, ip_number
 from ryu_apps.state.resource import Key
 
 TARGETS, PEERS, PORTS = "targets", "peers", "ports"
+EXEMPT_PRIORITY, OWN_NODE_PRIORITY, UNISOLATED_PRIORITY = 400, 300, 50
 
 
 class _Stage(NamedTuple):
@@ -42,7 +43,7 @@ class _Stage(NamedTuple):
     allow: Action
 
 
-_STAGES = {
+STAGES = {
     Side.INGRESS: _Stage(Table.POLICY, SERVER, CLIENT, DELIVER),
     Side.EGRESS: _Stage(Table.EGRESS_POLICY, CLIENT, SERVER, goto(Table.ROUTE)),
 }
@@ -50,21 +51,23 @@ _STAGES = {
 
 def default_flows(layout: Layout) -> Iterator[Flow]:
     """What no policy can forbid, and what holds where none applies."""
-    for stage in _STAGES.values():
+    for stage in STAGES.values():
         for address in (layout.gateway, layout.host_ip):
             own_node = match(within(stage.peer, address))
             yield Flow(
-                stage.table, 300, own_node, stage.allow,
+                stage.table, OWN_NODE_PRIORITY, own_node, stage.allow,
                 says="a pod's own node is exempt from policy",
             )
-    table, _, _, allow = _STAGES[Side.EGRESS]
-    service = match(within(SERVER, layout.service_network))
-    yield Flow(table, 300, service, allow, says="a Service is judged by its backend, after DNAT")
-    yield Flow(
-        table, 300, match(within(SERVER, MULTICAST)), allow, says="multicast is exempt from policy"
-    )
+    table, _, _, allow = STAGES[Side.EGRESS]
+    for cidr, says in (
+        (layout.service_network, "a Service is judged by its backend, after DNAT"),
+        (MULTICAST, "multicast is exempt from policy"),
+    ):
+        yield Flow(table, EXEMPT_PRIORITY, match(within(SERVER, cidr)), allow, says=says)
     yield Flow(table, 0, match(), allow, says="no policy of this node restricts {client}")
-    yield Flow(Table.POLICY, 50, ip(), DELIVER, says="no NetworkPolicy isolates {server}")
+    yield Flow(
+        Table.POLICY, UNISOLATED_PRIORITY, ip(), DELIVER, says="no NetworkPolicy isolates {server}"
+    )
     yield Flow(Table.POLICY, 0, match(), says="policy passes only IP")
 
 
@@ -74,8 +77,7 @@ def pod_policies(_: Site, pod: Pod) -> Output:
 
 
 def _conjunction(rule: Rule) -> Conjunction:
-    """This is the last tier, so to pass a connection on is to allow it."""
-    stage, denies = _STAGES[rule.side], rule.action is Decision.DENY
+    stage, denies = STAGES[rule.side], rule.action is Decision.DENY
     clauses = (TARGETS,) + (PEERS,) * bool(rule.peers) + (PORTS,) * bool(rule.ports)
     if rule.name:
         says = f"{'denied' if denies else 'allowed'} by {{owner}}, {rule.name}"
@@ -94,11 +96,16 @@ def _subject_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
     yield Part(_rule_flows, policy.key)
     for rule in (rules := network_policy_rules(policy)):
         conjunction = _conjunction(rule)
-        yield conjunction.alternative(TARGETS, match(within(_STAGES[rule.side].subject, pod.ip)))
+        yield conjunction.alternative(TARGETS, match(within(STAGES[rule.side].subject, pod.ip)))
         if rule.side is Side.INGRESS:
-            yield from _named_port_flows(site, pod, rule.ports, conjunction)
-    vnid = vnid_of(site, pod.namespace) if any(rule.side is Side.EGRESS for rule in rules) else None
-    if vnid is not None:
+            yield from named_port_flows(site, pod, rule.ports, conjunction)
+    if any(rule.side is Side.EGRESS for rule in rules):
+        yield from describe_first(site, pod)
+
+
+def describe_first(site: Site, pod: Pod) -> Iterator[Flow]:
+    """Send the packets of a pod that has egress rules by way of tables 26 and 27."""
+    if (vnid := vnid_of(site, pod.namespace)) is not None:
         says = "look up the connection; {source} has egress rules"
         yield Flow(Table.CONNTRACK, 250, ip(nw_src=pod.ip), *track(Table.CONNECTION), says=says)
         yield service_return(pod, vnid, 110, Table.CONNECTION)
@@ -110,42 +117,45 @@ def _rule_flows(site: Site, key: Key) -> Output:
         conjunction = _conjunction(rule)
         yield from conjunction.decision()
         for peers in rule.peers:
-            yield from clause_flows(peers, _STAGES[rule.side].peer, conjunction, PEERS)
-        for ports in rule.ports:
-            yield from (conjunction.alternative(PORTS, one) for one in _numbered(ports))
+            yield from clause_flows(peers, STAGES[rule.side].peer, conjunction, PEERS)
+        yield from numbered_port_flows(rule, conjunction)
         if rule.side is Side.EGRESS:
-            yield from _servers_of_named_ports(site, rule, conjunction)
+            yield from servers_of_named_ports(site, rule, conjunction)
 
 
-def _numbered(ports: Ports) -> Iterator[Match]:
-    protocol = PROTOCOL.equals(IP_PROTOCOLS[ports.protocol])
-    for value, mask in () if ports.name else masked_range(ports.first, ports.last):
-        yield match(protocol, SERVER_PORT.equals(value, mask))
-    # Later fragments have no port, and are of no use to their receiver without the first.
-    yield ip(protocol, nw_frag="later")
+def numbered_port_flows(rule: Rule, conjunction: Conjunction, *also: Term) -> Iterator[Flow]:
+    """The ports clause of a rule, but for its named ports. Each flow `also` has more conditions."""
+    for ports in rule.ports:
+        protocol = PROTOCOL.equals(IP_PROTOCOLS[ports.protocol])
+        for value, mask in () if ports.name else masked_range(ports.first, ports.last):
+            port = SERVER_PORT.equals(value, mask)
+            yield conjunction.alternative(PORTS, match(protocol, port, *also))
+        # Later fragments have no port, and are of no use to their receiver without the first.
+        if rule.action is not Decision.DENY:
+            yield conjunction.alternative(PORTS, ip(protocol, *also, nw_frag="later"))
 
 
-def _servers_of_named_ports(site: Site, rule: Rule, conjunction: Conjunction) -> Output:
+def servers_of_named_ports(site: Site, rule: Rule, conjunction: Conjunction, *also: Term) -> Output:
     """A name means a number only on a given server, which for egress is the peer."""
-    if not (names := [ports.name for ports in rule.ports if ports.name]):
+    if not (names := {ports.name for ports in rule.ports if ports.name}):
         return
     servers = [peers for peers in rule.peers if isinstance(peers, Pods)]
     if servers and len(servers) == len(rule.peers):
         for pods in servers:
             yield from each_member(
-                site, pods, rule.source, _named_port_flows, rule.ports, conjunction
+                site, pods, rule.source, named_port_flows, rule.ports, conjunction, *also
             )
     else:
         for lookup in map(PODS_SERVING, names):
-            yield Each(lookup, _named_port_flows, rule.ports, conjunction, owner=rule.source)
+            yield Each(lookup, named_port_flows, rule.ports, conjunction, *also, owner=rule.source)
 
 
-def _named_port_flows(
-    _: Site, server: Pod, entries: tuple[Ports, ...], conjunction: Conjunction
+def named_port_flows(
+    _: Site, server: Pod, entries: tuple[Ports, ...], conjunction: Conjunction, *also: Term
 ) -> Output:
     for ports in entries:
         if ports.name and (span := ports.on(server)):
             there = SERVER.equals(ip_number(server.ip)), SERVER_PORT.equals(span[0])
             yield conjunction.alternative(
-                PORTS, match(PROTOCOL.equals(IP_PROTOCOLS[ports.protocol]), *there)
+                PORTS, match(PROTOCOL.equals(IP_PROTOCOLS[ports.protocol]), *there, *also)
             )

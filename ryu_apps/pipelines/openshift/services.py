@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ryu_apps.intent.evaluate import obstacle_to
-from ryu_apps.intent.policy import restricts_egress, rules_governing
-from ryu_apps.intent.rules import Side
+from ryu_apps.intent.firewalls import FIRST_PRIORITY
+from ryu_apps.intent.policy import restricts_egress, rules_governing, toward_own_node
 from ryu_apps.intent.services import Backend, backends
 from ryu_apps.intent.tenancy import vnid_of
 from ryu_apps.openflow.actions import goto, load
@@ -19,7 +19,7 @@ from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
 from ryu_apps.resources.openshift.net_namespaces import GLOBAL_VNID
 from ryu_apps.state.resource import every
 
-_ABOVE_FIREWALL_RULES = 2000
+_ABOVE_FIREWALL_RULES = FIRST_PRIORITY + 1
 
 
 def service_flows(layout: Layout) -> Output:
@@ -76,8 +76,7 @@ def _caller(
 
     rules = rules_governing(site, pod)
     for backend in outside:
-        # A pod's own node is exempt from egress policy, but not from the firewall.
-        asked = (one for one in rules if one.side is Side.FIREWALL or backend.ip != layout.host_ip)
+        asked = toward_own_node(rules) if backend.ip == layout.host_ip else rules
         if rule := obstacle_to(asked, backend.ip, port.protocol, backend.port):
             says = f"{{owner}} has the backend {backend.ip}:{backend.port}"
             says += f", which {rule.source} forbids"

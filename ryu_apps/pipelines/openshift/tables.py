@@ -24,10 +24,14 @@ class Table(Stage):
     GET_ARP = 66, "Look up the destination's MAC."
     LOOKUP_ARP = 67, "Tell the controller of a binding that is not yet known."
     POD_DESTINATION = 70, "Find the local pod, and set the destination VNID and port."
+    SERVER_TENANT = 75, "Look up the server's VNID, for table 77's egress rules."
+    CHAINS = 76, "Ask a pod's user-defined network and admin policies, in order."
+    RULES = 77, "Find the first rule of one of those that matches."
+    VERDICT = 78, "Allow, deny, or pass on to the next tier."
     POLICY = 80, "Judge by tenant, or by the server's NetworkPolicies."
     OUTPUT = 81, "Commit the connection, check what conntrack returns, and send."
     WAY_OUT = 100, "Choose the node by which to leave the cluster."
-    FIREWALL = 101, "Judge by the namespace's EgressNetworkPolicy."
+    FIREWALL = 101, "Judge by the namespace's egress firewall."
     MULTICAST = 110, "Admit multicast from tenants that enabled it."
     MULTICAST_REMOTE = 111, "Copy multicast to the tenant's other nodes."
     MULTICAST_LOCAL = 120, "Copy multicast to the tenant's local pods."
@@ -35,7 +39,7 @@ class Table(Stage):
     VERSION = 253, "Record the mode, as OpenShift does."
 
 
-ASIDE = (Table.GET_ARP, Table.LOOKUP_ARP, Table.OUTPUT)
+ASIDE = (Table.GET_ARP, Table.LOOKUP_ARP, Table.SERVER_TENANT, Table.RULES, Table.OUTPUT)
 """Our own tables, which a path in OpenShift's terms leaves out."""
 
 SRC_VNID = REG[0].bits(name="src_vnid", purpose="The source's VNID.")
@@ -61,6 +65,14 @@ HOOK_TABLE = REG[13].bits(0, 8, name="hook_table", purpose="The app's table that
 SOURCE_HOOKED = REG[13].bits(8, 1, name="source_hooked", purpose="Apps saw it after table 20.")
 POLICY_HOOKED = REG[13].bits(9, 1, name="policy_hooked", purpose="Apps saw it after policy.")
 
+CHAIN = REG[9].bits(name="chain", purpose="The policy and side that table 77 asks.")
+RULE = REG[10].bits(0, 25, name="rule", purpose="The rule that matched in table 77.")
+VERDICT = REG[10].bits(25, 2, name="verdict", purpose="Its action: 1 allow, 2 deny, 3 pass.")
+WALK = REG[10].bits(27, 2, name="walk", purpose="Table 76 asks for egress (+1), baselines (+2).")
+EGRESS_PASSED = REG[10].bits(29, 1, name="egress_passed", purpose="Admin egress rules were asked.")
+INGRESS_PASSED = REG[10].bits(30, 1, name="ingress_passed", purpose="So were admin ingress rules.")
+SERVER_VNID = REG[11].bits(0, 24, name="server_vnid", purpose="The server's VNID, or 0.")
+
 VIA_NODE = CT_MARK.bits(0, 1, name="via_node", purpose="Replies must return through tun0.")
 VIA_TUNNEL = CT_LABEL.bits(0, 32, name="via_tunnel", purpose="The node that it came from, or 0.")
 OPENED_BY = CT_LABEL.bits(32, 24, name="opened_by", purpose="The client's VNID, for replies.")
@@ -71,5 +83,6 @@ REGISTERS = (
     *(DESCRIBED, ADMITTED, COMMITTED, RECHECKED, RESOLVED, DNATED, TO_NODE, ZONE),
     *(CLIENT, SERVER, SERVER_PORT, PROTOCOL, CLIENT_VNID),
     *(PIECE, HOOK_TABLE, SOURCE_HOOKED, POLICY_HOOKED, LINK_IN, LINK_OUT),
+    *(CHAIN, RULE, VERDICT, WALK, EGRESS_PASSED, INGRESS_PASSED, SERVER_VNID),
     *(VIA_NODE, VIA_TUNNEL, OPENED_BY, CARRIED_VNID),
 )

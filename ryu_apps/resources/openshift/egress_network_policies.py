@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
 
 from msgspec.structs import replace
 
 from ryu_apps.resources import fields
+from ryu_apps.resources.dns_names import WITH_DNS_NAMES, plain_name
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.openshift.cluster_network import OPENSHIFT_API
-from ryu_apps.state.resource import Resource, StrictValue, Value
+from ryu_apps.state.resource import Lookup, Resource, StrictValue, Value
 
 MAX_FIREWALL_RULES = 1000
 EVERYWHERE = "0.0.0.0/0"
@@ -29,7 +31,7 @@ class EgressNetworkPolicySpec(StrictValue, frozen=True):
     egress: tuple[FirewallRule, ...] = ()
 
 
-class EgressNetworkPolicyStatus(Value, frozen=True):
+class FirewallStatus(Value, frozen=True):
     addresses: dict[str, tuple[str, ...]] = {}
     """What each DNS name last resolved to. Stored, so that a restart changes no flow."""
 
@@ -40,7 +42,16 @@ class EgressNetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
     namespaced: ClassVar[bool] = True
 
     spec: EgressNetworkPolicySpec
-    status: EgressNetworkPolicyStatus = EgressNetworkPolicyStatus()
+    status: FirewallStatus = FirewallStatus()
+
+    @property
+    def dns_names(self) -> set[str]:
+        return {plain_name(rule.to.dns_name) for rule in self.spec.egress if rule.to.dns_name}
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        if self.dns_names:
+            yield WITH_DNS_NAMES()
 
 
 def check_firewall(policy: EgressNetworkPolicy) -> None:
@@ -57,4 +68,4 @@ def check_firewall(policy: EgressNetworkPolicy) -> None:
 
 def plain_rule(rule: FirewallRule) -> FirewallRule:
     """The rule with its DNS name in lower case and with no final dot."""
-    return replace(rule, to=replace(rule.to, dns_name=rule.to.dns_name.lower().removesuffix(".")))
+    return replace(rule, to=replace(rule.to, dns_name=plain_name(rule.to.dns_name)))

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ryu_apps.resources.openshift.host_subnets import EGRESS_NODES, HOSTING, HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import WITH_EGRESS_IPS, NetNamespace
+from ryu_apps.sources.admission.selected_egress_ips import assign_selected
 from ryu_apps.state.addresses import contains
 from ryu_apps.state.cluster import Change, Draft
 from ryu_apps.state.resource import AT_ADDRESS
@@ -18,8 +19,12 @@ def assign(draft: Draft) -> None:
     any other node are the user's. An address stays where it is for as long as it can, since
     moving it cuts connections.
     """
-    if not draft.count(EGRESS_NODES()) or not any(map(_concerns_egress, draft.changes())):
-        return
+    if draft.count(EGRESS_NODES()) and any(map(_concerns_egress, draft.changes())):
+        _assign_to_namespaces(draft)
+    assign_selected(draft)
+
+
+def _assign_to_namespaces(draft: Draft) -> None:
     nodes = {node.name: node for node in draft.find(EGRESS_NODES()) if node.egress_cidrs}
     wanted = _wanted(draft)
     held: dict[str, set[str]] = {name: set() for name in sorted(nodes)}

@@ -22,6 +22,7 @@ from ryu_apps.resources.openshift.net_namespaces import (
     tidy_net_namespace,
 )
 from ryu_apps.sources.admission.cluster_network import check_outside
+from ryu_apps.sources.admission.defined_networks import are_on_one_network, place_namespaces
 from ryu_apps.sources.admission.vnids import free_vnids
 from ryu_apps.sources.admission.write import Group, Handler, Write, in_use
 from ryu_apps.state.resource import AT_ADDRESS, Key, Metadata, Resource, every
@@ -45,6 +46,7 @@ def admit(write: Write) -> None:
             wanted.append(tenants.get(name) or NetNamespace(metadata=implied(name)))
     if wanted:
         _admit_tenants(write, wanted)
+    place_namespaces(write)
 
 
 def _mentioned(write: Write) -> Iterator[str]:
@@ -131,7 +133,9 @@ def _check_sharing(write: Write, tenant: NetNamespace, old: NetNamespace | None)
     if mode is Mode.MULTITENANT and (vnid == GLOBAL_VNID or (old and old.vnid == vnid)):
         return
     for other in write.draft.find(WITH_VNID(vnid)):
-        if other.name == tenant.name:
+        if other.name == tenant.name or (
+            mode is Mode.NETWORKPOLICY and _may_share(write, tenant.name, other.name)
+        ):
             continue
         problem = f"netid: {vnid} is already used by {other.key}"
         if mode is Mode.NETWORKPOLICY:
@@ -140,6 +144,11 @@ def _check_sharing(write: Write, tenant: NetNamespace, old: NetNamespace | None)
             raise write.conflict(
                 tenant, f"{problem}; to share it, join them or declare it for both"
             )
+
+
+def _may_share(write: Write, one: str, other: str) -> bool:
+    """Whether two namespaces are on one network, or were until this write, which parts them."""
+    return any(are_on_one_network(view, one, other) for view in (write.draft, write.draft.base))
 
 
 def _check_egress_ips(write: Write, tenant: NetNamespace) -> None:

@@ -1,4 +1,4 @@
-"""NetworkPolicy as the Kubernetes API reference words it, on plain manifests.
+"""Each kind of policy as its API reference words it, on plain manifests.
 
 It shares no code with ryushift. An end is a pod's manifest, or an outside address.
 """
@@ -6,12 +6,33 @@ It shares no code with ryushift. An end is a pod's manifest, or an outside addre
 from ipaddress import ip_address, ip_network
 
 
-def allows(namespaces, policies, client, server, protocol, port):
-    """`namespaces` gives the labels of each. Both ends must allow a connection."""
+def allows(namespaces, policies, client, server, protocol, port, admins=()):
+    """`namespaces` gives the labels of each. Both ends must allow a connection.
+
+    `admins` are of v1alpha1: AdminNetworkPolicies, and baselines, which have no priority.
+    """
+
+    def action_of(tier, pod, direction, peers_field, other):
+        for one in tier:
+            if _is_admin_peer(namespaces, one["spec"]["subject"], pod):
+                for rule in one["spec"][direction.lower()]:
+                    if any(
+                        _is_admin_peer(namespaces, peer, other) for peer in rule[peers_field]
+                    ) and _any_or_empty(
+                        rule, "ports", lambda entry: _is_admin_port(entry, server, protocol, port)
+                    ):
+                        return rule["action"]
+        return "Pass"
 
     def side_allows(pod, direction, peers_field, other):
-        isolating = [one for one in policies if _isolates(one, pod, direction)]
-        return not isolating or any(
+        first = [one for one in admins if "priority" in one["spec"]]
+        first.sort(key=lambda one: one["spec"]["priority"])
+        if (action := action_of(first, pod, direction, peers_field, other)) != "Pass":
+            return action == "Allow"
+        if not (isolating := [one for one in policies if _isolates(one, pod, direction)]):
+            last = [one for one in admins if "priority" not in one["spec"]]
+            return action_of(last, pod, direction, peers_field, other) != "Deny"
+        return any(
             _any_or_empty(rule, peers_field, lambda peer: _is_peer(namespaces, one, peer, other))  # noqa: B023
             and _any_or_empty(rule, "ports", lambda entry: _is_port(entry, server, protocol, port))
             for one in isolating
@@ -41,6 +62,23 @@ def firewall_allows(firewalls, client, server):
         next((kind for kind, cidr in rules if ip_address(server) in ip_network(cidr)), "Allow")
         == "Allow"
     )
+
+
+def networks_allow(networks, client, server):
+    """`networks` names each namespace's primary network, if it has one. Only pods are on one."""
+    if isinstance(client, str) or isinstance(server, str):
+        return True
+    return len({networks.get(end["metadata"]["namespace"]) for end in (client, server)}) == 1
+
+
+def egress_firewall_allows(rules, server, protocol, port):
+    """Each rule is a type, a CIDR, and any ports, as "UDP" or "TCP 80"."""
+    for kind, cidr, *ports in rules if isinstance(server, str) else ():
+        if ip_address(server) in ip_network(cidr) and (
+            not ports or protocol in ports or f"{protocol} {port}" in ports
+        ):
+            return kind == "Allow"
+    return True
 
 
 def address(end):
@@ -106,3 +144,21 @@ def _is_port(entry, server, protocol, port):
         for container in server["spec"]["containers"]
         for one in container["ports"]
     )
+
+
+def _is_admin_peer(namespaces, peer, end):
+    if "networks" in peer:
+        return any(ip_address(address(end)) in ip_network(cidr) for cidr in peer["networks"])
+    if isinstance(end, str):
+        return False
+    pods = peer.get("pods") or {"namespaceSelector": peer["namespaces"], "podSelector": {}}
+    home, labels = namespaces[end["metadata"]["namespace"]], end["metadata"]["labels"]
+    return _selects(pods["namespaceSelector"], home) and _selects(pods["podSelector"], labels)
+
+
+def _is_admin_port(entry, server, protocol, port):
+    if name := entry.get("namedPort"):
+        return _is_port({"protocol": protocol, "port": name}, server, protocol, port)
+    if span := entry.get("portRange"):
+        return span["protocol"] == protocol and span["start"] <= port <= span["end"]
+    return entry["portNumber"] == {"protocol": protocol, "port": port}

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from ryu_apps.errors import InvalidError
-from ryu_apps.resources.openshift.egress_network_policies import EgressNetworkPolicyStatus
+from ryu_apps.resources.openshift.egress_network_policies import FirewallStatus
 from ryu_apps.state.cluster import Draft
 from tests.support.writing import State, network, of
 
@@ -33,7 +33,7 @@ def test_resolved_addresses_are_the_controllers_and_outlast_a_change():
     found = state.one("EgressNetworkPolicy", "red/out")
     assert found.status.addresses == {}
     resolved = {"a.test": ("192.0.2.1",), "b.test": ("192.0.2.2",)}
-    state.edit(Draft.put, replace(found, status=EgressNetworkPolicyStatus(addresses=resolved)))
+    state.edit(Draft.put, replace(found, status=FirewallStatus(addresses=resolved)))
     state.write(firewall("red/out", {"dnsName": "A.test."}) | forged)
     kept = state.one("EgressNetworkPolicy", "red/out").status.addresses
     assert kept == {"a.test": ("192.0.2.1",)}

@@ -1,0 +1,169 @@
+"""Chains of rules: user-defined networks and admin policies before NetworkPolicy, baselines after.
+
+Table 27 or 80 sends a subject's connection to table 76, whose one flow for that pod calls table
+77 once for each of the pod's chains, in order. The first rule that matches leaves its verdict in a
+register, and table 78 acts on that. So a subject costs two flows however many rules govern it, and
+rules that have the same place in their chains share the flows of their peers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from ryu_apps.intent.address_sets import Pods
+from ryu_apps.intent.chains import CHAIN_LENGTH, Chain, chain_rules, chains_of
+from ryu_apps.intent.policy import is_isolated
+from ryu_apps.intent.rules import Decision, Rule, Side, Tier
+from ryu_apps.openflow.actions import Action, load, resubmit
+from ryu_apps.openflow.fields import Term
+from ryu_apps.openflow.flow import Flow
+from ryu_apps.openflow.match import ip, match
+from ryu_apps.pipelines.compiler import Each, Output, Part, Site
+from ryu_apps.pipelines.conjunctions import Conjunction
+from ryu_apps.pipelines.openshift import policy as stages
+from ryu_apps.pipelines.openshift.address_sets import (
+    SHARED, clause_flows, each_local_member, within,
+)
+from ryu_apps.pipelines.openshift.policy import PEERS, PORTS, STAGES
+from ryu_apps.pipelines.openshift.tables import (
+    CHAIN, EGRESS_PASSED, INGRESS_PASSED, RULE, SERVER_VNID, VERDICT, WALK, Table,
+)
+from ryu_apps.resources.kubernetes.cluster_policies import CLUSTER_POLICIES, ClusterPolicy
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.state.resource import Key
+
+_VERDICTS = {Decision.ALLOW: 1, Decision.DENY: 2, Decision.PASS: 3}
+_VERBS = {Decision.ALLOW: "allowed", Decision.DENY: "denied", Decision.PASS: "passed on"}
+_PASSED = {Side.INGRESS: INGRESS_PASSED, Side.EGRESS: EGRESS_PASSED}
+_DECIDED_PRIORITY = 1000
+
+
+class _Walk(IntEnum):
+    """Which of a pod's chains are asked: those of one side, before or after NetworkPolicy."""
+
+    ADMIN_INGRESS = 0
+    ADMIN_EGRESS = 1
+    BASELINE_INGRESS = 2
+    BASELINE_EGRESS = 3
+
+    @property
+    def side(self) -> Side:
+        return Side.EGRESS if self % 2 else Side.INGRESS
+
+    @property
+    def is_baseline(self) -> bool:
+        return self >= _Walk.BASELINE_INGRESS
+
+
+_ENTRY_PRIORITIES = {
+    # A pod's own node may always reach it, but a rule can keep the pod from that node.
+    _Walk.ADMIN_INGRESS: stages.OWN_NODE_PRIORITY - 10,
+    _Walk.ADMIN_EGRESS: stages.OWN_NODE_PRIORITY + 20,
+    _Walk.BASELINE_INGRESS: stages.UNISOLATED_PRIORITY + 10,
+    _Walk.BASELINE_EGRESS: stages.OWN_NODE_PRIORITY + 10,
+}
+
+
+def chain_flows() -> Output:
+    yield Each(CLUSTER_POLICIES(), _policy_flows)
+
+
+def _policy_flows(_: Site, policy: ClusterPolicy) -> Output:
+    """A change to its rules leaves its chains equal, and so costs no subject anything."""
+    for chain in chains_of(policy):
+        yield Part(each_local_member, chain.subjects, chain.source, _subject_flows, chain)
+
+
+def _number(chain: Chain) -> int:
+    """Shared flows sort their actions as text, so every number has eight digits."""
+    return 1 << 31 | chain.rank << 1 | chain.id & 1
+
+
+def _subject_flows(site: Site, pod: Pod, chain: Chain) -> Output:
+    walk = _Walk(2 * (chain.tier is Tier.BASELINE) + (chain.side is Side.EGRESS))
+    if walk is _Walk.BASELINE_EGRESS and is_isolated(site, pod, Side.EGRESS):
+        return  # its NetworkPolicies have the last word
+    yield Part(_rules_flows, chain)
+    yield Part(_entry_flows, pod.key, walk, owner=pod.key)
+    yield Flow(
+        Table.CHAINS, 100, match(WALK.equals(walk), within(STAGES[walk.side].subject, pod.ip)),
+        load(CHAIN, _number(chain)), resubmit(Table.RULES), says="ask {owner}", shared=True,
+    )
+
+
+def _entry_flows(site: Site, key: Key, walk: _Walk) -> Output:
+    pod, stage = site.require(Pod, key.name, key.namespace), STAGES[walk.side]
+    yield Part(_walk_flows, walk, owner=SHARED)
+    unasked = () if walk.is_baseline else (_PASSED[walk.side].equals(0),)
+    server = (resubmit(Table.SERVER_TENANT),) if walk.side is Side.EGRESS else ()
+    when = "after" if walk.is_baseline else "before"
+    yield Flow(
+        stage.table, _ENTRY_PRIORITIES[walk], ip(within(stage.subject, pod.ip), *unasked),
+        load(WALK, walk), load(VERDICT, 0), *server,
+        resubmit(Table.CHAINS), resubmit(Table.VERDICT),
+        says=f"{{owner}} has {walk.side.value} rules that come {when} NetworkPolicy",
+    )
+    if walk.side is Side.EGRESS:
+        yield from stages.describe_first(site, pod)
+
+
+def _walk_flows(_: Site, walk: _Walk) -> Iterator[Flow]:
+    stage = STAGES[walk.side]
+    yield Flow(Table.SERVER_TENANT, 0, match(), load(SERVER_VNID, 0))
+    yield Flow(Table.RULES, 0, match(), says="no rule of {chain} matches")
+    onward: tuple[Action, ...] = load(_PASSED[walk.side], 1), resubmit(stage.table)
+    allow = resubmit(Table.ROUTE) if walk.side is Side.EGRESS else stage.allow
+    outcomes = {Decision.ALLOW: (allow,), Decision.DENY: ()}
+    outcomes[Decision.PASS] = (allow,) if walk.is_baseline else onward
+    for action, verdict in _VERDICTS.items():
+        yield Flow(Table.RULES, _DECIDED_PRIORITY, match(VERDICT.equals(verdict)))
+        yield Flow(
+            Table.VERDICT, 100, match(WALK.equals(walk), VERDICT.equals(verdict)),
+            *outcomes[action], says=f"{_VERBS[action]} by {{rule}}",
+        )
+    yield Flow(
+        Table.VERDICT, 0, match(WALK.equals(walk)), *outcomes[Decision.PASS],
+        says=f"no {'baseline' if walk.is_baseline else 'admin'} rule decides",
+    )
+
+
+def _rules_flows(site: Site, chain: Chain) -> Output:
+    if isinstance(policy := site.at(chain.source), ClusterPolicy):
+        asked = CHAIN.equals(_number(chain))
+        for rule in chain_rules(site, policy):
+            if rule.side is chain.side:
+                yield Part(_rule_flows, rule, asked)
+
+
+def _rule_flows(site: Site, rule: Rule, asked: Term) -> Output:
+    """Tenancy's Pass leaves no verdict, since the admin tier follows it in the same walk."""
+
+    def leave(action: Decision) -> tuple[Action, ...]:
+        return load(VERDICT, _VERDICTS[action]), load(RULE, rule.id)
+
+    passes = rule.action is Decision.PASS
+    conjunction = Conjunction(
+        Table.RULES, 2 * (CHAIN_LENGTH - rule.id % CHAIN_LENGTH), rule.id, (PEERS, PORTS),
+        () if passes and rule.tier is Tier.TENANCY else leave(rule.action),
+        f"{{owner}} matches, by {rule.name}",
+    )
+    yield from conjunction.decision()
+    for peers in rule.peers:
+        yield from clause_flows(peers, STAGES[rule.side].peer, conjunction, PEERS)
+    if not rule.ports:
+        yield conjunction.alternative(PORTS, match(asked))
+        return
+    yield from stages.numbered_port_flows(rule, conjunction, asked)
+    if passes:  # the next tier might deny a later fragment, having no port to go by
+        yield Flow(
+            Table.RULES, conjunction.priority + 1, ip(conj_id=rule.id, nw_frag="later"),
+            *leave(Decision.ALLOW), says="a later fragment is of no use without the first",
+        )
+    if rule.side is Side.EGRESS:
+        yield from stages.servers_of_named_ports(site, rule, conjunction, asked)
+    elif isinstance(rule.subjects, Pods) and any(ports.name for ports in rule.ports):
+        yield from each_local_member(
+            site, rule.subjects, rule.source, stages.named_port_flows,
+            rule.ports, conjunction, asked,
+        )
