@@ -51,6 +51,12 @@ def out(*peers, ports=()):
     return policy("shop/out", policyTypes=["Egress"], egress=rules)
 
 
+def admin(action, subject="shop"):
+    rules = [{"action": action, "to": [{"namespaces": {}}]}]
+    spec = {"priority": 1, "subject": {"namespaces": named(subject)}, "egress": rules}
+    return of("AdminNetworkPolicy", "guard", spec=spec)
+
+
 def service(name="web", target=8080, **spec):
     ports = [{"port": 80, "targetPort": target}]
     return of("Service", f"shop/{name}", spec={"selector": {"app": name}, "ports": ports, **spec})
@@ -130,6 +136,10 @@ MISTAKES = [
      [out(block("10.0.0.0/8"))]),
     ("no-dns", "spec.egress[0]", "not their Service's 53",
      [out(OPENSHIFT_DNS, ports=[UDP_53])], [out(OPENSHIFT_DNS, ports=[UDP_5353])]),
+    ("no-dns", "spec.egress[0]", "shop/db, shop/web cannot reach",
+     [admin("Deny"), out(DNS)], [admin("Allow"), out(pods("db"))]),
+    ("unmatched-selector", "spec.subject", "Did you mean kubernetes.io/metadata.name=shop?",
+     [admin("Pass", "shopp")], [admin("Pass")]),
     ("closed-service", "spec.ports[0]", "not the Service's 80",
      [service(), into("web", rule(ports=[80]))], [service(), into("web", rule(ports=["http"]))]),
     ("closed-service", "spec.ports[0]", "nobody from outside",

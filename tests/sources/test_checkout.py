@@ -28,7 +28,6 @@ NO_MANIFESTS = {
     "disk.json": '{"kind": "compute#disk", "metadata": {}}',
     "settings.yaml": "kind: ConfigMap\ndata: {{ settings }}",
     "empty.json": "[]",
-    "blank.yaml": "",
     "latin.yaml": b"name: caf\xe9",
 }
 
@@ -48,10 +47,11 @@ def running(path, ip, phase="Running"):
 
 
 def test_files_that_are_no_manifests_are_passed_over_and_counted():
-    write(APP | NO_MANIFESTS)
+    write(APP | NO_MANIFESTS | {"export.yaml": ""})
     found = loaded(".")
     assert (workloads(found), policies(found)) == (["Deployment shop/web"], ["shop/deny"])
-    [notice] = found.notices
+    empty, notice = found.notices
+    assert empty == "passed over empty files: export.yaml"
     assert notice.startswith(f"passed over {len(NO_MANIFESTS)} files that are no manifests: ")
 
 
@@ -66,6 +66,8 @@ def test_files_that_are_no_manifests_are_passed_over_and_counted():
         "kind: Deployment\nmetadata: {name: {{ name }}}",
         "apiVersion: networking.k8s.io/v1\nKind: NetworkPolicy\nmetadata: {name: a}",
         "kind: NetworkPolicy",
+        "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy.",
+        "apiVersion: template.openshift.io/v2\nkind: Template\nobjects: []",
     ],
 )
 def test_a_broken_file_that_names_a_kind_that_counts_is_an_error(text):

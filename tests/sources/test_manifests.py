@@ -72,6 +72,7 @@ def refusal(*documents):
         f"---\n# nothing\n---\n{POD}...\n---\n{POD}---\n".encode(),
         json.dumps(AS_JSON, indent="\t").encode("utf-8-sig"),
         json.dumps([AS_JSON]).encode(),
+        f"{json.dumps(AS_JSON)}\n{json.dumps(AS_JSON, indent=2)}\n".encode(),
         json.dumps({"items": [AS_JSON]}).encode(),
         json.dumps({"kind": "List", "items": [{"kind": "List", "items": [AS_JSON]}]}).encode(),
         json.dumps({"kind": "PodList", "items": [{"metadata": AS_JSON["metadata"]}]}).encode(),

@@ -81,6 +81,7 @@ def test_policies_beside_the_only_application_are_read_with_it():
     write(CHART | {"policies/deny.yaml": policy("deny")})
     found = loaded(".")
     assert (workloads(found), policies(found)) == (["Deployment default/web"], ["default/deny"])
+    assert found.notices == ["rendered chart, the only chart or overlay in ."]
 
 
 def test_a_programs_complaint_is_passed_on():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ryu_apps.analysis.lint.findings import Finding, field_of_peer, listed
-from ryu_apps.analysis.lint.scope import Scope
+from ryu_apps.analysis.lint.scope import Scope, looks_of
 from ryu_apps.intent.address_sets import ALL_PODS, AddressSet, Blocks, Pods
 from ryu_apps.intent.evaluate import permitted
 from ryu_apps.intent.platform import HOST_NETWORK
@@ -40,8 +40,7 @@ def _backends(scope: Scope, service: Service, port: ServicePort) -> list[_Backen
     target = port.target_port or port.port
     for pod in selected_pods(scope.cluster, service):
         if number := target if isinstance(target, int) else pod.port_named(target, port.protocol):
-            looks = frozenset(pod.metadata.labels.items()), number
-            found.setdefault(looks, _Backend(pod, port.protocol, number))
+            found.setdefault((looks_of(pod), number), _Backend(pod, port.protocol, number))
     return list(found.values())
 
 

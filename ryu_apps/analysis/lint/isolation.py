@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from ryu_apps.analysis.lint.findings import Finding, field_of, listed
-from ryu_apps.analysis.lint.scope import Scope
+from ryu_apps.analysis.lint.scope import Scope, looks_of
 from ryu_apps.analysis.lint.selectors import idle_policies
 from ryu_apps.intent.address_sets import ALL_PODS, AddressSet, Blocks
 from ryu_apps.intent.rules import Decision, Rule, Side, Tier
@@ -26,16 +26,21 @@ def without_policy(side: Side, scope: Scope) -> Iterator[Finding]:
     mistaken = {
         key.namespace for key, pods in idle_policies(scope).items() if not scope.host_members(pods)
     }
-    anybody = "anybody may connect to it" if side is Side.INGRESS else "it may connect to anything"
+    risk = "which anybody may reach" if side is Side.INGRESS else "which may reach anything"
+    # Pods with no owner and the same labels are one workload in all but name.
+    alike: dict[Hashable, list[Key]] = {}
     for workload, pods in scope.workloads.items():
-        if workload.namespace in mistaken or workload not in scope.written:
-            continue
+        if workload.namespace not in mistaken and workload in scope.written:
+            looks = looks_of(pods[0]) if workload.kind == "Pod" else workload
+            alike.setdefault(looks, []).append(workload)
+    for workloads in alike.values():
+        pods = scope.workloads[first := workloads[0]]
         if not all(any(map(_isolates, scope.rules_governing(pod, side))) for pod in pods):
             yield Finding(
-                scope.written[workload],
+                scope.written[first],
                 (),
-                f"no {side.value} policy selects {workload.path}, so {anybody}",
-                f"Add a NetworkPolicy in {workload.namespace} that selects it, with "
+                f"no {side.value} policy selects {listed(one.path for one in workloads)}, {risk}",
+                f"Add a NetworkPolicy in {first.namespace} that selects it, with "
                 f"policyTypes: [{side.value.capitalize()}] and a rule for what it needs.",
             )
 
@@ -64,13 +69,7 @@ def without_dns(scope: Scope) -> Iterator[Finding]:
                 pod, Side.EGRESS, holds_dns, "UDP", platform.dns_port, dns
             ):
                 continue
-            # The mend belongs in the policy that lists the pod's other needs, if there is one.
-            rules = [
-                r
-                for r in scope.rules_governing(pod, Side.EGRESS)
-                if r.source in scope.manifests.places
-            ]
-            if rule := max(rules, key=_names_dns_port, default=None):
+            if rule := _to_mend(scope.rules_governing(pod, Side.EGRESS), holds_dns):
                 cut_off.setdefault(rule.source, (rule, []))[1].append(workload.path)
 
     [(label, value)] = platform.dns.metadata.labels.items()
@@ -81,8 +80,20 @@ def without_dns(scope: Scope) -> Iterator[Finding]:
     if platform.dns_port != 53:
         mend += " Policy sees the pods' port, and not their Service's 53."
     for key, (rule, workloads) in cut_off.items():
-        field = field_of(rule) if _names_dns_port(rule) or not rule.name else field_of(rule)[:2]
+        is_at_fault = _names_dns_port(rule) or rule.action is Decision.DENY
+        field = field_of(rule) if is_at_fault else field_of(rule)[:2]
         yield Finding(key, field, f"{listed(workloads)} cannot reach the cluster's DNS", mend)
+
+
+def _to_mend(rules: list[Rule], holds_dns: Callable[[AddressSet], bool | None]) -> Rule | None:
+    """In the tier that denies DNS: the rule that tries to allow it, or else the first."""
+    denies = (rule for rule in rules if rule.action is Decision.DENY)
+    deny = next(
+        (rule for rule in denies if not rule.peers or any(map(holds_dns, rule.peers))), None
+    )
+    if deny and deny.tier is Tier.NAMESPACE:
+        return max((rule for rule in rules if rule.tier is deny.tier), key=_names_dns_port)
+    return deny
 
 
 def _names_dns_port(rule: Rule) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 
 from ryu_apps.intent.address_sets import AddressSet, Blocks, Pods, Tenant
@@ -28,7 +28,7 @@ class Scope:
         self.cluster = cluster
         self.manifests = manifests
         self.platform = platform_of(cluster)
-        self._governing: dict[Key, list[Rule]] = {}
+        self._governing: dict[Hashable, list[Rule]] = {}
 
     @cached_property
     def workloads(self) -> dict[Key, list[Pod]]:
@@ -36,8 +36,9 @@ class Scope:
         distinct: dict[Key, dict[object, Pod]] = {}
         for pod in self.cluster.find(every(Pod)):
             if pod.needs_port:
-                labels = frozenset(pod.metadata.labels.items())
-                distinct.setdefault(workload_of(self.cluster, pod), {}).setdefault(labels, pod)
+                distinct.setdefault(workload_of(self.cluster, pod), {}).setdefault(
+                    looks_of(pod), pod
+                )
         return {key: list(pods.values()) for key, pods in distinct.items()}
 
     @cached_property
@@ -60,15 +61,18 @@ class Scope:
         return sorted(own, key=lambda rule: order[rule.source])
 
     @cached_property
-    def podless_services(self) -> list[Service]:
-        """Those that select no pod of the input. An operator may make their pods."""
-        services = self.cluster.find(every(Service))
-        selecting = (s for s in services if s.spec.selector and s.spec.type != "ExternalName")
-        return [one for one in selecting if not selected_pods(self.cluster, one)]
+    def podless_services(self) -> dict[str, list[Service]]:
+        """By namespace, those that select no pod of the input. An operator may make their pods."""
+        found: dict[str, list[Service]] = {}
+        for service in self.cluster.find(every(Service)):
+            selects = service.spec.selector and service.spec.type != "ExternalName"
+            if selects and not selected_pods(self.cluster, service):
+                found.setdefault(service.namespace, []).append(service)
+        return found
 
     def rules_governing(self, pod: Pod, side: Side) -> list[Rule]:
-        if (rules := self._governing.get(pod.key)) is None:
-            rules = self._governing[pod.key] = rules_governing(self.cluster, pod)
+        if (rules := self._governing.get(looks := looks_of(pod))) is None:
+            rules = self._governing[looks] = rules_governing(self.cluster, pod)
         return [rule for rule in rules if rule.side is side]
 
     def members(self, pods: Pods) -> Iterator[Pod]:
@@ -97,8 +101,10 @@ class Scope:
     def may_hold_operators_pods(self, pods: Pods) -> bool:
         """Whether a set may hold the pods behind a Service, of which only some labels are known."""
         return any(
-            self.covers(pods, service.namespace) and may_match(pods.pods, service.spec.selector)
-            for service in self.podless_services
+            may_match(pods.pods, service.spec.selector)
+            for namespace, services in self.podless_services.items()
+            if self.covers(pods, namespace)
+            for service in services
         )
 
     def admits(
@@ -123,6 +129,11 @@ class Scope:
         if isinstance(addresses, Tenant):
             return True if addresses.vnid == GLOBAL_VNID else None
         return None if isinstance(addresses, Blocks) else self.holds(addresses, pod)
+
+
+def looks_of(pod: Pod) -> Hashable:
+    """All that a selector can tell of a pod."""
+    return pod.namespace, frozenset(pod.metadata.labels.items())
 
 
 def may_match(selector: Selector, known: Mapping[str, str]) -> bool:

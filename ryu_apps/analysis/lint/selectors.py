@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, count, islice
 
 from ryu_apps.analysis.lint.findings import Finding, field_of, field_of_peer, listed, selector_text
 from ryu_apps.analysis.lint.scope import Scope, may_match
-from ryu_apps.intent.address_sets import Blocks, Pods
+from ryu_apps.intent.address_sets import AddressSet, Blocks, Pods
 from ryu_apps.intent.policy import subjects_of
 from ryu_apps.intent.rules import Rule, Side
 from ryu_apps.intent.services import selected_pods
 from ryu_apps.resources.fields import near_miss
 from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL, Namespace
+from ryu_apps.resources.kubernetes.network_policies import NetworkPolicy
 from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
 from ryu_apps.resources.kubernetes.selectors import Selector
 from ryu_apps.resources.kubernetes.services import Service
+from ryu_apps.resources.kubernetes.workloads import workload_of
 from ryu_apps.state.resource import Key, Resource, every
 
 MAX_COMPARED = 500
 """The pods or namespaces among which a near miss is sought."""
+MAX_HINTS = 200
+"""The selectors for which one is sought."""
 
 _OPENSHIFT_MONITORING = {
     NAME_LABEL: "openshift-monitoring",
@@ -30,26 +35,29 @@ _ELSEWHERE = "If it is in other files, check those too"
 
 
 def unmatched_selectors(scope: Scope) -> Iterator[Finding]:
+    explained, unselected = count(), cache(partial(_unselected, scope))
+
+    @cache
+    def why_empty(pods: Pods) -> tuple[str, str]:
+        return _why_empty(scope, pods, MAX_COMPARED * (next(explained) < MAX_HINTS))
+
     for key, subjects in idle_policies(scope).items():
-        message, mend = _why_empty(scope, subjects)
-        if key.namespace and (open_ones := _unselected(scope, key.namespace)):
-            message += f"; no policy selects {listed(open_ones)}"
+        message, mend = why_empty(subjects)
+        if key.namespace and (open_ones := unselected(key.namespace)):
+            message += f"; no policy selects {open_ones}"
         yield Finding(key, ("spec", "podSelector" if key.namespace else "subject"), message, mend)
 
-    reasons: dict[Pods, tuple[str, str] | None] = {}
+    is_empty = cache(partial(_is_empty, scope))
     for rule in scope.policy_rules:
         split = {index for index, _ in _split_pairs(scope, rule)}
         for index, peer in enumerate(rule.peers):
-            if isinstance(peer, Pods) and index not in split:
-                if peer not in reasons:
-                    reasons[peer] = _why_empty(scope, peer) if _is_empty(scope, peer) else None
-                if reason := reasons[peer]:
-                    yield Finding(rule.source, field_of_peer(rule, index), *reason)
+            if isinstance(peer, Pods) and index not in split and is_empty(peer):
+                yield Finding(rule.source, field_of_peer(rule, index), *why_empty(peer))
 
-    for service in scope.podless_services:
+    for service in chain(*scope.podless_services.values()):
         pods = Pods(service.namespace, Selector(match_labels=service.spec.selector))
         if _is_orphan(scope, service, pods):
-            yield Finding(service.key, ("spec", "selector"), *_why_empty(scope, pods))
+            yield Finding(service.key, ("spec", "selector"), *why_empty(pods))
 
 
 def idle_policies(scope: Scope) -> dict[Key, Pods]:
@@ -87,7 +95,7 @@ def _namespaces(scope: Scope, pods: Pods) -> list[Namespace]:
     return [one for one in every_one if scope.covers(pods, one.name)]
 
 
-def _why_empty(scope: Scope, pods: Pods) -> tuple[str, str]:
+def _why_empty(scope: Scope, pods: Pods, compared: int) -> tuple[str, str]:
     """The message and the mend for a set that matches nothing."""
     if hosts := scope.host_members(pods):
         return (
@@ -96,7 +104,9 @@ def _why_empty(scope: Scope, pods: Pods) -> tuple[str, str]:
             "Remove it; as a peer, name the nodes' addresses in an ipBlock.",
         )
     if not pods.namespace and not pods.namespaces.selects_all and not _namespaces(scope, pods):
-        known = (*scope.platform.namespaces, *scope.cluster.find(every(Namespace)))
+        known = islice(
+            chain(scope.platform.namespaces, scope.cluster.find(every(Namespace))), compared
+        )
         return (
             f"no namespace has {selector_text(pods.namespaces)}",
             _mend(pods.namespaces, known, "namespaces", "If it is elsewhere, add its Namespace"),
@@ -108,14 +118,14 @@ def _why_empty(scope: Scope, pods: Pods) -> tuple[str, str]:
     if pods.pods.selects_all:
         return f"there is no pod{where}", f"Mend the namespace. {_ELSEWHERE}."
     neighbours = scope.members(Pods(pods.namespace, namespaces=pods.namespaces))
-    mend = _mend(pods.pods, neighbours, "pods there", _ELSEWHERE)
+    mend = _mend(pods.pods, islice(neighbours, compared), "pods there", _ELSEWHERE)
     if pods.namespace and (far := next(Pods("", pods.pods).members(scope.cluster), None)):
         mend += f" {far.key} matches, but a podSelector alone stays in its own namespace."
     return f"no pod{where} has {selector_text(pods.pods)}", mend
 
 
 def _mend(selector: Selector, near: Iterable[Resource], what: str, otherwise: str) -> str:
-    label_sets = [one.metadata.labels for one in islice(near, MAX_COMPARED)]
+    label_sets = [one.metadata.labels for one in near]
     if meant := _near_miss(selector, label_sets):
         return f"Did you mean {meant}?"
     keys = selector.keys
@@ -139,13 +149,13 @@ def _near_miss(selector: Selector, label_sets: Iterable[Mapping[str, str]]) -> s
     return None
 
 
-def _unselected(scope: Scope, namespace: str) -> list[str]:
-    return [
-        workload.path
-        for workload, pods in scope.workloads.items()
-        if workload.namespace == namespace
-        and not any(scope.rules_governing(pods[0], side) for side in (Side.INGRESS, Side.EGRESS))
-    ]
+def _unselected(scope: Scope, namespace: str) -> str:
+    """The workloads of a namespace that no policy selects."""
+    return listed(
+        workload_of(scope.cluster, pod).path
+        for pod in scope.cluster.find(PODS_IN("", namespace))
+        if not any(scope.rules_governing(pod, side) for side in (Side.INGRESS, Side.EGRESS))
+    )
 
 
 def _is_orphan(scope: Scope, service: Service, pods: Pods) -> bool:
@@ -153,22 +163,23 @@ def _is_orphan(scope: Scope, service: Service, pods: Pods) -> bool:
     neighbours = islice(scope.cluster.find(PODS_IN("", service.namespace)), MAX_COMPARED)
     if _near_miss(pods.pods, (pod.metadata.labels for pod in neighbours)):
         return True
+    policies = scope.cluster.find(every(NetworkPolicy, service.namespace))
+    selectors = (subjects.pods for subjects in map(subjects_of, policies) if subjects)
     return service.namespace not in scope.manifests.operated and not any(
-        isinstance(subjects := rule.subjects, Pods)
-        and subjects.namespace == service.namespace
-        and not subjects.pods.selects_all
-        and may_match(subjects.pods, service.spec.selector)
-        for rule in scope.policy_rules
+        not selector.selects_all and may_match(selector, service.spec.selector)
+        for selector in selectors
     )
 
 
 def unmatched_ports(scope: Scope) -> Iterator[Finding]:
     for rule in scope.policy_rules:
-        named = [(index, ports) for index, ports in enumerate(rule.ports) if ports.name]
-        if not named or (servers := _servers(scope, rule)) is None:
-            continue
-        for index, ports in named:
-            if not any(ports.on(server) for server in servers):
+        sets = (rule.subjects,) if rule.side is Side.INGRESS else rule.peers
+        for index, ports in enumerate(rule.ports):
+            members = (pod for one in sets if isinstance(one, Pods) for pod in scope.members(one))
+            if not ports.name or not sets or any(map(ports.on, members)):
+                continue
+            servers = _servers(scope, sets)
+            if servers is not None and not any(map(ports.on, servers)):
                 field = (*field_of(rule), "ports", index, "port")
                 yield Finding(rule.source, field, *_no_port(ports.name, ports.protocol, servers))
     for service in scope.cluster.find(every(Service)):
@@ -180,12 +191,10 @@ def unmatched_ports(scope: Scope) -> Iterator[Finding]:
                     yield Finding(service.key, field, *_no_port(name, port.protocol, pods))
 
 
-def _servers(scope: Scope, rule: Rule) -> list[Pod] | None:
+def _servers(scope: Scope, sets: Iterable[AddressSet]) -> list[Pod] | None:
     """The pods whose port names a rule could mean, or None if the input lacks some of them."""
-    if rule.side is Side.EGRESS and not rule.peers:
-        return None
     servers: list[Pod] = []
-    for pods in (rule.subjects,) if rule.side is Side.INGRESS else rule.peers:
+    for pods in sets:
         if isinstance(pods, Blocks):
             continue
         if not isinstance(pods, Pods) or scope.may_hold_operators_pods(pods):

@@ -140,7 +140,9 @@ def _only_application(
     whole = [one for one in applications if one.is_chart or not kustomize.is_component(one.marker)]
     tops = [one for one in whole if one.folder.resolve() not in users]
     if len(tops) == 1 and not plain:
-        return [*tops[0].render(how), *beside]
+        first, *rest = tops[0].render(how)
+        notice = f"rendered {tops[0].folder}, the only chart or overlay in {root}"
+        return [first._replace(notice=notice), *rest, *beside]
     if not whole and beside:
         return beside
 

@@ -38,9 +38,9 @@ def is_manifest(content: Any, *, strictly: bool = False) -> bool:
         return listed or ("metadata" in signs and not signs.isdisjoint(("apiVersion", "spec")))
     if kind in KINDS:
         return len(signs) > 1 or KINDS[kind].restricts
-    if not isinstance(version, str) or not re.fullmatch(r"\s*[\w -]+", kind):
+    if not isinstance(version, str):
         return False
-    return len(signs) > 1 or "objects" in content
+    return bool(version) or (kind.isidentifier() and (len(signs) > 1 or "objects" in content))
 
 
 def kind_named_in(data: bytes) -> str | None:

@@ -10,6 +10,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
@@ -36,10 +37,20 @@ def documents(name: str, data: bytes) -> Iterator[Document]:
     text = data.removeprefix(BOM_UTF8)
     # JSON is YAML too, so whatever this does not settle is read, or explained, below.
     with suppress(ValueError, RecursionError):
-        content = msgspec.json.decode(text)
-        if msgspec.json.encode(content).count(b":") == text.count(b":"):  # no key was repeated
-            return iter([Document(1, content)])
+        return iter([Document(1, _json(text))])
+    if text.startswith(b"{"):  # kubectl takes objects one after another, as jq prints them
+        with suppress(ValueError, RecursionError):
+            parts = re.split(rb"(?<=\n)(?=\{)", text)
+            lines = accumulate((part.count(b"\n") for part in parts), initial=1)
+            return iter([*map(Document, lines, map(_json, parts))])
     return _YamlReader(name, data).documents()
+
+
+def _json(text: bytes) -> Any:
+    content = msgspec.json.decode(text)
+    if msgspec.json.encode(content).count(b":") != text.count(b":"):
+        raise ValueError("a key may be repeated")
+    return content
 
 
 class _YamlReader:

@@ -18,6 +18,8 @@ class Source(NamedTuple):
     """It was found in a folder, and so is passed over if it proves to be no manifest."""
     renderer: str = ""
     """`kustomize` or `helm`, if the data is that program's output and not the file's text."""
+    notice: str = ""
+    """What the user should know of how it was chosen."""
 
 
 def file_source(path: Path, *, optional: bool = False) -> Source:

@@ -23,6 +23,13 @@ from ryu_apps.state.resource import Key
 MAX_TEMPLATE_LINES = 3000
 """In a longer Helm template, aligning it with its output would take too long."""
 
+_DEPTH_CHANGES = {
+    yaml.MappingStartEvent: 1,
+    yaml.SequenceStartEvent: 1,
+    yaml.MappingEndEvent: -1,
+    yaml.SequenceEndEvent: -1,
+}
+
 
 class Location(NamedTuple):
     file: str
@@ -70,15 +77,14 @@ def _ways_to(place: Place, steps: Steps) -> list[Steps]:
 def _lines_in(data: bytes, wanted: Collection[Steps]) -> dict[Steps, int]:
     """The lines of some values, in one pass that builds nothing."""
     lines: dict[Steps, int] = {}
-    events: Iterator[Any] = yaml.parse(data, yaml.CBaseLoader)
+    loader: Any = yaml.CBaseLoader(data)
+    events: Iterator[Any] = iter(loader.get_event, None)
 
     def visit(event: Any, steps: Steps, line: int) -> None:
         if steps not in wanted:
-            depth = int(isinstance(event, yaml.CollectionStartEvent))
+            depth = _DEPTH_CHANGES.get(type(event), 0)
             while depth:
-                event = next(events)
-                depth += isinstance(event, yaml.CollectionStartEvent)
-                depth -= isinstance(event, yaml.CollectionEndEvent)
+                depth += _DEPTH_CHANGES.get(type(next(events)), 0)
             return
         lines[steps] = line + 1
         if isinstance(event, yaml.CollectionStartEvent):

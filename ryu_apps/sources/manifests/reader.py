@@ -30,6 +30,7 @@ from ryu_apps.state.resource import Key, Resource
 MAX_NOTICES = 20
 """About single fields. The rest are counted."""
 
+_EMPTY = "it is empty"
 _UNUSED = "passed over kinds that we do not use"
 _SKIPPED = "skipped, and so NOT enforced"
 _STEERING = "not judged, though they route or expose traffic"
@@ -99,6 +100,7 @@ class _Reader:
     def read_source(self, source: Source) -> None:
         if len(source.data) > MAX_FILE_BYTES:
             raise InvalidError(f"{source.name}: larger than {MAX_FILE_BYTES >> 20} MiB")
+        self._notices += filter(None, [source.notice])
         manifests, stray_line = False, 0
         for line, content in self._documents(source):
             if is_manifest(content, strictly=source.optional and not manifests):
@@ -111,7 +113,7 @@ class _Reader:
         if stray_line and manifests:
             raise InvalidError(f"{source.name}: line {stray_line}: not a manifest: it has no kind")
         if not manifests and not (source.renderer and source.optional):
-            why = "not a manifest: it has no kind" if stray_line else "it is empty"
+            why = "not a manifest: it has no kind" if stray_line else _EMPTY
             why = "not a manifest" if source.optional and source.data.strip() else why
             self._barren.append((source, why))
         self._any_manifest |= manifests
@@ -151,7 +153,10 @@ class _Reader:
                 raise InvalidError(f"{source.name}: {why}{others}")
             if not source.optional:
                 yield f"{source.name}: passed over; {why}"
-        if names := [source.name for source, _ in self._barren if source.optional]:
+        found = [(source.name, why) for source, why in self._barren if source.optional]
+        if empty := [name for name, why in found if why == _EMPTY]:
+            yield f"passed over empty files: {some(empty)}"
+        if names := [name for name, why in found if why != _EMPTY]:
             files = "files that are no manifests" if names[1:] else "file that is no manifest"
             yield f"passed over {len(names):,} {files}: {some(names)}"
 

@@ -15,19 +15,23 @@ MAX_SUBSTITUTED = 64 << 20
 GENERATED = "generated"
 """Stands for a value that OpenShift would draw at random."""
 
+_VERSION = "template.openshift.io/v1"
 _AS_TEXT = r"\$\{([a-zA-Z0-9_]+)\}"
 _AS_JSON = r"\$\{\{([a-zA-Z0-9_]+)\}\}"
 
 
 def is_template(item: dict[str, Any]) -> bool:
-    versions = (None, "v1", "template.openshift.io/v1")
-    return item.get("kind") == "Template" and item.get("apiVersion") in versions
+    """Whether it was meant as an OpenShift Template, whatever is wrong with it."""
+    ours = "objects" in item or item.get("apiVersion") == _VERSION
+    return item.get("kind") == "Template" and ours
 
 
 class Template:
     """A required parameter with no value stays as it is written, so it matters only where read."""
 
     def __init__(self, item: dict[str, Any], given: Mapping[str, str]) -> None:
+        version = item.get("apiVersion")
+        expect(version in (None, "v1", _VERSION), "apiVersion", f'"{_VERSION}"', version)
         self._item = item
         self._values: dict[str, str] = {}
         self._substituted = 0
