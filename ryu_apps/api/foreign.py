@@ -45,14 +45,14 @@ def with_foreign_flows(plane: ControlPlane, result: Trace) -> Trace:
         f"on {hop.node}, in table {step.table}, {step.says}"
         for hop in result.hops
         for step in hop.steps
-        if _is_foreign(step)
+        if _is_foreign(step) and step.says not in result.reason
     ]
     for node, name in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if bridge := plane.switches.bridge(node, name):
             notices += _deleted(bridge, result.hops)
             if authors := _authors(bridge):
                 notices.append(
-                    f"{bridge} has flows {listed(authors)}, which may also act on replies and ARP;"
+                    f"{bridge} has flows {listed(authors)}, which may act on other packets too;"
                     f" see `ryushift flows {node} --bridge {name}{' --diff' * bool(bridge.drift)}`"
                 )
         elif (status := plane.membership.sync_status(node, name)) and status.drift:

@@ -98,8 +98,8 @@ class AppLine:
         """Hand the apps a message from a node's bridge, as far as the gate shows it to each."""
         event = self._event_for(message)
         for app in self._observers(event):
-            # Waiting for an app that packets have swamped would hold up the replies to us as well.
-            is_swamped = message[1] == Type.PACKET_IN and app.events.full()
+            # Waiting for an app that packets have swamped would hold up the bridge's other users.
+            is_swamped = message[1] != Type.MULTIPART_REPLY and app.events.full()
             if not is_swamped and (shown := self._as_shown(event, app_name(app))):
                 app.send_event(app.name, shown, event.msg.datapath.state)
 

@@ -20,6 +20,7 @@ from ryu_apps.openflow.match import match
 from ryu_apps.openflow.messages import ALL_GROUPS, delete_group
 from ryu_apps.openflow.replies import Port
 from ryu_apps.openflow.sync import Sync, Updates
+from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.compiler import Compiler, Site
 from ryu_apps.pipelines.compiler import Output as Emitted
 from ryu_apps.pipelines.ovn.tables import Switch, Table
@@ -166,6 +167,11 @@ class ShadowBridges:
         return not shadow or (
             isinstance(shadow.compiler, RelevantCompiler) and shadow.compiler.include(relevant)
         )
+
+    def is_altered(self, node: str, bridge: str) -> bool:
+        """Whether the real bridge, when it was last traced, held other than its compiled flows."""
+        shadow = self._shadows.get((node, PIPELINES[bridge]))
+        return shadow is not None and shadow.overlay != NO_OVERLAY
 
     def send(
         self, node: str, pipeline: Pipeline, packet: str, relevant: Iterable[Resource] = (),

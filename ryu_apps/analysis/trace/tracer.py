@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from ryu_apps.analysis.sandbox.ofproto import Output
-from ryu_apps.analysis.sandbox.relevant_endpoints import pods_for
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace import netfilter
 from ryu_apps.analysis.trace.br0 import Br0, with_deciding_rules
@@ -49,7 +48,7 @@ class Tracer:
     def __init__(self, shadows: ShadowBridges) -> None:
         self._shadows, self._cluster = shadows, shadows.cluster
         self._logical = LogicalTracer(shadows, self._in_kernel)
-        self._diversions = Diversions(self._cluster, self._leaving)
+        self._diversions = Diversions(shadows, self._from_pod, self._leaving)
 
     def follow(self, source: Endpoint, target: Endpoint, protocol: str, port: int | None) -> Result:
         packet = Packet(source.ip, target.ip, protocol, port)
@@ -59,7 +58,7 @@ class Tracer:
         if result.delivered and _is_astray(result, source, target):
             why = f"from {source.name}, a packet for {target.ip} is {result.reason}"
             return dropped(f"short of {target.name}", why)._replace(hops=result.hops)
-        return result
+        return self._diversions.with_reply(result, source.holder, target.holder, packet)
 
     def _start(self, source: Endpoint, target: Endpoint, packet: Packet) -> Result:
         view, sender = self._cluster, source.holder
@@ -123,7 +122,7 @@ class Tracer:
         raise InvalidError(f"neither {source.name} nor {target.name} is in the cluster")
 
     def _on_bridge(self, br0: Br0, packet: Packet, flow: str, arrival: str) -> Result:
-        traced = self._shadows.send(br0.node.name, BR0, flow, pods_for(self._cluster, packet))
+        traced = self._diversions.send(br0.node.name, flow, packet)
         name = partial(br0.name, likely=packet.destination)
         steps = [step(visit, claims, BR0, name, _SHOWN) for visit, claims in traced.visits]
         tables = [one.table for one in steps if one.table not in ASIDE]

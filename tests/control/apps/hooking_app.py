@@ -1,4 +1,4 @@
-"""Hooks in three tables, and logs what `ryu_apps.apps` tells it."""
+"""Hooks in three tables, logs what `ryu_apps.apps` tells it, and tries what is refused."""
 
 from ryu.base import app_manager
 from ryu.controller import ofp_event
@@ -38,3 +38,10 @@ class Hooking(app_manager.RyuApp):
         assert apps.Tenant(pod.namespace, apps.vnid_of(pod.namespace)) in apps.tenants()
         ends = apps.namespaces_of(match["reg0"]), apps.namespaces_of(match["reg1"])
         self.logger.info("%s sent from %s to %s", pod.name, *ends)
+        datapath = event.msg.datapath
+        parser, ofproto = datapath.ofproto_parser, datapath.ofproto
+        flood = [parser.OFPActionOutput(ofproto.OFPP_FLOOD)]
+        datapath.send_msg(
+            parser.OFPPacketOut(datapath, ofproto.OFP_NO_BUFFER, pod.port, flood, event.msg.data)
+        )
+        datapath.send_msg(parser.OFPSetConfig(datapath))

@@ -15,6 +15,13 @@ CLUSTER = text(
     network("networkpolicy"),
     *(pod("red/a"), pod("red/b", "node-2"), pod("red/c"), pod("blue/a"), pod("green/a")),
     policy("green/closed"),
+    policy("red/web", ingress=[{"from": [{"namespaceSelector": {}}]}]),
+    pod("shy/a"),
+    policy(
+        "shy/only-out",
+        policyTypes=["Ingress", "Egress"],
+        egress=[{"to": [{"namespaceSelector": {}}], "ports": [{"port": 80}]}],
+    ),
 )
 APPS = [str(Path(__file__).with_name("hooking_app.py")), "ryu.app.ofctl_rest"]
 REST = "App ofctl_rest.RestStatsApi"
@@ -68,6 +75,8 @@ def test_after_policy_an_app_sees_both_tenants_and_only_what_is_allowed(lab, ofc
     holds(lab, [("blue/a", "red/c", 80)], [("blue/a", "green/a", 80)])
     eventually(lambda: "a sent from ['blue'] to ['red']" in lab.controller.log)
     assert "to ['green']" not in lab.controller.log
+    for refusal in ("a flooded packet would reach every tenant", "type 9 is not for apps"):
+        eventually(lambda refusal=refusal: f"hooking_app.Hooking: {refusal}" in lab.controller.log)
 
 
 def test_a_flow_that_only_counts_casts_no_doubt_on_reach(lab, ofctl):
@@ -91,6 +100,22 @@ def test_trace_and_reach_name_an_app_that_drops(lab, ofctl, table):
     ]
     ofctl.clear()
     assert trace(lab)["verdict"] == "delivered"
+
+
+@pytest.mark.parametrize(("source", "to"), [("red/a", "red/c"), ("shy/a", "red/b")])
+def test_trace_says_when_an_app_drops_the_reply(lab, ofctl, source, to):
+    def lost(port):
+        return [one for one in trace(lab, source, to, port)["notices"] if "the reply" in one]
+
+    ofctl.add(230, 10, {"eth_type": 0x800, "ip_proto": 6, "tcp_src": 81})
+    holds(lab, [(source, to, 80)])
+    assert lost(80) == lost(None) == []
+    ofctl.add(230, 10, {"eth_type": 0x800, "ip_proto": 6, "tcp_src": 80})
+    holds(lab, [("red/a", to, 82)], [(source, to, 80)])
+    assert lost(80) == [
+        "no connection can be made, since the reply is dropped on node-1 in table 230 (app 230):"
+        f" a flow of {REST} drops it"
+    ]
 
 
 @pytest.mark.parametrize("to", ["red/c", "red/b"])

@@ -116,6 +116,12 @@ def test_an_app_cannot_change_a_flow_of_ours_and_is_told(lab, ofctl, verb):
     eventually(lambda: "textbook: error " in lab.controller.log[seen:])
 
 
+def test_what_the_switch_refuses_reaches_the_app_and_is_not_listed(lab, ofctl):
+    ofctl.add(0, 5000, WEB, {"type": "METER", "meter_id": 99})
+    eventually(lambda: "textbook: error 12." in lab.controller.log)
+    assert ofctl.flows() == []
+
+
 def test_a_sweeping_change_touches_only_apps_flows(lab, ofctl):
     before = ofctl.dump()
     ofctl.add(70, 5000, WEB)
@@ -128,10 +134,8 @@ def test_a_sweeping_change_touches_only_apps_flows(lab, ofctl):
 
 
 def test_a_flow_that_times_out_is_no_longer_listed(ofctl):
-    ofctl.add(0, 5000, WEB, hard_timeout=1)
-    assert (
-        "refuses a message of ofctl_rest.RestStatsApi: the switch" not in ofctl.lab.controller.log
-    )
+    ofctl.add(0, 5000, WEB, hard_timeout=3)
+    assert ofctl.flows()
     eventually(lambda: not ofctl.flows())
 
 
