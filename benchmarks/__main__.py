@@ -14,6 +14,7 @@ from ryu_apps.memory import tune_collector
 AREAS = (
     *("pods", "vnids", "policies", "traces", "reach", "br_int", "servers"),
     *(
+        "backends",
         "explain",
         "hooks",
         "lab",

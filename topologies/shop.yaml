@@ -92,6 +92,7 @@ kind: Service
 metadata: {name: frontend, namespace: shop}
 spec:
   type: NodePort
+  externalTrafficPolicy: Local # so that policy sees the customer, and not a node
   selector: {app: frontend}
   ports: [{port: 80, targetPort: http, nodePort: 30080}]
 ---

@@ -55,6 +55,17 @@ def _endpoints(subsets: list[dict[str, Any]]) -> list[str]:
     ]
 
 
+def _pod_state(pod: dict[str, Any]) -> str:
+    """What decides whether Services send it new connections."""
+    status = pod.get("status", {})
+    if "deletionTimestamp" in pod["metadata"]:
+        return "terminating"
+    if status.get("phase", "Running") != "Running":
+        return str(status["phase"]).lower()
+    passes = all(one["status"] == "True" for one in status.get("conditions", ()))
+    return "ready" if passes else "unready"
+
+
 def _slice_endpoints(listing: dict[str, Any]) -> list[str]:
     return [
         one["addresses"][0] + ("" if one.get("conditions", {}).get("ready", True) else "(unready)")
@@ -165,6 +176,7 @@ _COLUMNS: dict[str, Columns] = {
         "mac": _at("status.mac"),
         "port": _at("status.port"),
         **_LABELS,
+        "state": _pod_state,
     },
     "services": {
         **_NAMESPACED,

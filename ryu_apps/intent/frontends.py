@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import lru_cache
 from ipaddress import collapse_addresses
 from typing import NamedTuple
 
@@ -83,34 +84,44 @@ def is_external(cluster: ClusterNetwork, address: str) -> bool:
 
 def service_frontends(view: View, service: Service) -> Iterator[Frontend]:
     """Everywhere that a Service answers. A headless or ExternalName one answers nowhere."""
-    spec, key = service.spec, service.key
-    if not service.ip:
-        return
-    for port in spec.ports:
-        local = spec.internal_traffic_policy == "Local"
-        yield Frontend(Via.CLUSTER_IP, key, service.ip, port.port, port, local)
+    for port in service.spec.ports if service.ip else ():
+        yield _cluster_ip(service, port)
         if port.node_port and not _is_tunnel_port(view, port.protocol, port.node_port):
-            local = spec.external_traffic_policy == "Local"
-            yield Frontend(Via.NODE_PORT, key, ANY_NODE, port.node_port, port, local)
+            yield _node_port(service, port)
     yield from external_frontends(view, service)
 
 
 def external_frontends(view: View, service: Service) -> Iterator[Frontend]:
     """Those at a Service's load balancer addresses and external IPs."""
-    addresses = dict.fromkeys(service.external_ips, Via.EXTERNAL_IP)
-    addresses |= dict.fromkeys(service.load_balancer_ips, Via.LOAD_BALANCER)
-    if not addresses or not service.ip:
+    for address in dict.fromkeys((*service.load_balancer_ips, *service.external_ips)):
+        for port in service.spec.ports:
+            yield from _external(view, service, address, port)
+
+
+def _cluster_ip(service: Service, port: ServicePort) -> Frontend:
+    local = service.spec.internal_traffic_policy == "Local"
+    return Frontend(Via.CLUSTER_IP, service.key, service.ip, port.port, port, local)
+
+
+def _node_port(service: Service, port: ServicePort) -> Frontend:
+    local = service.spec.external_traffic_policy == "Local"
+    return Frontend(Via.NODE_PORT, service.key, ANY_NODE, port.node_port, port, local)
+
+
+def _external(view: View, service: Service, address: str, port: ServicePort) -> Iterator[Frontend]:
+    usable = service.ip and is_external(cluster_network(view), address)
+    if not usable or _is_tunnel_port(view, port.protocol, port.port):
         return
-    local, admitted = service.spec.external_traffic_policy == "Local", _admitted(service)
-    for address, via in addresses.items():
-        ranges = admitted if via is Via.LOAD_BALANCER else None
-        for port in service.spec.ports if is_external(cluster_network(view), address) else ():
-            if not _is_tunnel_port(view, port.protocol, port.port):
-                yield Frontend(via, service.key, address, port.port, port, local, ranges)
+    via, admitted = Via.EXTERNAL_IP, None
+    if address in service.load_balancer_ips:
+        via, admitted = Via.LOAD_BALANCER, _admitted(tuple(service.source_ranges))
+    local = service.spec.external_traffic_policy == "Local"
+    yield Frontend(via, service.key, address, port.port, port, local, admitted)
 
 
-def _admitted(service: Service) -> tuple[str, ...] | None:
-    if not (ranges := service.source_ranges):
+@lru_cache(maxsize=256)
+def _admitted(ranges: tuple[str, ...]) -> tuple[str, ...] | None:
+    if not ranges:
         return None
     return tuple(map(str, collapse_addresses(network(one) for one in ranges if not is_ipv6(one))))
 
@@ -131,26 +142,34 @@ def _is_tunnel_port(view: View, protocol: str, port: int) -> bool:
     return protocol == "UDP" and port in cluster_network(view).tunnel_ports
 
 
+def frontends_at(view: View, address: str, protocol: str, port: int | None) -> list[Frontend]:
+    """All that ask for an address and port. Only the first is served."""
+    called = (
+        one for one in _near(view, address, port) if (one.protocol, one.port) == (protocol, port)
+    )
+    return sorted(called, key=lambda one: (one.via, one.owner))
+
+
 def frontend_at(view: View, address: str, protocol: str, port: int | None) -> Frontend | None:
     """The frontend that a connection calls, if any."""
+    return next(iter(frontends_at(view, address, protocol, port)), None)
+
+
+def _near(view: View, address: str, number: int | None) -> Iterator[Frontend]:
+    """Frontends at an address, among them all that have a port's number."""
     holder = view.first(AT_ADDRESS(address))
-    services, addresses = [*view.find(AT_EXTERNAL_ADDRESS(address))], [address]
-    found: list[Frontend] = []
     if isinstance(holder, Service):
-        services.append(holder)
-    elif isinstance(holder, HostSubnet) and holder.host_ip == address:
-        services += view.find(ON_NODE_PORT(port))
-        addresses.append(ANY_NODE)
+        yield from (_cluster_ip(holder, port) for port in holder.spec.ports)
+    for service in view.find(AT_EXTERNAL_ADDRESS(address, number)):
+        for port in (port for port in service.spec.ports if port.port == number):
+            yield from _external(view, service, address, port)
+    if isinstance(holder, HostSubnet) and holder.host_ip == address:
         for pod in view.find(WITH_HOST_PORTS(holder.name)):
-            found += host_frontends(view, pod)
-    for service in services:
-        found += service_frontends(view, service)
-    called = (
-        one
-        for one in found
-        if one.address in addresses and (one.protocol, one.port) == (protocol, port)
-    )
-    return min(called, key=lambda one: (one.via, one.owner), default=None)
+            yield from host_frontends(view, pod)
+        for service in view.find(ON_NODE_PORT(number)):
+            for port in service.spec.ports:
+                if not _is_tunnel_port(view, port.protocol, port.node_port):
+                    yield _node_port(service, port)
 
 
 def backends_of(view: View, frontend: Frontend, node: str = "") -> list[Backend]:
@@ -165,16 +184,23 @@ def entry_node(view: View, address: str) -> HostSubnet | None:
     """The node to which the lab, and so a trace, routes a Service's external address.
 
     It is the first by name; under a `Local` policy, the first with a backend, which is what a load
-    balancer's health checks would find.
+    balancer's health checks would find. An address that a node or an ExternalHost holds has none.
     """
     services = view.find(AT_EXTERNAL_ADDRESS(address))
     frontends = [
         one for service in services for one in external_frontends(view, service)
         if one.address == address
     ]  # fmt: skip
-    if not frontends:
+    if not frontends or view.count(AT_ADDRESS(address)):
         return None
     nodes = sorted(view.find(every(HostSubnet)), key=lambda node: node.name)
     local = [one for one in frontends if one.local]
     serving = (n for n in nodes if all(backends_of(view, one, n.name) for one in local))
     return next(serving, nodes[0] if nodes else None)
+
+
+def entry_nodes(view: View) -> dict[str, HostSubnet]:
+    """The entry node of each external address that has one."""
+    services = view.find(AT_EXTERNAL_ADDRESS())
+    addresses = {one.address for service in services for one in external_frontends(view, service)}
+    return {address: node for address in sorted(addresses) if (node := entry_node(view, address))}

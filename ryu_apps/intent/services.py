@@ -59,12 +59,12 @@ class Selection(NamedTuple):
     def groups(self, view: View, source: Source) -> Iterable[EndpointGroup]:
         """The endpoints that one source gives it."""
         if not isinstance(source, Pod):
-            return source.groups() if self._heeds(view, source) else ()
+            return source.groups() if self.heeds(view, source) else ()
         if self.selector.selects_all or not self.selector.matches(source.metadata.labels):
             return ()
         return (self._of_pod(source),)
 
-    def _heeds(self, view: View, listing: Listing) -> bool:
+    def heeds(self, view: View, listing: Listing) -> bool:
         """A listing that Kubernetes derived from pods or Endpoints gives way to those."""
         if isinstance(listing, Endpoints):
             return self.selector.selects_all

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ryu_apps.errors import InvalidError
+from ryu_apps.intent.frontends import entry_nodes
 from ryu_apps.lab.hosts import NO_RESOLVER
 from ryu_apps.lab.protocol import Kind
 from ryu_apps.lab.switches import gateway_device
@@ -89,9 +89,10 @@ def members(view: View, *, commands: bool = True) -> dict[str, Member]:
         )
     cluster, logical = cluster_network(view), set(PIPELINES[bridges.BR_INT].nodes(view))
     nodes = {one.name: _node(one, cluster, one.name in logical, view) for one in subnets}
+    gateways = {str(network(one.subnet)): one for one in subnets} | entry_nodes(view)
     found = (
         *nodes.values(),
-        *(_external_host(host, subnets) for host in view.find(every(ExternalHost))),
+        *(_external_host(host, gateways) for host in view.find(every(ExternalHost))),
         *(_pod(pod, nodes[pod.node], view) for pod in pods),
         *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
     )
@@ -120,8 +121,9 @@ def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: Vie
     )
 
 
-def _external_host(host: ExternalHost, nodes: Iterable[HostSubnet]) -> Member:
-    to_pods = (f"{network(node.subnet)} {via(node.host_ip)}" for node in nodes)
+def _external_host(host: ExternalHost, gateways: dict[str, HostSubnet]) -> Member:
+    """`gateways` has the node for each pod subnet, and for each Service's external address."""
+    to_pods = (f"{prefix} {via(node.host_ip)}" for prefix, node in gateways.items())
     return Member(
         host,
         "external host",

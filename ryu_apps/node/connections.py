@@ -9,8 +9,7 @@ from typing import NamedTuple
 from ryu_apps.errors import SwitchError
 from ryu_apps.node.nftables_state import NftablesState
 from ryu_apps.node.programs import run
-from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Set, joined
-from ryu_apps.state.addresses import contains
+from ryu_apps.pipelines.netfilter.elements import Set, joined
 
 # Zone 0 alone: on the kernel datapath the other zones are Open vSwitch's.
 _SCOPE = ("--family", "ipv4", "--zone", "0")
@@ -69,21 +68,27 @@ def _to_former_backend(connection: Connection, state: NftablesState) -> Iterator
     protocol, called, port = connection.protocol, connection.called, connection.called_port
     if not port or not (protocol == "udp" or connection.unreplied):
         return
-    if called in state[Set.NODES]:
-        frontend = joined(ANY_NODE, protocol, port)
-    elif any(contains(cidr, called) for cidr in state[Set.SERVICE_NETWORK]):
-        frontend = joined(called, protocol, port)
-    else:
-        return
+    frontend = state.frontend(joined(called, protocol, port))
     backend = joined(connection.server, connection.server_port)
-    is_service_call = backend != joined(called, port) or frontend in state[Set.FRONTENDS]
-    if is_service_call and not state.serves(frontend, backend):
+    was_translated = backend != joined(called, port) and _is_ours(connection, state)
+    is_call = was_translated or frontend in state[Set.POOLS]
+    if is_call and not state.serves(frontend, backend, connection.client):
         alone = ("--orig-src", connection.client, "--sport", connection.client_port)
         yield (
             *("--proto", protocol, "--orig-dst", called, "--dport", port),
             *("--reply-src", connection.server, "--reply-port-src", connection.server_port),
             *(() if protocol == "udp" else alone),
         )
+
+
+def _is_ours(connection: Connection, state: NftablesState) -> bool:
+    """Whether a DNAT is this table's, and not that of other software on the node."""
+    return (
+        connection.called in state[Set.NODES]
+        or state.covers(Set.SERVICE_NETWORK, connection.called)
+        or state.covers(Set.CLUSTER_NETWORK, connection.client)
+        or state.covers(Set.CLUSTER_NETWORK, connection.server)
+    )
 
 
 def _from_former_address(

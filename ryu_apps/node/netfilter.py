@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from ryu_apps.errors import SwitchError
 from ryu_apps.node import connections, egress_ips, nftables
+from ryu_apps.node.nftables_pools import Pools
 from ryu_apps.node.nftables_state import Difference, NftablesState, pairings
-from ryu_apps.pipelines.netfilter.elements import ANY_NODE, Set
+from ryu_apps.pipelines.netfilter.elements import Set
 from ryu_apps.pipelines.netfilter.updates import Update
-from ryu_apps.state.addresses import contains
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +20,12 @@ class Netfilter:
 
     def __init__(self) -> None:
         self._state = NftablesState()
+        self._pools = Pools()
         self._departed: set[str] = set()
         self._in_step = False
 
     def apply(self, update: Update) -> None:
-        difference = self._state.take(update)
+        difference = self._state.take(self._pools.expand(update))
         self._departed.update(key for name, key, _ in difference.removed if name is Set.OCCUPANTS)
         if self._in_step and not update.reset:
             try:
@@ -50,12 +51,17 @@ class Netfilter:
         nftables.change(removed, added)
         touched = {element.set for element in (*removed, *added)}
         former = self._hold_egress_ips() if touched & {Set.EGRESS_IPS, Set.OWN_ADDRESS} else set()
-        unserved = {pair[0] for pair in pairings(removed) if not self._state.serves(*pair)}
+        state = self._state
+        unserved = {pair.frontend for pair in pairings(removed) if not state.holds(pair)}
+        # What came to a port before it opened, or changed hands, is tracked as going elsewhere.
+        opened = any(
+            name in (Set.POOLS, Set.OUTSIDE_POOLS)
+            and not state.covers(Set.SERVICE_NETWORK, key.partition(" ")[0])
+            for name, key, _ in (*removed, *added)
+        )
         unstuck = any(element.set is Set.STICKY for element in removed)
-        if unstuck or any(frontend in self._state[Set.STICKY] for frontend in unserved):
+        if unstuck or unserved & state[Set.STICKY].keys() or (opened and state[Set.STICKY]):
             nftables.forget(one for one in nftables.affinities() if not self._is_current(one))
-        # What came to a NodePort before it opened is tracked as going to the node itself.
-        opened = any(name is Set.FRONTENDS and key.startswith(ANY_NODE) for name, key, _ in added)
         if self._departed or unserved or opened or touched & {Set.EGRESS_IPS, Set.EGRESS_SOURCES}:
             self._sweep(lambda _: False, former)
 
@@ -73,9 +79,10 @@ class Netfilter:
 
     def _is_vacant(self, address: str) -> bool:
         """Finds the pods that went while no agent was running."""
-        is_local = any(contains(cidr, address) for cidr in self._state[Set.LOCAL_SUBNET])
+        is_local = self._state.covers(Set.LOCAL_SUBNET, address)
         return is_local and address not in self._state[Set.OCCUPANTS]
 
     def _is_current(self, affinity: nftables.Affinity) -> bool:
-        is_sticky = affinity.frontend in self._state[Set.STICKY]
-        return is_sticky and self._state.serves(affinity.frontend, affinity.backend)
+        frontend = self._state.frontend(affinity.called)
+        is_sticky = frontend in self._state[Set.STICKY]
+        return is_sticky and self._state.serves(frontend, affinity.backend, affinity.client)

@@ -22,14 +22,15 @@ from ryu_apps.pipelines.netfilter.skeleton import (
 class Affinity(NamedTuple):
     """The backend that the kernel remembers for a client."""
 
-    frontend: str
+    called: str
+    """`address . protocol . port`"""
     client: str
     backend: str
     seconds_left: int
 
     @property
     def key(self) -> str:
-        return joined(self.frontend, self.client)
+        return joined(self.called, self.client)
 
     def __str__(self) -> str:
         return f"{self.key} timeout {self.seconds_left}s : {self.backend}"
@@ -64,9 +65,9 @@ def affinities() -> list[Affinity]:
     listing = json.loads(run("nft", "--json", "list", "map", *TABLE.split(), AFFINITY))
     found = []
     for key, backend in listing["nftables"][-1]["map"].get("elem", ()):
-        *frontend, client = key["elem"]["val"]["concat"]
+        *called, client = key["elem"]["val"]["concat"]
         seconds_left = max(key["elem"].get("expires", 0), 1)
-        found.append(Affinity(joined(*frontend), client, joined(*backend["concat"]), seconds_left))
+        found.append(Affinity(joined(*called), client, joined(*backend["concat"]), seconds_left))
     return found
 
 

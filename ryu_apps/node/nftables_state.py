@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ryu_apps.pipelines.netfilter.elements import Element, Set
+from ryu_apps.intent.frontends import ANY_NODE
+from ryu_apps.pipelines.netfilter.elements import Element, Set, joined
+from ryu_apps.pipelines.netfilter.skeleton import Picker
 from ryu_apps.pipelines.netfilter.updates import Update
+from ryu_apps.state.addresses import contains
 
 
 class Difference(NamedTuple):
@@ -17,10 +20,16 @@ class Difference(NamedTuple):
     added: list[Element]
 
 
+class Pairing(NamedTuple):
+    frontend: str
+    backend: str
+    for_outside: bool
+
+
 class NftablesState:
     def __init__(self) -> None:
         self._sets: dict[Set, dict[str, str]] = {name: {} for name in Set}
-        self._serving: Counter[tuple[str, str]] = Counter()
+        self._serving: Counter[Pairing] = Counter()
 
     def __getitem__(self, name: Set) -> dict[str, str]:
         return self._sets[name]
@@ -30,8 +39,25 @@ class NftablesState:
             Element(name, *entry) for name, held in self._sets.items() for entry in held.items()
         )
 
-    def serves(self, frontend: str, backend: str) -> bool:
-        return (frontend, backend) in self._serving
+    def covers(self, name: Set, address: str) -> bool:
+        """Whether a set of CIDRs holds an address."""
+        return any(contains(cidr, address) for cidr in self[name])
+
+    def frontend(self, called: str) -> str:
+        """The frontend that takes calls to `address . protocol . port`: itself, or a NodePort."""
+        address, _, port = called.partition(" . ")
+        is_node_port = address in self[Set.NODES] and called not in self[Set.POOLS]
+        return joined(ANY_NODE, port) if is_node_port else called
+
+    def holds(self, pairing: Pairing) -> bool:
+        return pairing in self._serving
+
+    def serves(self, frontend: str, backend: str, client: str) -> bool:
+        """Whether a client's new connection to a frontend could go to a backend."""
+        for_outside = frontend in self[Set.OUTSIDE_POOLS] and not (
+            client in self[Set.NODES] or self.covers(Set.CLUSTER_NETWORK, client)
+        )
+        return self.holds(Pairing(frontend, backend, for_outside))
 
     def take(self, update: Update) -> Difference:
         """An update may repeat an earlier one; only what it alters is returned."""
@@ -55,8 +81,9 @@ class NftablesState:
         return Difference(removed, added)
 
 
-def pairings(elements: list[Element]) -> Iterator[tuple[str, str]]:
+def pairings(elements: list[Element]) -> Iterator[Pairing]:
     """The frontends and backends that these elements join, without the backends' numbers."""
-    return (
-        (key.rpartition(" . ")[0], value) for name, key, value in elements if name is Set.BACKENDS
-    )
+    for name, key, backend in elements:
+        if name is Set.BACKENDS:
+            frontend, _, number = key.rpartition(" . ")
+            yield Pairing(frontend, backend, int(number) >= Picker.OUTSIDE.first)

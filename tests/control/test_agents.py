@@ -76,7 +76,7 @@ def test_a_write_waits_for_the_acknowledgement(api, agent, background):
     with pytest.raises(UnconfirmedError, match="node-1/netfilter"):
         api.apply(new_service(), timeout=0.3)
     assert not polled.result()["reset"]
-    assert {name for name, _, _ in polled.result()["put"]} == {"frontends", "backends"}
+    assert {name for name, _, _ in polled.result()["put"]} == {"pools", "endpoints"}
     background.submit(agent.poll)
     eventually(lambda: status(api)["revision"] == api.get("/healthz")["revision"])
     agent.poll(leaving=True)

@@ -39,7 +39,7 @@ def lab(start_lab, dns_server):
             pod("pinned/far", "node-2"),
             policy("pinned/deny-all"),
             net_namespace("roaming", egressIPs=[ROAMING]),
-            pod("roaming/app", "node-1", WEB, [80]),
+            pod("roaming/app", "node-1", WEB, [{"containerPort": 80, "hostPort": 8080}]),
             service("roaming/app", {"port": 80, "nodePort": 30081}, select=WEB, type="NodePort"),
         ),
         env=dns_server.env,
@@ -126,7 +126,12 @@ def test_an_egress_ip_refuses_inbound_connections(lab):
 def test_replies_to_an_outside_client_go_back_the_way_it_came(lab):
     assert call(lab, "partner", "roaming/app").caller == PARTNER
     for node in NODE_1, NODE_2, NODE_3:
-        assert call(lab, "partner", node, 30081).caller == PARTNER
+        assert call(lab, "partner", node, 30081).name == "roaming/app"
+    # A host port keeps the client's address, also when another node takes the call in.
+    detour = "route", "replace", NODE_1, "via", NODE_3, "dev", "eth0", "onlink"
+    lab.run("partner", "ip", *detour, check=True)
+    assert call(lab, "partner", NODE_1, 8080).caller == PARTNER
+    lab.run("partner", "ip", "route", "delete", NODE_1, check=True)
 
 
 def test_a_udp_flow_follows_its_namespaces_egress_ip(lab):

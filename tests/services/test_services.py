@@ -10,6 +10,7 @@ from tests.support.services import endpoints, external_host, host_subnet, servic
 from tests.support.waiting import eventually
 
 NODE_1, NODE_2, OUTSIDE = "192.0.2.1", "192.0.2.2", "203.0.113.1"
+GATEWAYS = {NODE_1: "10.128.0.1", NODE_2: "10.129.0.1"}
 WEB, ONLY = {"app": "web"}, {"app": "only"}
 WEBS = {"shop/web-1", "shop/web-2", "shop/web-3"}
 
@@ -83,9 +84,9 @@ def test_sctp_and_fragmented_udp_pass(lab, client):
 
 @pytest.mark.parametrize("node", [NODE_1, NODE_2])
 @pytest.mark.parametrize("protocol", ["tcp", "udp"])
-def test_a_node_port_keeps_an_outside_clients_address(lab, node, protocol):
+def test_a_node_port_masquerades_an_outside_client_as_the_node_that_it_called(lab, node, protocol):
     answer = call(lab, "outside", node, 30080, protocol)
-    assert (answer.name, answer.caller) == ("shop/only", OUTSIDE)
+    assert (answer.name, answer.caller) == ("shop/only", GATEWAYS[node])
 
 
 @pytest.mark.parametrize("node", ["node-1", "node-2"])
@@ -134,8 +135,9 @@ def test_an_isolated_backend_can_call_itself_and_others_stay_blocked(lab):
         assert call(lab, "bank/vault", *way).name == "bank/vault"
         assert call(lab, "bank/teller", *way).name == "bank/vault"
     strangers = [(who, *way) for who in ("shop/client", "shop/far") for way in ways_in]
-    outsiders = [("outside", node, 30090) for node in (NODE_1, NODE_2)]
-    assert passing(lab, *strangers, *outsiders) == []
+    assert passing(lab, *strangers, ("outside", NODE_2, 30090)) == []
+    # As in Kubernetes: the client is masqueraded as the pod's own node, which policy cannot stop.
+    assert call(lab, "outside", NODE_1, 30090).name == "bank/vault"
 
 
 def test_endpoints_are_no_way_round_an_ingress_policy(lab):
@@ -144,7 +146,7 @@ def test_endpoints_are_no_way_round_an_ingress_policy(lab):
     lab.apply(
         text(
             backend("dmz/edge", "node-2", ONLY),
-            front("dmz/edge", ONLY, 30070),
+            front("dmz/edge", ONLY, 30070, externalTrafficPolicy="Local"),
             policy("dmz/from-outside", ingress=[{"from": blocks}]),
         )
     )
@@ -155,7 +157,7 @@ def test_endpoints_are_no_way_round_an_ingress_policy(lab):
     }
     for name, hop in hops.items():
         lab.apply(text(*outward(f"shop/via-{name}", *hop)))
-    assert call(lab, "outside", NODE_1, 30070).name == "dmz/edge"
+    assert call(lab, "outside", NODE_2, 30070).name == "dmz/edge"
     assert passing(lab, *[("shop/client", f"svc/shop/via-{name}", 80) for name in hops]) == []
 
 
@@ -211,7 +213,7 @@ def test_a_udp_client_that_came_before_its_node_port_is_served(lab):
     with held(lab, "outside", NODE_2, 30060, "udp") as udp:
         assert udp()[0] == "ConnectionRefusedError"
         lab.apply(text(front("shop/late", ONLY, 30060)))
-        assert udp() == ("shop/only", OUTSIDE)
+        assert udp() == ("shop/only", GATEWAYS[NODE_2])
 
 
 def test_a_deleted_pod_leaves_no_translation_behind(lab):

@@ -4,16 +4,19 @@ import pytest
 
 from tests.support.calls import call, passing
 from tests.support.manifests import network, pod, text
-from tests.support.services import endpoints, external_host, host_subnet, service
+from tests.support.services import balanced_at, endpoints, external_host, host_subnet, service
 
 NODE_1, NODE_2, OUTSIDE = "192.0.2.1", "192.0.2.2", "203.0.113.1"
 DB = {"app": "db"}
-WAYS_IN = [("svc/red/db", 80), (NODE_1, 30080), (NODE_2, 30080)]
+BALANCER, EXTERNAL = "198.18.0.1", "198.18.0.2"
+WAYS_IN = [("svc/red/db", 80), (NODE_1, 30080), (NODE_2, 30080), (NODE_1, 30090), (NODE_1, 8080)]
+WAYS_IN += [(BALANCER, 80), (EXTERNAL, 80)]
+LOCAL = {"type": "NodePort", "externalTrafficPolicy": "Local", "externalIPs": [EXTERNAL]}
 
 
 @pytest.fixture(scope="module")
 def lab(start_lab):
-    ports = [{"containerPort": 80, "protocol": protocol} for protocol in ("TCP", "UDP")]
+    ports = [{"containerPort": 80, "hostPort": 8080, "protocol": one} for one in ("TCP", "UDP")]
     fronts = [{"port": 80, "nodePort": 30080, "protocol": protocol} for protocol in ("TCP", "UDP")]
     return start_lab(
         text(
@@ -22,7 +25,10 @@ def lab(start_lab):
             host_subnet("node-2", NODE_2),
             external_host("outside", OUTSIDE),
             pod("red/db", "node-1", DB, ports),
-            service("red/db", *fronts, select=DB, type="NodePort"),
+            balanced_at(BALANCER, service("red/db", *fronts, select=DB)),
+            service(
+                "red/local", *(one | {"nodePort": 30090} for one in fronts), select=DB, **LOCAL
+            ),
             *(pod(f"{name}/near", "node-1") for name in ("red", "blue")),
             *(pod(f"{name}/far", "node-2") for name in ("red", "blue", "default")),
         )
@@ -31,8 +37,8 @@ def lab(start_lab):
 
 def test_a_service_serves_its_tenant_and_the_global_one_alone(lab):
     for client in "red/near", "red/far", "red/db", "default/far":
-        assert [call(lab, client, *way).name for way in WAYS_IN] == ["red/db"] * 3
-    assert call(lab, "outside", NODE_2, 30080).caller == OUTSIDE
+        assert [call(lab, client, *way).name for way in WAYS_IN] == ["red/db"] * len(WAYS_IN)
+    assert call(lab, "outside", NODE_2, 30080).name == "red/db"
     assert (
         passing(lab, *[(who, *way) for who in ("blue/near", "blue/far") for way in WAYS_IN]) == []
     )
@@ -46,7 +52,7 @@ def test_a_large_datagram_arrives_whole_but_not_from_another_tenant(lab):
 
 
 def test_a_tenants_own_endpoints_do_not_reach_another_tenant(lab):
-    hops = {"pod": (lab.address("red/db"), 80), "one": (NODE_1, 30080), "two": (NODE_2, 30080)}
+    hops = {f"hop-{n}": way for n, way in enumerate([(lab.address("red/db"), 80), *WAYS_IN[1:]])}
     for name, (address, port) in {**hops, "outside": (OUTSIDE, 80)}.items():
         lab.apply(text(service(f"blue/{name}", 80), endpoints(f"blue/{name}", [address], port)))
     assert call(lab, "blue/far", "svc/blue/outside").answered
@@ -75,7 +81,7 @@ def test_the_node_keeps_translated_packets_from_tunnel_ports(lab):
 
 def test_joining_opens_a_service(lab):
     lab.api.join("blue", to="red")
-    assert [call(lab, "blue/far", *way).name for way in WAYS_IN] == ["red/db"] * 3
+    assert [call(lab, "blue/far", *way).name for way in WAYS_IN] == ["red/db"] * len(WAYS_IN)
     lab.api.isolate("blue")
     assert passing(lab, *[("blue/far", *way) for way in WAYS_IN]) == []
 

@@ -41,3 +41,30 @@ def firewall(namespace, *rules):
     ]
     spec = {"egress": egress}
     return resource(OPENSHIFT, "EgressNetworkPolicy", f"{namespace}/default", spec=spec)
+
+
+def endpoint_slice(path, owner, entries, port, protocol="TCP", **labels):
+    """The backends of a Service's first port. An entry is an address or an `endpoints` item."""
+    listed = [one if isinstance(one, dict) else {"addresses": [one]} for one in entries]
+    return resource(
+        "discovery.k8s.io/v1",
+        "EndpointSlice",
+        path,
+        {"kubernetes.io/service-name": owner, **labels},
+        addressType="IPv4",
+        endpoints=listed,
+        ports=[{"name": "port-0", "port": port, "protocol": protocol}],
+    )
+
+
+def in_state(document, *, ready=True, terminating=False):
+    """A pod with a Ready condition, and perhaps a deletionTimestamp."""
+    deleted = {"deletionTimestamp": "2026-01-01T00:00:00Z"} if terminating else {}
+    status = document["status"] | {"conditions": [{"type": "Ready", "status": str(ready)}]}
+    return document | {"metadata": document["metadata"] | deleted, "status": status}
+
+
+def balanced_at(address, document, **ingress):
+    """A Service as a LoadBalancer with that address."""
+    status = {"loadBalancer": {"ingress": [{"ip": address, **ingress}]}}
+    return document | {"spec": document["spec"] | {"type": "LoadBalancer"}, "status": status}

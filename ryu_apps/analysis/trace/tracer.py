@@ -26,6 +26,7 @@ from ryu_apps.analysis.trace.steps import step
 from ryu_apps.analysis.trace.tunnels import cross, flood
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.intent.egress import egress_node_at
+from ryu_apps.intent.frontends import entry_node
 from ryu_apps.intent.services import Backend
 from ryu_apps.openflow.fields import ETH_DST, ETH_SRC, REG, TUN_ID
 from ryu_apps.pipelines.openshift.br0 import BR0
@@ -115,7 +116,7 @@ class Tracer:
             nodes = view.find(every(HostSubnet))
             holders = (n for n in nodes if contains(n.subnet, target.ip))
             node = next(holders, None) or egress_node_at(view, target.ip)
-        if node:
+        if node := entry_node(view, target.ip) or node:
             return self._in_kernel(node, packet, f"routed in from {source.name}")
         if is_internal(view, target.ip):
             return dropped("outside the cluster", f"no route leads to {target.name}")
@@ -175,23 +176,21 @@ class Tracer:
         return flood(local, [one for one in outputs if one.port == br0.layout.vxlan0], leaving)
 
     def _in_kernel(self, node: HostSubnet, packet: Packet, arrival: str) -> Result:
-        if not (call := netfilter.service_call(self._cluster, packet)):
+        if not (call := netfilter.service_call(self._cluster, node, packet)):
             return self._routed(node, packet, arrival, dnated=False)
         if not call.backends:
-            return Result(False, f"refused by the netfilter of {node.name}: {call.refusal}")
+            return Result(False, call.failure(node.name))
         followed = call.backends[:MAX_BRANCHES]
-        branches = [self._to_backend(node, packet, call.service, one) for one in followed]
+        branches = [self._to_backend(node, packet, call, one) for one in followed]
         return balanced(branches, len(call.backends))
 
     def _to_backend(
-        self, node: HostSubnet, packet: Packet, service: str, backend: Backend
+        self, node: HostSubnet, packet: Packet, call: netfilter.Call, backend: Backend
     ) -> tuple[str, Result]:
         name = f"{at_address(self._cluster, backend.ip).name}:{backend.port}"
-        arrival = f"after DNAT from {service} to {name}"
         packet = packet._replace(destination=backend.ip, port=backend.port)
-        if packet.source == backend.ip and contains(node.subnet, backend.ip):
-            packet = packet._replace(source=node.gateway)
-            arrival += f", masqueraded as {node.gateway} since the pod calls itself"
+        packet, masquerade = netfilter.as_backend_sees(self._cluster, node, packet, call)
+        arrival = f"after DNAT from {call.service} to {name}{masquerade}"
         return name, self._routed(node, packet, arrival, dnated=True)
 
     def _routed(self, node: HostSubnet, packet: Packet, arrival: str, *, dnated: bool) -> Result:

@@ -13,8 +13,12 @@ NEEDS_EGRESS_IP = "0a:58:00:00:00:01"
 
 A userspace datapath cannot pass a packet mark to the kernel.
 """
-ANY_NODE = "0.0.0.0"
-"""Stands for the address of a NodePort, which is every node's."""
+NEEDS_DNAT = "0a:58:00:00:00:02"
+"""The source MAC of a call to a Service's external address, which br0 has not judged.
+
+It is judged by its backend, so it may go nowhere untranslated.
+"""
+READY, DRAINING = "ready", "draining"
 
 
 class Set(str, Enum):
@@ -27,8 +31,18 @@ class Set(str, Enum):
     NODES = "nodes"
     FRONTENDS = "frontends"
     """To the chain that picks among as many backends as the frontend has."""
+    OUTSIDE_FRONTENDS = "outside_frontends"
+    """The same, where clients outside the cluster get other backends than those inside."""
     BACKENDS = "backends"
     """From a frontend and a number."""
+    CLAIMED = "claimed"
+    """The frontends of host ports and external addresses."""
+    UNMASQUERADED = "unmasqueraded"
+    """The frontends, besides ClusterIPs, whose backends see an outside client's own address."""
+    RESTRICTED = "restricted"
+    """The frontends that have source ranges."""
+    SOURCE_RANGES = "source_ranges"
+    """A frontend, and a CIDR that it admits."""
     HAIRPINS = "hairpins"
     """Each local backend's address, twice."""
     STICKY = "sticky"
@@ -40,6 +54,12 @@ class Set(str, Enum):
     EGRESS_SOURCES = "egress_sources"
     """From a pod's address to its egress IP."""
 
+    ENDPOINTS = "endpoints"
+    """A pool, `ready` or `draining`, and a backend. The agent makes `backends` of these."""
+    POOLS = "pools"
+    """From a frontend to its pool, and the pool of all its Service port's backends."""
+    OUTSIDE_POOLS = "outside_pools"
+    """As `pools`, for `outside_frontends`."""
     OWN_ADDRESS = "own_address"
     """Egress IPs go on the interface that has it."""
     TIMEOUTS = "timeouts"
@@ -48,7 +68,9 @@ class Set(str, Enum):
     """From a local address to a hash of its holder, whose connections go when it does."""
 
 
-AGENTS_OWN = frozenset({Set.OWN_ADDRESS, Set.TIMEOUTS, Set.OCCUPANTS})
+AGENTS_OWN = frozenset(
+    {Set.ENDPOINTS, Set.POOLS, Set.OUTSIDE_POOLS, Set.OWN_ADDRESS, Set.TIMEOUTS, Set.OCCUPANTS}
+)
 """These guide the agent. The kernel has no such sets."""
 
 

@@ -9,7 +9,7 @@ from ryu_apps.intent.egress import exit_of
 from ryu_apps.intent.policy import subjects_of
 from ryu_apps.intent.transitions import guard_rules
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip, to_port
+from ryu_apps.openflow.match import IP_PROTOCOLS, Match, ip
 from ryu_apps.openflow.messages import Message, forget_connections
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.openshift import policy, router
@@ -21,7 +21,7 @@ from ryu_apps.pipelines.openshift.layout import layout_of
 from ryu_apps.pipelines.openshift.multicast import multicast_flows
 from ryu_apps.pipelines.openshift.pods import pod_flows, tenancy_flows
 from ryu_apps.pipelines.openshift.routing import node_flows, routing_flows
-from ryu_apps.pipelines.openshift.services import service_flows
+from ryu_apps.pipelines.openshift.services import service_calls, service_flows
 from ryu_apps.pipelines.openshift.tables import BRIDGE, REGISTERS, Table
 from ryu_apps.pipelines.openshift.transitions import guard_flows
 from ryu_apps.pipelines.pipeline import IsUnused, Pipeline, Place
@@ -93,11 +93,8 @@ def _isolate(view: View, node: str, owner: Key) -> Iterator[Key | Flow]:
             for pod in view.find(PODS_IN("", namespace)):
                 if (way := exit_of(view, pod)) and way.node.name == node:
                     yield drop(ip(nw_src=pod.ip))
-        case Service() if resource.ip:
-            yield drop(ip(nw_dst=resource.ip))
-            for port in (port for port in resource.spec.ports if port.node_port):
-                for host in view.find(every(HostSubnet)):
-                    yield drop(ip(*to_port(port.protocol, port.node_port), nw_dst=host.host_ip))
+        case Service():
+            yield from map(drop, service_calls(view, resource))
         case HostSubnet():
             yield drop(ip(nw_dst=resource.host_ip))
 

@@ -27,10 +27,8 @@ TrafficPolicy = Literal["Cluster", "Local"]
 
 ON_NODE_PORT: Index[Service] = Index("node-port")
 """(port)"""
-WITHOUT_SELECTOR: Index[Service] = Index()
-"""(): the Services whose backends are listed in Endpoints."""
 AT_EXTERNAL_ADDRESS: Index[Service] = Index()
-"""(address): by external IP or load balancer address. With no address, all that have one."""
+"""(address): by external IP or load balancer address; (address, port); or (): all with one."""
 
 
 class ServicePort(Value, frozen=True):
@@ -127,11 +125,11 @@ class Service(Resource, frozen=True):
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield from self.identifiers()
-        if not self.spec.selector:
-            yield WITHOUT_SELECTOR()
         if addresses := {*self.external_ips, *self.load_balancer_ips}:
             yield AT_EXTERNAL_ADDRESS()
-            yield from map(AT_EXTERNAL_ADDRESS, addresses)
+            for address in addresses:
+                yield AT_EXTERNAL_ADDRESS(address)
+                yield from (AT_EXTERNAL_ADDRESS(address, port.port) for port in self.spec.ports)
 
 
 def tidy_service(document: dict[str, Any], notices: list[str]) -> None:

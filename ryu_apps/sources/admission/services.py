@@ -6,7 +6,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ryu_apps.intent.frontends import is_external
+from ryu_apps.intent.frontends import (
+    external_frontends,
+    frontends_at,
+    host_frontends,
+    is_external,
+)
 from ryu_apps.resources import fields
 from ryu_apps.resources.kubernetes.endpoints import (
     Endpoints,
@@ -16,6 +21,7 @@ from ryu_apps.resources.kubernetes.endpoints import (
     check_slice,
     tidy_slice,
 )
+from ryu_apps.resources.kubernetes.pods import WITH_HOST_PORTS, Pod
 from ryu_apps.resources.kubernetes.services import (
     NODE_PORTS,
     ON_NODE_PORT,
@@ -41,6 +47,7 @@ def admit(write: Write) -> None:
     for listing in listings:
         _check_targets(write, listing)
         draft.put(listing)
+    _note_rivals(write)
 
 
 def _admit_services(write: Write) -> None:
@@ -128,6 +135,27 @@ def _note_oddities(write: Write, service: Service) -> None:
         if not is_external(cluster, address):
             what = "not served at an external address that is a pod's, a Service's or no host's"
             write.notice(what, f"{service.key} ({address})")
+
+
+def _note_rivals(write: Write) -> None:
+    """Kubernetes lets two resources ask for one address and port. Only one can have it."""
+    draft = write.draft
+    pods = write.given(Pod) if draft.count(WITH_HOST_PORTS("")) else ()
+    asked: set[tuple[str, str, int]] = set()
+    for given in (*write.given(Service), *pods):
+        match draft.at(given.key):
+            case Service() as service:
+                frontends = external_frontends(draft, service)
+            case Pod() as pod:
+                frontends = host_frontends(draft, pod)
+            case _:
+                continue
+        asked.update((one.address, one.protocol, one.port) for one in frontends)
+    for address, protocol, port in sorted(asked):
+        winner, *losers = frontends_at(draft, address, protocol, port)
+        for loser in losers:
+            subject = f"{loser.owner} ({protocol} {address}:{port} goes to {winner.owner})"
+            write.notice("not served at an address and port that another has", subject)
 
 
 def _check_targets(write: Write, listing: Listing) -> None:

@@ -73,6 +73,12 @@ function tenantOf(resource) {
   return endpointOf(resource)?.tenant ?? (namespace && namespaceTenant(namespace));
 }
 
+/** A Service's IPv4 load balancer addresses and external IPs. */
+function externalAddresses({ spec, status }) {
+  const balanced = (status?.loadBalancer?.ingress ?? []).map((one) => one.ip ?? "");
+  return [...new Set([...balanced, ...(spec.externalIPs ?? [])])].filter((ip) => ip.includes("."));
+}
+
 /** The other views that know of a resource, as words and an address. */
 function* onward(resource) {
   const [{ kind }, path, endpoint] = [resource, pathOf(resource), endpointOf(resource)];
@@ -81,7 +87,19 @@ function* onward(resource) {
     yield ["Trace from here", href("trace", { from: endpoint?.name ?? path })];
     yield ["Trace to here", href("trace", { to: endpoint?.name ?? path })];
   }
-  if (kind === "Service") yield ["Trace to here", href("trace", { to: `svc/${path}` })];
+  if (kind === "Service") {
+    yield ["Trace to here", href("trace", { to: `svc/${path}` })];
+    const port = resource.spec.ports?.[0];
+    for (const to of port ? externalAddresses(resource) : []) {
+      const protocol = (port.protocol ?? "TCP").toLowerCase();
+      yield [`Trace to ${to}`, href("trace", { to, protocol, port: port.port })];
+    }
+  }
+  if (kind === "EndpointSlice") {
+    const { namespace, labels } = resource.metadata;
+    const service = `${namespace}/${labels?.["kubernetes.io/service-name"]}`;
+    if (find("Service", service)) yield ["Its Service", href(`resources/Service/${service}`)];
+  }
   if (isNode) {
     yield ["Its pods", href("nodes", { node: path })];
     yield ["Its flows", href("flows", { node: path })];
