@@ -32,8 +32,12 @@ class Inputs(NamedTuple):
     platform: str | None = None
     pod_cidrs: tuple[str, ...] = ()
 
-    def read(self, files: Sequence[str]) -> Manifests:
-        """The resources in some files, each valid in itself, with a pod for every workload."""
+    def read(self, files: Sequence[str], *, is_change: bool = False) -> Manifests:
+        """The resources in some files, each valid in itself, with a pod for every workload.
+
+        `--pod-cidr` and `--platform` go into the ClusterNetwork, which a change need not have.
+        """
+        from ryu_apps.sources.admission.ranges import as_told
         from ryu_apps.sources.manifests.reader import read, sources
         from ryu_apps.sources.simulator.idle import woken
 
@@ -43,6 +47,10 @@ class Inputs(NamedTuple):
             namespace=self.rendering.namespace,
             parameters=self.rendering.parameters,
         )
+        has_network = any(key.kind == "ClusterNetwork" for key in manifests.resources)
+        if (self.pod_cidrs or self.platform) and (has_network or not is_change):
+            told = as_told(manifests.resources, self.pod_cidrs, self.platform)
+            manifests = manifests._replace(resources=told)
         return woken(manifests)
 
     def load(

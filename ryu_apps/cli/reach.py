@@ -12,22 +12,24 @@ import msgspec
 from ryu_apps.analysis.reach.differences import differences
 from ryu_apps.analysis.reach.live import Attempt, tried
 from ryu_apps.analysis.reach.question import Question
+from ryu_apps.analysis.reach.reach import changes
 from ryu_apps.analysis.reach.reach import reach as traced
 from ryu_apps.analysis.reach.report import Ends, Report
 from ryu_apps.analysis.reach.saved import read_report
+from ryu_apps.analysis.reach.stand_ins import has_ends
 from ryu_apps.cli import reach_forms
-from ryu_apps.cli.connection import connect, load_files
-from ryu_apps.cli.options import MANIFESTS, files_option, output_option, skip_unsupported_option
-from ryu_apps.cli.output import print_notices, progress
-from ryu_apps.errors import RyushiftError
+from ryu_apps.cli.connection import connect
+from ryu_apps.cli.inputs import Inputs, input_options
+from ryu_apps.cli.options import MANIFESTS, files_option, output_option
+from ryu_apps.cli.output import progress
+from ryu_apps.errors import InvalidError, RyushiftError
 from ryu_apps.kinds import from_manifest
 from ryu_apps.sources.admission.admit import apply
-from ryu_apps.sources.manifests.reader import read, sources
 from ryu_apps.state.cluster import Cluster, Draft
 
 _FILTER = (
     "Only {} this namespace, workload, logical port, switch, port group or external host,"
-    ' or "outside". Repeatable.'
+    ' an end such as "(dns)", or "outside". Repeatable.'
 )
 
 
@@ -74,8 +76,8 @@ _FILTER = (
     help="What the ends are in json and csv. The other forms always show workloads.",
 )
 @files_option()
-@skip_unsupported_option
-@output_option("list", "csv", "mermaid", default="matrix")
+@input_options
+@output_option("list", "csv", "markdown", "mermaid", default="matrix")
 def reach(
     protocol: str | None,
     ports: tuple[int, ...],
@@ -88,7 +90,7 @@ def reach(
     live: bool,
     by: Ends,
     files: Sequence[str],
-    skip_unsupported: bool,
+    inputs: Inputs,
     output: str,
 ) -> None:
     """Show who can connect to whom, or what a change would open and close."""
@@ -98,22 +100,28 @@ def reach(
         raise click.UsageError("--against goes with neither --live nor --expect")
     if "-" in files and (live or "-" in against):
         raise click.UsageError("standard input can be read only once; give -f a file")
-    question = Question(protocol, ports, clients, servers, ipv6)
-    cluster = load_files(files, skip_unsupported=skip_unsupported) if files else None
+    inputs.refuse_without(files)
+    question = Question(protocol, ports, clients, servers, ipv6, bool(files), inputs.platform)
+    cluster, notices = None, list[str]()
+    if files:
+        cluster, notices, _ = inputs.load(files, quiet=True, need_workload=False)
+    elif against or inputs.platform:
+        cluster = _controllers_cluster()
 
-    if against:
-        draft = Draft(cluster or _controllers_cluster())
-        apply(draft, read(sources(against), skip_unsupported=skip_unsupported), prune=replace)
-        print_notices(draft.notices)
-        reach_forms.print_changes(_effect(draft, question), output, by)
+    if cluster and against:
+        effect = _effect(cluster, inputs, against, question, prune=replace)
+        reach_forms.print_changes(_noting(notices, effect), output, by)
         return
 
+    if cluster and files:
+        _refuse_empty(files, notices, cluster)
     saved = read_report(expect, by) if expect else None
     with progress("Tracing"):
-        report = predicted = traced(cluster, question) if cluster else _asked(question)
+        predicted = traced(cluster, question) if cluster else _asked(question)
+    report = predicted = _noting(notices, predicted)
     if live:
         with progress("Connecting in the lab"):
-            report = _live(predicted, question, files, skip_unsupported)
+            report = _live(predicted, question, files, inputs)
     unexpected = None if saved is None else differences(saved, report)
     if unexpected is None:
         reach_forms.print_report(report, question, output, by)
@@ -143,16 +151,34 @@ def _controllers_cluster() -> Cluster:
     return Cluster(from_manifest(event["object"]) for event in next(connect().watch())["changes"])
 
 
-def _effect(draft: Draft, question: Question) -> Report:
-    with progress("Tracing"):
-        before = traced(draft.base, question)
-        draft.base.apply(draft.changes())
-        return differences(before, traced(draft.base, question))
+def _noting(notices: list[str], report: Report) -> Report:
+    """The report, with the notices about its input too."""
+    return msgspec.structs.replace(report, notices=list(dict.fromkeys([*notices, *report.notices])))
 
 
-def _live(
-    report: Report, question: Question, files: Sequence[str], skip_unsupported: bool
+def _refuse_empty(files: Sequence[str], notices: list[str], *states: Cluster) -> None:
+    """With nothing to connect, any answer would pass for a closed network."""
+    if not any(map(has_ends, states)):
+        kinds = {key.kind for one in states for key in one.resources if key.namespace}
+        found = f", only {', '.join(sorted(kinds))}" if kinds else ""
+        names = ", ".join("stdin" if file == "-" else file for file in files)
+        problem = f"{names}: no workload{found}; add the pods or Deployments with another -f FILE"
+        raise InvalidError("\n  ".join([problem, *notices]))
+
+
+def _effect(
+    before: Cluster, inputs: Inputs, files: Sequence[str], question: Question, *, prune: bool
 ) -> Report:
+    draft = Draft(before)
+    apply(draft, inputs.read(files, is_change=True), prune=prune)
+    with progress("Tracing"):
+        after = Cluster(before.resources.values())
+        after.apply(draft.changes())
+        _refuse_empty(files, draft.notices, before, after)
+        return _noting(draft.notices, changes(before, after, question))
+
+
+def _live(report: Report, question: Question, files: Sequence[str], inputs: Inputs) -> Report:
     from ryu_apps.lab.handle import Lab, Probe  # the lab is slow to import
     from ryu_apps.lab.launch import NewLab
 
@@ -165,9 +191,7 @@ def _live(
 
     with ExitStack() as started:
         if files:
-            lab: Lab = started.enter_context(
-                NewLab(files, allow_commands=False, skip_unsupported=skip_unsupported)
-            )
+            lab: Lab = started.enter_context(NewLab(inputs.for_a_lab(files), allow_commands=False))
         else:
             lab = Lab.attach()
         return tried(report, question, connect_all)

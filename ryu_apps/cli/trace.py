@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from ryu_apps.cli.connection import connect, load_files
-from ryu_apps.cli.options import files_option, output_option, skip_unsupported_option
+from ryu_apps.cli.connection import connect
+from ryu_apps.cli.inputs import Inputs, input_options
+from ryu_apps.cli.options import files_option, output_option
 from ryu_apps.cli.output import print_json, print_notices, printable, progress
 
 
@@ -26,7 +27,7 @@ from ryu_apps.cli.output import print_json, print_notices, printable, progress
 @click.option("-6", "--ipv6", is_flag=True, help="Use the IPv6 addresses of logical ports.")
 @click.option("--flows", is_flag=True, help="Print every step, and the flow behind each.")
 @files_option()
-@skip_unsupported_option
+@input_options
 @output_option(default="text")
 def trace(
     source: str,
@@ -36,24 +37,28 @@ def trace(
     ipv6: bool,
     flows: bool,
     files: Sequence[str],
-    skip_unsupported: bool,
+    inputs: Inputs,
     output: str,
 ) -> None:
     """Follow a connection's first packet, table by table, with Open vSwitch's own tracer.
 
     FROM and TO are NAMESPACE/POD, svc/NAMESPACE/NAME, an address, or the name of a node, external
-    host, logical port, server, router or load balancer. A dropped packet is a result: the exit
-    status is 0.
+    host, logical port, server, router or load balancer; or an end of `reach`, such as "(dns)" or
+    "(internet)". A dropped packet is a result: the exit status is 0.
     """
+    inputs.refuse_without(files)
+    if inputs.platform and not files:
+        raise click.UsageError("--platform needs -f FILE; a controller knows its own")
     if files:
         from msgspec import to_builtins
 
         from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
         from ryu_apps.analysis.trace.trace import trace as follow
 
-        cluster = load_files(files, skip_unsupported=skip_unsupported)
+        cluster, notices, _ = inputs.load(files, quiet=True, need_workload=False)
         with progress("Tracing"), closing(ShadowBridges(cluster)) as shadows:
-            result = to_builtins(follow(shadows, source, to, protocol, port, ipv6=ipv6))
+            found = follow(shadows, source, to, protocol, port, ipv6=ipv6, from_files=True)
+        result = to_builtins(found) | {"notices": [*notices, *found.notices]}
     else:
         with progress("Tracing"):
             result = connect().get(
@@ -85,6 +90,8 @@ def trace_lines(result: dict[str, Any], *, flows: bool = False) -> Iterator[str]
         yield ""
     colour = "green" if result["verdict"] == "delivered" else "red"
     yield click.style(printable(result["reason"]), fg=colour, bold=True)
+    if depends := result.get("depends"):
+        yield click.style(printable(f"? on your cluster this depends on {depends}"), fg="yellow")
 
 
 def _step_lines(steps: Iterable[dict[str, Any]], width: int, *, flows: bool) -> Iterator[str]:

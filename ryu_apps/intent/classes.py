@@ -50,7 +50,7 @@ class Classifier:
         pause: Callable[[], object] = lambda: None,
     ) -> None:  # fmt: skip
         self._view, self._pause = view, pause
-        self._numbers: dict[AddressSet, int] = {}
+        self.numbers: dict[AddressSet, int] = {}
         self._label_keys: set[str] = set()
         self._port_names: set[str] = set()
         for namespace in namespaces:
@@ -59,23 +59,25 @@ class Classifier:
             pause()
         blocks = [
             (number, address_span(cidr))
-            for addresses, number in self._numbers.items()
+            for addresses, number in self.numbers.items()
             if isinstance(addresses, Blocks)
             for cidr in addresses.cidrs
         ]
-        self.coverage = Coverage(EVERY_ADDRESS, [*blocks, *zip(count(len(self._numbers)), more)])
+        self.coverage = Coverage(EVERY_ADDRESS, [*blocks, *zip(count(len(self.numbers)), more)])
+        self.outside_host = Class(self._of_tenant(GLOBAL_VNID))
+        """A node or a host outside, before its address is known."""
 
     def outside(self) -> list[Class]:
         """Classes that between them hold every address."""
         classes: dict[frozenset[int], Class] = {}
         for piece, blocks in zip(self.coverage.pieces, self.coverage.holders, strict=True):
             if blocks not in classes:
-                classes[blocks] = Class(blocks | self._of_tenant(GLOBAL_VNID))
+                classes[blocks] = Class(blocks | self.outside_host.sets)
             classes[blocks].addresses.append(piece)
         return list(classes.values())
 
     def outside_at(self, address: int) -> Class:
-        sets = self.coverage.at(address) | self._of_tenant(GLOBAL_VNID)
+        sets = self.coverage.at(address) | self.outside_host.sets
         return Class(sets, addresses=[(address, address)])
 
     def classify(self, pods: Iterable[Pod]) -> list[Class]:
@@ -114,7 +116,7 @@ class Classifier:
 
     def _new_class(self, pod: Pod, sets: frozenset[int], rules: list[Rule]) -> Class:
         numbered = tuple(
-            (rule, frozenset(map(self._numbers.__getitem__, rule.peers))) for rule in rules
+            (rule, frozenset(map(self.numbers.__getitem__, rule.peers))) for rule in rules
         )
         tenant = self._view.get(NetNamespace, pod.namespace)
         return Class(
@@ -129,13 +131,13 @@ class Classifier:
     def _note(self, rule: Rule) -> None:
         self._port_names.update(ports.name for ports in rule.ports if ports.name)
         for addresses in rule.peers:
-            self._numbers.setdefault(addresses, len(self._numbers))
+            self.numbers.setdefault(addresses, len(self.numbers))
         for addresses in (rule.subjects, *rule.peers):
             if isinstance(addresses, Pods):
                 self._label_keys.update(addresses.pods.keys)
 
     def _of_tenant(self, vnid: int | None) -> frozenset[int]:
-        number = None if vnid is None else self._numbers.get(Tenant(vnid))
+        number = None if vnid is None else self.numbers.get(Tenant(vnid))
         return frozenset(() if number is None else (number,))
 
     def _named_ports(self, pod: Pod) -> Hashable:
@@ -149,7 +151,7 @@ class Classifier:
         """For each pod, the numbers of the sets that choose it by its labels."""
         namespaces = (self._view.get(Namespace, name) for name in {pod.namespace for pod in pods})
         index, found = Cluster([*pods, *filter(None, namespaces)]), dict[Key, list[int]]()
-        for addresses, number in self._numbers.items():
+        for addresses, number in self.numbers.items():
             for pod in addresses.members(index) if isinstance(addresses, Pods) else ():
                 found.setdefault(pod.key, []).append(number)
             self._pause()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ryu_apps.intent.address_sets import EVERYTHING, AddressSet, Blocks, Pods
+from ryu_apps.intent.ipv6_blocks import Ipv6Blocks
 from ryu_apps.intent.rules import Decision, Ports, Rule, Side, Tier
 from ryu_apps.resources.kubernetes.network_policies import (
     MAX_RULES,
@@ -77,11 +78,9 @@ def _peers(peer: Peer, namespace: str) -> AddressSet:
 
 @lru_cache(maxsize=1 << 13)
 def _blocks(block: IPBlock) -> Blocks:
-    """What is left of an `ipBlock` after its exceptions. Pods have no IPv6 for one to match."""
-    if is_ipv6(block.cidr):
-        return Blocks(())
+    """What is left of an `ipBlock` after its exceptions."""
     left = without([address_span(block.cidr)], map(address_span, block.except_))
-    return Blocks(tuple(cidrs(left)))
+    return Ipv6Blocks((), tuple(left)) if is_ipv6(block.cidr) else Blocks(tuple(cidrs(left)))
 
 
 def _ports(entry: PolicyPort) -> Ports:

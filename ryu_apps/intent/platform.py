@@ -9,14 +9,26 @@ from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL, Namespace
 from ryu_apps.resources.kubernetes.pods import Container, ContainerPort, Pod, PodSpec, Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector
 from ryu_apps.resources.openshift.cluster_network import cluster_network
+from ryu_apps.resources.openshift.egress_firewalls import EgressFirewall
+from ryu_apps.resources.openshift.egress_ips import EgressIP
+from ryu_apps.resources.openshift.user_defined_networks import (
+    ClusterUserDefinedNetwork,
+    UserDefinedNetwork,
+)
 from ryu_apps.resources.platform import PLATFORM_ANNOTATION, SIGNS_OF_OPENSHIFT
 from ryu_apps.state.cluster import View
-from ryu_apps.state.resource import Metadata
+from ryu_apps.state.resource import Metadata, every
 
 HOST_NETWORK = "openshift-host-network"
 """On OpenShift, a peer that selects this whole namespace holds the nodes."""
 DNS_PROTOCOLS: tuple[Protocol, ...] = ("UDP", "TCP")
 
+_OVN_KINDS = (
+    every(EgressFirewall),
+    every(EgressIP),
+    every(UserDefinedNetwork),
+    every(ClusterUserDefinedNetwork),
+)
 _INGRESS_GROUP = {
     "network.openshift.io/policy-group": "ingress",
     "policy-group.network.openshift.io/ingress": "",
@@ -107,7 +119,8 @@ def platform_of(view: View) -> Platform:
     """The platform that the ClusterNetwork names, or else the one that the resources suggest."""
     if name := cluster_network(view).metadata.annotations.get(PLATFORM_ANNOTATION):
         return PLATFORM_NAMED[name]
-    return OPENSHIFT if view.count(SIGNS_OF_OPENSHIFT()) else KUBERNETES
+    signs = (SIGNS_OF_OPENSHIFT(), *_OVN_KINDS)
+    return OPENSHIFT if any(map(view.count, signs)) else KUBERNETES
 
 
 def namespace_on(view: View, platform: Platform, name: str) -> Namespace | None:

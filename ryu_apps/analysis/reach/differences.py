@@ -6,19 +6,30 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
+from msgspec.structs import replace
+
+from ryu_apps.analysis.reach.folding import Wider
 from ryu_apps.analysis.reach.groups import abridged
-from ryu_apps.analysis.reach.report import Connection, Report, connection, is_cidr
-from ryu_apps.state.spans import EVERY_ADDRESS, Span, address_span, cidrs, merged, pieces, without
+from ryu_apps.analysis.reach.names import is_any_pod, is_cidr
+from ryu_apps.analysis.reach.ranges import BOTH_FAMILIES, cidrs_of, span_of
+from ryu_apps.analysis.reach.report import Connection, Report, connection, items_by
+from ryu_apps.state.spans import Span, merged, pieces, without
 
 Groups = dict[str, list[str]]
 _Place = tuple[frozenset[str], frozenset[str]]
 """The groups that an endpoint or an address is in, before and after."""
+_Way = tuple[str, str, str, str, tuple[str, ...]]
+"""An item's source, destination, protocol, `via` and `within`."""
+_Open = dict[str, list[Span]]
+"""Ports, by what they depend on."""
 
 
 def differences(before: Report, after: Report) -> Report:
     """Items that are `allowed` were opened, and the others closed."""
+    if after.groups and not before.groups:
+        after = replace(after, items=list(items_by(after, "pod")), groups={}, sources=[])
     sides = _groups(before), _groups(after)
-    excluded = [*map(address_span, (*before.excluded, *after.excluded))]
+    excluded = [*map(span_of, (*before.excluded, *after.excluded))]
     groups: Groups = {}
     parts: tuple[Groups, Groups] = defaultdict(list), defaultdict(list)
     for place, members in (*_endpoints(*sides).items(), *_ranges(*sides, excluded).items()):
@@ -28,21 +39,37 @@ def differences(before: Report, after: Report) -> Report:
             for whole in wholes:
                 side[whole].append(name)
 
-    was, now = _allowed(before, parts[0]), _allowed(after, parts[1])
+    was, now = _allowed(before, parts[0], after), _allowed(after, parts[1], before)
     ranged = any(item.end_port for item in (*before.items, *after.items))
     items: list[Connection] = []
-    for source, to, protocol in sorted(was.keys() | now.keys()):
-        old, new = (side.get((source, to, protocol), []) for side in (was, now))
-        if old == new or (source == to and len(groups[source]) == 1):
+    for way in sorted(way for way in was.keys() | now.keys() if was.get(way) != now.get(way)):
+        source, to, protocol, via, within = way
+        if source == to and len(groups[source]) == 1 and not is_any_pod(source):
             continue
-        for allowed, spans in (True, list(without(new, old))), (False, list(without(old, new))):
+        for allowed, depends, spans in _changes(was.get(way, {}), now.get(way, {})):
             items += (
-                connection(source, to, protocol, span, allowed=allowed, ranged=ranged)
+                connection(
+                    source, to, protocol, span, allowed=allowed, ranged=ranged,
+                    depends=depends, via=via, within=within,
+                )
                 for span in (merged(spans) if ranged else spans)
-            )
+            )  # fmt: skip
     named = {end for item in items for end in (item.source, item.to)}
     changed = {name: members for name, members in groups.items() if name in named}
     return Report(items, changed, notices=after.notices)
+
+
+def _changes(old: _Open, new: _Open) -> Iterator[tuple[bool, str, list[Span]]]:
+    """Whether some ports open or close, and what that depends on."""
+    for opens, (lesser, greater) in (True, (old, new)), (False, (new, old)):
+        for depends, spans in greater.items():
+            gained = list(without(spans, [*lesser.get(depends, ()), *lesser.get("", ())]))
+            # Between "open" and "open if", the change itself depends on that condition.
+            for condition, unsure in lesser.items() if not depends else ():
+                certain = list(without(gained, unsure))
+                yield opens, condition, list(without(gained, certain))
+                gained = certain
+            yield opens, depends, gained
 
 
 def _groups(report: Report) -> Groups:
@@ -70,23 +97,18 @@ def _endpoints(before: Groups, after: Groups) -> dict[_Place, list[str]]:
 
 def _ranges(before: Groups, after: Groups, excluded: list[Span]) -> dict[_Place, list[str]]:
     old, new = (
-        [
-            (address_span(one), name)
-            for name, members in side.items()
-            for one in members
-            if is_cidr(one)
-        ]
+        [(span_of(one), name) for name, members in side.items() for one in members if is_cidr(one)]
         for side in (before, after)
     )
     places: dict[_Place, list[Span]] = defaultdict(list)
-    for piece in pieces(EVERY_ADDRESS, (span for span, _ in (*old, *new))):
+    for piece in pieces(BOTH_FAMILIES, (span for span, _ in (*old, *new))):
         was, now = (
             frozenset(name for (first, last), name in side if first <= piece[0] <= last)
             for side in (old, new)
         )
         if (was or now) and any(without([piece], excluded)):
             places[was, now].append(piece)
-    return {place: cidrs(spans) for place, spans in places.items()}
+    return {place: cidrs_of(spans) for place, spans in places.items()}
 
 
 def _name(place: _Place, members: list[str], sides: tuple[Groups, Groups], taken: Groups) -> str:
@@ -103,10 +125,26 @@ def _wholes(place: _Place, members: set[str], sides: tuple[Groups, Groups]) -> I
         yield from (name for name in sorted(names) if members.issuperset(groups[name]))
 
 
-def _allowed(report: Report, parts: Groups) -> dict[tuple[str, str, str], list[Span]]:
-    allowed = defaultdict(list)
+def _allowed(report: Report, parts: Groups, other: Report) -> dict[_Way, _Open]:
+    """An `(any pod: …)` that only the other report has may do here what wider ones may."""
+    ends = []
+    for own, others in zip(_sides(report), _sides(other), strict=True):
+        stands_for, wider = defaultdict(list, parts), Wider(own)
+        for name in (name for name in others - own if is_any_pod(name)):
+            for one in wider.than(name):
+                stands_for[one] = [*stands_for[one], name]
+        ends.append(stands_for)
+    allowed: dict[_Way, _Open] = defaultdict(dict)
     for item in report.items:
         if item.allowed:
-            for source, to in product(parts[item.source], parts[item.to]):
-                allowed[source, to, item.protocol].append(item.span)
+            for source, to in product(ends[0][item.source], ends[1][item.to]):
+                way = source, to, item.protocol, item.via, item.within
+                allowed[way].setdefault(item.depends, []).append(item.span)
     return allowed
+
+
+def _sides(report: Report) -> tuple[set[str], set[str]]:
+    """The sources and the destinations."""
+    if report.sources:
+        return set(report.sources), set(report.destinations)
+    return {item.source for item in report.items}, {item.to for item in report.items}

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ryu_apps.analysis.reach.names import is_cidr
 from ryu_apps.analysis.reach.question import Question, Verdicts
-from ryu_apps.analysis.reach.report import Report, is_cidr
+from ryu_apps.analysis.reach.report import Report
 from ryu_apps.errors import InvalidError
 from ryu_apps.state.spans import Span
 
@@ -28,8 +29,9 @@ def tried(
 ) -> Report:
     """Try each pair of groups on every port range that the destination allows or denies to anyone.
 
-    Nothing in a lab has the addresses of the outside ranges, so those stay as they were traced.
-    So do connections through a gateway to a logical port, since a probe takes its own address.
+    No host of a lab is an outside range or an absent pod, so those stay as they were traced.
+    So do verdicts that depend on something, and connections through a gateway to a logical port,
+    since a probe takes its own address.
     """
     groups = traced.groups
     edges: dict[tuple[str, str], list[Span]] = defaultdict(list)
@@ -41,11 +43,14 @@ def tried(
         for item in traced.items
         if item.allowed and networks.get(item.to) not in (None, networks.get(item.source))
     }
+    unsure = {(item.source, item.to) for item in traced.items if item.depends}
+    absent = {name for name, (first, *_) in groups.items() if is_cidr(first) or first[0] == "("}
+    absent.update(traced.portless)
     plan = [
         (source, to, protocol, span)
         for source, to in traced.pairs()
-        if not is_cidr(groups[source][0]) and not is_cidr(groups[to][0])
-        if (source, to) not in inward
+        if source not in absent and to not in absent
+        if (source, to) not in inward and (source, to) not in unsure
         for protocol in question.protocols
         for span in question.spans(edges[to, protocol])
     ]
@@ -65,6 +70,7 @@ def tried(
         item for case, verdicts in found.items() for item in question.connections(*case, verdicts)
     ]
     items += (item for item in traced.items if (item.source, item.to, item.protocol) not in found)
-    notice = f"{len(plan):,} real connections were tried; outside ranges were only traced"
+    tally = "1 real connection was" if len(plan) == 1 else f"{len(plan):,} real connections were"
+    notice = f"{tally} tried; ends that no lab has were only predicted"
     notice += ", as were connections in through a gateway" * bool(inward)
     return replace(traced, items=items, notices=[*traced.notices, notice])

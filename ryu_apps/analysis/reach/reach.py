@@ -2,23 +2,45 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import repeat
 
-from ryu_apps.analysis.reach.logical import LogicalJudge
+from msgspec.structs import replace
+
+from ryu_apps.analysis.reach.absent_pods import AbsentPod, absent_pods
+from ryu_apps.analysis.reach.differences import differences
+from ryu_apps.analysis.reach.ends import Ends
+from ryu_apps.analysis.reach.folding import folded, folded_changes
+from ryu_apps.analysis.reach.groups import Group
+from ryu_apps.analysis.reach.internet import InternetJudge
+from ryu_apps.analysis.reach.judge import Judge
+from ryu_apps.analysis.reach.names import ANY_POD, DNS, GENERAL, INTERNET, is_any_pod
+from ryu_apps.analysis.reach.pairs import candidates
 from ryu_apps.analysis.reach.question import Question
-from ryu_apps.analysis.reach.reduced_cluster import Pause, reduce_cluster
-from ryu_apps.analysis.reach.report import Report
-from ryu_apps.analysis.trace.steps import listed
-from ryu_apps.analysis.trace.trace import unenforced
-from ryu_apps.intent.classes import Class
-from ryu_apps.intent.evaluate import Evaluator
-from ryu_apps.intent.firewalls import UNANSWERED, unanswered_names
-from ryu_apps.resources.dns_names import WITH_DNS_NAMES
-from ryu_apps.resources.kubernetes.pods import HOST_PODS
+from ryu_apps.analysis.reach.reduced_cluster import Pause, ReducedCluster, limit
+from ryu_apps.analysis.reach.report import PLACEMENT, Connection, Report
+from ryu_apps.analysis.trace.wording import listed
+from ryu_apps.errors import NotFoundError
+from ryu_apps.intent.firewalls import UNANSWERED
+from ryu_apps.intent.ipv6_blocks import Ipv6Blocks
+from ryu_apps.intent.platform import KUBERNETES, OPENSHIFT, PLATFORM_NAMED, platform_of
+from ryu_apps.resources.fields import shown, suggestion
 from ryu_apps.state.cluster import Cluster
 from ryu_apps.state.spans import cidrs
 
+MAX_CONNECTIONS = 4_000_000
+
 _PAIRS_BETWEEN_PAUSES = 200
+_MOST_COMPARED = 5000
+_INCOMPLETE = (
+    "the selectors combine in too many ways to list: each has an (any pod: …) of its own, but pods"
+    " that match several at once may be missing"
+)
+_UNSETTLED = (
+    "the input does not say where the pods' addresses lie, so what an ipBlock does to pods is"
+    " marked with ?; give --pod-cidr"
+)
 
 
 def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> Report:
@@ -26,32 +48,156 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
 
     Every port counts as plugged in: the question is what policy allows.
     """
-    notices = unenforced(cluster)
-    if hosted := cluster.count(HOST_PODS("")):
-        notices.append(f"hostNetwork pods are left out, since no policy governs them: {hosted}")
-    firewalls = cluster.find(WITH_DNS_NAMES())
-    if names := sorted({name for one in firewalls for name in unanswered_names(cluster, one)}):
-        notices.append(UNANSWERED + listed(names))
-    logical, sources, destinations, excluded, networks = reduce_cluster(cluster, question, pause)
-    for name in (*question.sources, *question.destinations):
-        if not any(name in group.answers_to for group in (*sources, *destinations)):
-            notices.append(f'nothing here is called "{name}"')
-    groups = {group.name: group for group in (*sources, *destinations)}
-    members = {name: group.members for name, group in groups.items()}
-    rows, columns = ([group.name for group in end] for end in (sources, destinations))
-    report = Report([], members, rows, columns, cidrs(excluded), notices, networks)
-    evaluator = Evaluator()
-    with closing(LogicalJudge(logical, question, networks, pause)) as judge:
-        for index, (source, to) in enumerate(report.pairs()):
-            client, server = groups[source].treated_as, groups[to].treated_as
-            for protocol in question.protocols:
-                if isinstance(client, Class) and isinstance(server, Class):
-                    verdicts = question.verdicts(
-                        evaluator.between(client, server, protocol.upper())
-                    )
-                else:
-                    verdicts = judge.verdicts(groups[source], groups[to], protocol)
-                report.items.extend(question.connections(source, to, protocol, verdicts))
-            if index % _PAIRS_BETWEEN_PAUSES == 0:
-                pause()
+    [(reduced, ends)], notices = _prepared([cluster], question, pause)
+    _check_names(question, [reduced], [ends])
+    return folded(_report(reduced, ends, notices, pause, with_twins=False))
+
+
+def changes(before: Cluster, after: Cluster, question: Question) -> Report:
+    """What opens and closes from one state of a cluster to another, for any pod or address."""
+    states, notices = _prepared([before, after], question, lambda: None)
+    _check_names(question, *zip(*states, strict=True))
+    old, new = (
+        _report(reduced, ends, notices, lambda: None, with_twins=True) for reduced, ends in states
+    )
+    (clients, servers), (new_clients, new_servers) = (ends.echoes() for _, ends in states)
+    found = folded_changes(differences(old, new), (clients | new_clients, servers | new_servers))
+    return replace(found, notices=list(dict.fromkeys([*new.notices, *old.notices])))
+
+
+def _prepared(
+    clusters: Sequence[Cluster], question: Question, pause: Pause
+) -> tuple[list[tuple[ReducedCluster, Ends]], list[str]]:
+    """The ends of each state. All have the same platform, and the same absent pods."""
+    platform = OPENSHIFT if OPENSHIFT in map(platform_of, clusters) else KUBERNETES
+    platform = PLATFORM_NAMED[question.platform] if question.platform else platform
+    states = [ReducedCluster(cluster, question, platform) for cluster in clusters]
+    rulings = [state.reduce(pause) for state in states]
+    absent: list[list[AbsentPod]] = [[], []]
+    notices = []
+    if any(state.pods or state.services for state in states):
+        for end, clients in zip(absent, (True, False), strict=True):
+            found, complete = absent_pods(
+                rulings, lambda name: any(one.has(name) for one in states), pause, clients=clients
+            )
+            end += found
+            notices += [_INCOMPLETE] * (not complete)
+    # Where one state names an IPv6 range, the other must answer for it too.
+    peers = (one for ruling in rulings for rule in ruling.rules for one in rule.peers)
+    every_ipv6 = len(states) > 1 and any(isinstance(one, Ipv6Blocks) for one in peers)
+    ends = [Ends(state, absent, pause, every_ipv6=every_ipv6) for state in states]
+    return list(zip(states, ends, strict=True)), notices[:1]
+
+
+def _chosen(reduced: ReducedCluster, ends: Ends, *, with_twins: bool) -> Iterator[list[Group]]:
+    question = reduced.question
+    filters = question.sources, question.destinations
+    with_twins |= any(map(is_any_pod, (*filters[0], *filters[1])))
+    for groups, names in zip(ends.at_each_end(with_twins=with_twins), filters, strict=True):
+        yield [one for one in groups if not names or not one.answers_to.isdisjoint(names)]
+
+
+def _check_names(
+    question: Question, states: Sequence[ReducedCluster], ends: Sequence[Ends]
+) -> None:
+    """Refuse a filter that chooses nothing, lest an empty result pass for a closed network."""
+    if not question.sources and not question.destinations:
+        return
+    sides = [one.at_each_end(with_twins=True) for one in ends]
+    known = [
+        {name for side in sides for one in side[end] for name in one.answers_to} for end in (0, 1)
+    ]
+    for end, names in enumerate((question.sources, question.destinations)):
+        for name in (name for name in names if name not in known[end]):
+            if name in (DNS, INTERNET) and name in known[1 - end]:
+                raise NotFoundError(f"{name} can only be a {('destination', 'source')[end]}")
+            near = {*GENERAL, *known[end], *(one for state in states for one in state.names)}
+            near = {one for one in near if one != name and one[0] != "*"}
+            whole = sorted(one for one in near if name in (one.partition("/")[2], one[1:-1]))
+            hint = f'; did you mean "{whole[0]}"?' if whole else ""
+            hint = hint or suggestion(name, sorted(sorted(near), key=len)[:_MOST_COMPARED])
+            raise NotFoundError(f"nothing here is called {shown(name)}{hint}")
+
+
+def _report(
+    reduced: ReducedCluster, ends: Ends, notices: list[str], pause: Pause, *, with_twins: bool
+) -> Report:
+    sources, destinations = _chosen(reduced, ends, with_twins=with_twins)
+    groups = {group.name: group for group in sorted((*sources, *destinations), key=_rank)}
+    report = Report(
+        [],
+        {name: group.members for name, group in groups.items()},
+        [group.name for group in sources],
+        [group.name for group in destinations],
+        cidrs(ends.excluded),
+        [*reduced.unenforced, *notices],
+        reduced.logical.networks(ends.ports) if reduced.logical else {},
+        portless=[
+            one.name
+            for one in ends.workloads
+            if (one.is_host or one.hides_ports) and one.name in groups
+        ],
+    )
+    report.items.extend(_connections(reduced, ends, report, sources, destinations, pause))
+    conditions = {item.depends for item in report.items}
+    if reduced.unanswered and not reduced.unresolved:
+        report.notices.append(UNANSWERED + listed(reduced.unanswered))
+    unsure = (one.as_client for one in groups.values() if not one.is_host)
+    if not ends.guesses.is_settled and any(conditions) and any(c and c.varying for c in unsure):
+        report.notices.append(_UNSETTLED)
+    if any(one.endswith(PLACEMENT) for one in conditions):
+        placed = ((pod, ends.guesses.node_of(pod)) for pod in reduced.pods)
+        report.nodes.update((pod.key.path, node) for pod, node in placed if node)
     return report
+
+
+def _rank(group: Group) -> int:
+    """Workloads and logical ports come first, and the outside last."""
+    name = ANY_POD if is_any_pod(group.name) else group.name
+    if name in GENERAL:
+        return GENERAL.index(name)
+    return len(GENERAL) - 1 if "outside" in group.answers_to else -1
+
+
+def _connections(
+    reduced: ReducedCluster, ends: Ends, report: Report, sources: list[Group],
+    destinations: list[Group], pause: Pause,
+) -> Iterator[Connection]:  # fmt: skip
+    question, judge, pairs = reduced.question, Judge(ends.host_network), 0
+    internet = InternetJudge(judge, ends.entrances(), question)
+    protocols = [(one, one.upper()) for one in question.protocols]
+    rows: Iterator[list[Group]] = candidates(sources, destinations)
+    if not question.wants_ranges:  # then closed pairs have items too
+        number = len(sources) * len(destinations) * max(1, len(question.ports))
+        limit(number, MAX_CONNECTIONS, "connections")
+        rows = repeat(destinations, len(sources))
+    chosen = list(_within_limit(rows))
+    with ExitStack() as opened:
+        if ends.ports:
+            from ryu_apps.analysis.reach.logical import LogicalJudge  # it is slow to import
+
+            tracing = LogicalJudge(reduced.for_traces(), question, report.networks, pause)
+            opened.enter_context(closing(tracing))
+        for source, row in zip(sources, chosen, strict=True):
+            for to in row:
+                if not report.covers(source.name, to.name):
+                    continue
+                if source.name == INTERNET:
+                    yield from internet.connections(to)
+                elif source.as_client and to.as_server:
+                    for protocol, upper in protocols:
+                        found = judge.between(source, to, upper)
+                        yield from question.judged(source.name, to.name, protocol, found)
+                else:
+                    for protocol, _ in protocols:
+                        verdicts = tracing.verdicts(source, to, protocol)
+                        yield from question.connections(source.name, to.name, protocol, verdicts)
+                if (pairs := pairs + 1) % _PAIRS_BETWEEN_PAUSES == 0:
+                    pause()
+
+
+def _within_limit(rows: Iterator[list[Group]]) -> Iterator[list[Group]]:
+    pairs = 0
+    for row in rows:
+        limit(pairs := pairs + len(row), MAX_CONNECTIONS, "or more pairs that may connect")
+        yield row

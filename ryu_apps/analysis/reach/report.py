@@ -9,12 +9,15 @@ from typing import Literal
 from msgspec import Struct, field, json
 from msgspec.structs import replace
 
+from ryu_apps.analysis.reach.names import INTERNET, is_any_pod, is_cidr, is_pod
+from ryu_apps.analysis.reach.ranges import cidrs_of, span_of
 from ryu_apps.errors import InvalidError
-from ryu_apps.state.spans import NO_PORT, Span, address_span, cidrs
+from ryu_apps.state.spans import NO_PORT, Span
 
 Ends = Literal["pod", "workload"]
 
 MAX_ITEMS = 10_000_000
+PLACEMENT = "whether the two are on one node"
 
 _ITEMS_IN_A_CHUNK = 2000
 
@@ -28,6 +31,12 @@ class Connection(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="
     port: int | None
     end_port: int | None = None
     allowed: bool
+    depends: str = ""
+    """What the verdict rests on that the input does not say."""
+    via: str = ""
+    """From `(internet)`: the resource that lets it in."""
+    within: tuple[str, ...] = ()
+    """From `(internet)`: the only CIDRs that are let in."""
 
     @property
     def span(self) -> Span:
@@ -47,34 +56,35 @@ class Report(Struct, frozen=True, omit_defaults=True):
     notices: list[str] = []
     networks: dict[str, str] = {}
     """For each group of logical ports, a switch that names its network: all that routers join."""
+    nodes: dict[str, str] = {}
+    """The known nodes of pods, if a verdict depends on placement."""
+    portless: list[str] = []
+    """The groups that look like pods and have no port in a lab: `hostNetwork` or absent ones."""
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         return (pair for pair in product(self.sources, self.destinations) if self.covers(*pair))
 
     def covers(self, source: str, to: str) -> bool:
         """Whether the pair is judged: two ends, with pods or logical ports at one, but not both."""
-        clients, servers = self.groups[source], self.groups[to]
-        pods = _is_pod(clients[0]) or _is_pod(servers[0])
-        logical = source in self.networks or to in self.networks
-        return (source != to or len(clients) > 1) and pods != logical
+        clients, server = self.groups[source], self.groups[to][0]
+        if source == to and len(clients) == 1:
+            return is_any_pod(source)
+        if source in self.networks or to in self.networks:
+            return not any(one[0] == "(" or is_pod(one) for one in (clients[0], server))
+        if source == INTERNET:
+            return server[0] != "(" and is_pod(server)
+        return is_pod(clients[0]) or is_pod(server)
 
 
 def connection(
-    source: str, to: str, protocol: str, span: Span, *, allowed: bool, ranged: bool
-) -> Connection:
+    source: str, to: str, protocol: str, span: Span, *, allowed: bool, ranged: bool,
+    depends: str = "", via: str = "", within: tuple[str, ...] = (),
+) -> Connection:  # fmt: skip
     port, end_port = span[0] or None, span[1] if ranged and span != NO_PORT else None
     return Connection(
-        source=source, to=to, protocol=protocol, port=port, end_port=end_port, allowed=allowed
-    )
-
-
-def is_cidr(member: str) -> bool:
-    """No namespace has a dot in its name."""
-    return "." in member.partition("/")[0] and "/" in member
-
-
-def _is_pod(member: str) -> bool:
-    return "/" in member and not is_cidr(member)
+        source=source, to=to, protocol=protocol, port=port, end_port=end_port, allowed=allowed,
+        depends=depends, via=via, within=within,
+    )  # fmt: skip
 
 
 def items_by(report: Report, ends: Ends) -> Iterator[Connection]:
@@ -88,13 +98,27 @@ def items_by(report: Report, ends: Ends) -> Iterator[Connection]:
             f"pod by pod, the result has about {number:,} items, and the limit is {MAX_ITEMS:,};"
             ' ask for it by workload, or narrow it with "from" and "to"'
         )
-    return (
+    items = (
         replace(item, source=source, to=to)
         for item, sources, targets in _with_members(report)
         for source in sources
         for to in targets
-        if source != to
+        if source != to or is_any_pod(source)
     )
+    return _placed(items, report.nodes) if report.nodes else items
+
+
+def _placed(items: Iterator[Connection], nodes: dict[str, str]) -> Iterator[Connection]:
+    """Placement is in doubt for two workloads, and yet may be known for two of their pods."""
+    for item in items:
+        if not item.depends.endswith(PLACEMENT) or not {item.source, item.to} <= nodes.keys():
+            yield item
+        elif nodes[item.source] == nodes[item.to]:
+            yield replace(item, depends="")
+        elif item.depends != PLACEMENT:
+            yield replace(item, depends=item.depends.removesuffix(f", or {PLACEMENT}"))
+        elif not item.end_port:
+            yield replace(item, depends="", allowed=False)
 
 
 def _with_members(report: Report) -> Iterator[tuple[Connection, list[str], list[str]]]:
@@ -110,9 +134,9 @@ def _with_members(report: Report) -> Iterator[tuple[Connection, list[str], list[
         else:
             yield item, groups[item.source], groups[item.to]
             continue
-        pooled.setdefault(pool, []).extend(map(address_span, members))
+        pooled.setdefault(pool, []).extend(map(span_of, members))
     for item, spans in pooled.items():
-        blocks = cidrs(spans)
+        blocks = cidrs_of(spans)
         yield item, groups.get(item.source, blocks), groups.get(item.to, blocks)
 
 

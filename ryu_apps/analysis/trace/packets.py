@@ -6,13 +6,11 @@ from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from ryu_apps.analysis.sandbox.ofproto import Values
+from ryu_apps.analysis.trace.protocols import PORTED, checked_protocol
 from ryu_apps.errors import InvalidError
 from ryu_apps.openflow import fields
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC
 from ryu_apps.state.addresses import ip_text, is_ipv6, mac_text
-
-PORTED = ("tcp", "udp", "sctp")
-LAST_PORT = 65535
 
 _ADDRESSES = (
     (fields.ARP_SPA, fields.ARP_TPA),
@@ -93,15 +91,4 @@ def first_protocol(protocol: str | None, port: int | None) -> str:
     protocol = checked_protocol(protocol, (*PORTED, "icmp", "arp"), () if port is None else (port,))
     if protocol in PORTED and port is None:
         raise InvalidError(f"{protocol} needs a port")
-    return protocol
-
-
-def checked_protocol(protocol: str, choices: tuple[str, ...], ports: tuple[int, ...]) -> str:
-    """The protocol in lower case, if it is one of the choices and the ports suit it."""
-    if (protocol := protocol.lower()) not in choices:
-        raise InvalidError(f'unknown protocol "{protocol}"; give one of {", ".join(choices)}')
-    if ports and protocol not in PORTED:
-        raise InvalidError(f"{protocol} has no ports")
-    if wrong := [port for port in ports if not 1 <= port <= LAST_PORT]:
-        raise InvalidError(f"the port {wrong[0]} is not between 1 and {LAST_PORT}")
     return protocol

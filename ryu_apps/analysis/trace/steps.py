@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ryu_apps.analysis.sandbox.ofproto import Visit, value_of
 from ryu_apps.analysis.trace.packets import addresses
+from ryu_apps.analysis.trace.wording import listed as listed
 from ryu_apps.openflow.fields import Field
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.pipelines.pipeline import Pipeline
@@ -18,7 +19,6 @@ Namer = Callable[[str, int], str]
 """Words for a value, given what holds it: a register's name, "source" or "destination"."""
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_MOST_LISTED = 5
 
 
 class Step(Struct, frozen=True):
@@ -38,12 +38,6 @@ class Step(Struct, frozen=True):
     """On br-int, the logical switch or router that the packet is in."""
     logical: str = ""
     """The logical flow that the flow was translated from, if any."""
-
-
-def listed(names: Sequence[str], most: int = _MOST_LISTED) -> str:
-    """As in "a, b and c", or "a, b and 7 more"."""
-    *some, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
-    return f"{', '.join(some)} and {last}" if some else last
 
 
 def step(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ryu_apps.resources.fields import FieldError
-from ryu_apps.resources.implied import IMPLIED_ANNOTATION
+from ryu_apps.resources.implied import IMPLIED_ANNOTATION, is_implied
 from ryu_apps.resources.openshift.cluster_network import (
     DEFAULT_NETWORK,
     KEPT_FIELDS,
@@ -16,6 +16,7 @@ from ryu_apps.resources.openshift.cluster_network import (
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.platform import PLATFORM_ANNOTATION
+from ryu_apps.sources.admission.ranges import inferred
 from ryu_apps.sources.admission.write import Group, Handler, Write, in_use
 from ryu_apps.state.addresses import contains
 from ryu_apps.state.resource import Resource, every, without_annotation
@@ -24,6 +25,8 @@ from ryu_apps.state.resource import Resource, every, without_annotation
 def admit(write: Write) -> None:
     draft, old = write.draft, write.old_network
     [new] = write.given(ClusterNetwork) or [draft.get(ClusterNetwork, old.name) or DEFAULT_NETWORK]
+    if is_implied(new) and not draft.count(every(HostSubnet)):
+        new = _holding_the_input(write, new)
     if draft.at(new.key) is new:
         return
     write.network = new = _completed(write, new)
@@ -34,6 +37,12 @@ def admit(write: Write) -> None:
         if write.mode_changed:
             write.notice("the mode has changed", f"from {old.mode.short} to {new.mode.short}")
     draft.put(new)
+
+
+def _holding_the_input(write: Write, cluster: ClusterNetwork) -> ClusterNetwork:
+    if (new := inferred(cluster, write.input.values())).cidrs != cluster.cidrs:
+        write.notice("the pods' range was inferred from their addresses", ", ".join(new.cidrs))
+    return new
 
 
 def _completed(write: Write, given: ClusterNetwork) -> ClusterNetwork:

@@ -106,7 +106,7 @@ function key({ protocol, port }) {
       : `✓ every ${protocol} port · numbers: only those ports`;
   return h(
     "p.key",
-    `${open} · ✕ blocked · empty: no such connection · arrow keys move between cells`,
+    `${open} · ? depends · ✕ blocked · empty: no such connection · arrow keys move between cells`,
   );
 }
 
@@ -115,25 +115,56 @@ function cell(report, question, source, destination) {
     [source, 0],
     [destination, -1],
   ].map(([name, at]) => member(report, name, at));
-  if (from === to || !canMeet(from, to)) return h("td");
+  if (!isJudged(report, source, destination)) return h("td");
   const open = report.allowed.get(`${source} ${destination}`) ?? [];
-  const ranges = open.filter((item) => item.endPort).map(rangeText);
-  const isPartial = ranges.length > 0 && ranges[0] !== EVERY_PORT;
-  const [state, sign, words] = isPartial
-    ? ["partial", abridged(ranges), `allowed on ${ranges.join(", ")}`]
-    : open.length
-      ? ["open", "✓", "allowed"]
-      : ["closed", "✕", "blocked"];
+  const [state, sign, words] = verdict(open);
   const { protocol } = question;
   const port = protocol === "icmp" ? "" : (question.port ?? tellingPort(to, open));
   const said = `${source} to ${destination}: ${words}`;
-  const link = { href: href("trace", { from, to, protocol, port }), tabindex: -1, title: said };
+  // No bridge carries IPv6 to a pod, so there is no trace to open.
+  const target = !isIpv6(from) && !isIpv6(to) && href("trace", { from, to, protocol, port });
+  const link = { href: target, tabindex: -1, title: said };
   return h("td", h("a", { ...link, class: state, "aria-label": said }, sign));
 }
 
+/** A cell's class, its sign, and the same in words. */
+function verdict(open) {
+  if (!open.length) return ["closed", "✕", "blocked"];
+  const sure = open.filter((item) => !item.depends);
+  const shown = (sure.length ? sure : open).filter((item) => item.endPort);
+  const ranges = distinct(shown.map(rangeText));
+  const isPartial = ranges.length > 0 && ranges[0] !== EVERY_PORT;
+  const doubts = distinct(open.map((item) => item.depends));
+  const words = [
+    isPartial ? `allowed on ${ranges.join(", ")}` : "allowed",
+    ...distinct(open.map((item) => item.via)).map((via) => `via ${via}`),
+    ...doubts.map((doubt) => `${sure.length ? "more " : ""}depending on ${doubt}`),
+  ].join(", ");
+  const mark = doubts.length ? "?" : "";
+  if (isPartial) return ["partial", abridged(ranges) + mark, words];
+  return mark ? ["partial", mark, words] : ["open", "✓", words];
+}
+
+function distinct(texts) {
+  return [...new Set(texts.filter(Boolean))];
+}
+
 /** Pods and logical ports each meet their own kind, and the outside. */
-function canMeet(...names) {
-  return new Set(names.map((name) => endpointNamed(name)?.bridge).filter(Boolean)).size === 1;
+function isJudged({ groups, networks = {} }, source, destination) {
+  const [client, server] = [groups[source][0], groups[destination][0]];
+  if (source === destination && groups[source].length === 1) return source.startsWith("(any pod");
+  if (source in networks || destination in networks)
+    return ![client, server].some((one) => one.startsWith("(") || isPod(one));
+  if (source === "(internet)") return !server.startsWith("(") && isPod(server);
+  return isPod(client) || isPod(server);
+}
+
+function isPod(member) {
+  return /^(\(dns\)|\(any pod|[^(.:/]+\/)/.test(member);
+}
+
+function isIpv6(member) {
+  return /^[\da-f]*:[\da-f:]*\/\d+$/.test(member);
 }
 
 function member({ groups, excluded = [] }, name, at) {

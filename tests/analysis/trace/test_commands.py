@@ -60,12 +60,15 @@ def test_an_unknown_endpoint_is_bad_input(ryushift, shop):
 
 
 def test_the_matrix_is_by_workload(ryushift, shop):
-    assert words(ryushift("reach", "-f", shop, "--protocol", "tcp").stdout)[:5] == [
-        "from \\ to shop/db shop/web partner (outside)",
-        "shop/db tcp all tcp all tcp all",
-        "shop/web 5432 tcp all tcp all tcp all",
-        "partner . tcp all",
-        "(outside) . tcp all",
+    assert words(ryushift("reach", "-f", shop, "--protocol", "tcp").stdout)[:8] == [
+        "from \\ to shop/db shop/web (any pod) (dns) (api-server) (nodes) partner (outside)",
+        "shop/db tcp all tcp all 53 443,6443 tcp all tcp all tcp all",
+        "shop/web 5432 tcp all tcp all 53 443,6443 tcp all tcp all tcp all",
+        "(any pod) . tcp all tcp all 53 443,6443 tcp all tcp all tcp all",
+        "(nodes) . tcp all tcp all 53",
+        "(internet) . .",
+        "partner . tcp all tcp all 53",
+        "(outside) . tcp all tcp all 53",
     ]
 
 
@@ -115,8 +118,11 @@ def test_against_names_the_outside_range_that_changes_and_none_of_the_clusters(
     block = {"cidr": "0.0.0.0/0", "except": ["10.128.0.0/14", "198.51.100.0/24"]}
     peers = [{"ipBlock": block}, {"podSelector": {}}]
     change = write(policy("shop/web", {"app": "web"}, ingress=[{"from": peers}]))
-    output = ryushift("reach", "-f", shop, "--against", change).stdout
-    assert words(output) == ["- closes 198.51.100.0/24 -> shop/web all"]
+    output = ryushift("reach", "-f", shop, "--against", change, "--pod-cidr=10.128.0.0/14").stdout
+    assert words(output) == [
+        "- closes (any pod) -> shop/web all",
+        "- closes 198.51.100.0/24 -> shop/web all",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,21 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.checkouts import renderers as renderers
+
 ROOT = Path(__file__).parents[3]
 REMARK = re.compile(r"^(?:notice|error): .*\n", re.MULTILINE)
 
 
-@pytest.mark.usefixtures("lab_machine")
+@pytest.mark.usefixtures("lab_machine", "renderers")
 @pytest.mark.parametrize(
     "page", ["trace.md", "test-a-policy.md", "explain.md", "follow-a-packet.md"]
 )
 def test_a_page_shows_what_its_commands_print(page, ryushift, tmp_path, monkeypatch):
     text = (ROOT / "docs" / page).read_text()
     monkeypatch.chdir(tmp_path)
-    Path("topologies").symlink_to(ROOT / "topologies")
+    for folder in ("topologies", "examples"):
+        Path(folder).symlink_to(ROOT / folder)
     for name, manifest in re.findall(
         r"`(\w+\.\w+)`:\n\n```(?:yaml|text)\n(.*?)```", text, re.DOTALL
     ):

@@ -62,7 +62,7 @@ def test_tenants_meet_only_at_floating_addresses_and_pods_are_apart():
     pairs = allowed(report)
 
     def reached_from(source):
-        return {to for one, to in pairs if one == source and "." not in to}
+        return {to for one, to in pairs if one == source and "." not in to and to[0] != "("}
 
     assert reached_from("red-client") == {"red-web", "red-only", "blue-web", "far"}
     assert reached_from("friend") == {"castaway"}

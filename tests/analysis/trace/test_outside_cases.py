@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ryu_apps.analysis.reach.report import is_cidr
+from ryu_apps.analysis.reach.names import is_cidr
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.sources.admission.admit import load
 from ryu_apps.state.resource import every
@@ -23,10 +23,11 @@ pytestmark = pytest.mark.skipif(not NAMES, reason="../shared/data/network-policy
 
 
 def files(case, folder):
-    """That analyser's ipBlocks never match a pod, so where one allows 10/8 the pods move away."""
+    """That analyser's ipBlocks never match a pod, so the pods get a range that none allows."""
     arguments = [CASES / case / "manifests"]
-    if "with-ipblock" in case:
-        ranges = [{"CIDR": "100.64.0.0/14", "hostSubnetLength": 9}]
+    if "ipblock" in case:
+        cidr = "100.64.0.0/14" if "with-ipblock" in case else "10.128.0.0/14"
+        ranges = [{"CIDR": cidr, "hostSubnetLength": 9}]
         network = resource(
             "network.openshift.io/v1", "ClusterNetwork", "default", clusterNetworks=ranges
         )
@@ -72,6 +73,7 @@ def assert_as_expected(case, paths, report):
         for item in report["items"]
         for a in report["groups"][item["from"]]
         for b in report["groups"][item["to"]]
+        if all(one in names or (is_cidr(one) and ":" not in one) for one in (a, b))
     ]
     ours = [
         (*(address_span(one) if is_cidr(one) else one for one in line[:2]), *line[2:])
@@ -124,8 +126,8 @@ def test_with_host_network_turned_off_no_workload_is_left_out(case, ryushift, tm
 
 @pytest.mark.usefixtures("lab_machine")
 @pytest.mark.parametrize("case", ["onlineboutique_workloads", "ipblockstest"])
-def test_real_connections_agree(case, ryushift):
-    path = CASES / case / "manifests"
-    done = ryushift("reach", "--live", "-ojson", "--by=workload", "-f", path)
+def test_real_connections_agree(case, ryushift, tmp_path):
+    paths = files(case, tmp_path)
+    done = ryushift("reach", "--live", "-ojson", "--by=workload", *(f"-f{one}" for one in paths))
     assert re.search(r"\d{3} real connections were tried", done.stderr)
-    assert_as_expected(case, [path], json.loads(done.stdout))
+    assert_as_expected(case, paths, json.loads(done.stdout))

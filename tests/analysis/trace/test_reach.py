@@ -8,7 +8,7 @@ from ryu_apps.analysis.reach.live import tried
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.reach.reach import reach
 from ryu_apps.analysis.reach.report import items_by
-from ryu_apps.errors import InvalidError
+from ryu_apps.errors import InvalidError, NotFoundError
 from tests.analysis.trace.clusters import allow, deployment, external_host, firewall, host_subnet
 from tests.support.manifests import (
     cluster_of,
@@ -17,16 +17,21 @@ from tests.support.manifests import (
     network,
     pod,
     policy,
-    resource,
 )
 
 WEB_TO_DB = policy("shop/db", {"app": "db"}, ingress=[allow("web", 5432)])
 SHOP = deployment("shop/web", 2), deployment("shop/db", 2), WEB_TO_DB
 
 
+def in_the_input(items):
+    """Without the ends that files do not hold, which `tests/analysis/reach` is about."""
+    ends = ((item, {item.source, item.to} - {"(outside)"}) for item in items)
+    return [item for item, names in ends if not any(name[0] == "(" for name in names)]
+
+
 def ranges(report, protocol="tcp", by="workload"):
     found = {}
-    for item in items_by(report, by):
+    for item in in_the_input(items_by(report, by)):
         if item.protocol == protocol and item.allowed:
             found.setdefault((item.source, item.to), []).append(item.span)
     return found
@@ -47,7 +52,7 @@ def test_with_no_port_it_gives_the_allowed_ranges_by_workload():
 
 
 def test_with_ports_it_gives_every_pair_of_endpoints_allowed_or_not():
-    items = list(items_by(reach(cluster_of(*SHOP), Question(ports=(80, 5432))), "pod"))
+    items = in_the_input(items_by(reach(cluster_of(*SHOP), Question(ports=(80, 5432))), "pod"))
     ends = "shop/web-0", "shop/web-1", "shop/db-0", "shop/db-1", "0.0.0.0/0"
     assert sorted((one.source, one.to, one.port, one.allowed) for one in items) == sorted(
         (a, b, port, "db" not in b or ("web" in a and port == 5432))
@@ -79,7 +84,7 @@ def test_many_pods_with_no_owner_are_grouped_by_their_labels():
 def test_namesakes_of_different_kinds_stay_apart():
     report = reach(cluster_of(deployment("shop/web"), pod("shop/web")), Question("icmp"))
     assert report.sources[:2] == ["shop/web[Deployment]", "shop/web[Pod]"]
-    assert {(item.port, item.allowed) for item in report.items} == {(None, True)}
+    assert {(item.port, item.allowed) for item in in_the_input(report.items)} == {(None, True)}
 
 
 def test_no_nodes_address_stands_for_an_outside_range():
@@ -108,12 +113,15 @@ def test_tenancy_and_firewalls_count_and_idle_policies_are_said_to_be():
     assert "not enforced in multitenant mode" in report.notices[0]
 
 
-def test_what_is_left_out_is_said():
-    agent = resource("v1", "Pod", "shop/agent", spec={"hostNetwork": True})
-    report = reach(cluster_of(*SHOP, agent), Question(sources=("shpo",)))
-    assert report.items == []
-    assert "hostNetwork" in report.notices[0]
-    assert '"shpo"' in report.notices[1]
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("shpo", "shop"), ("shop/wbe", "shop/web"), ("db", "shop/db"), ("nodes", "(nodes)")],
+)
+@pytest.mark.parametrize("servers", [(), ("shop/db",)])
+def test_an_unknown_end_is_an_error_with_the_near_miss(name, meant, servers):
+    with pytest.raises(NotFoundError) as refused:
+        reach(cluster_of(*SHOP), Question(sources=(name,), destinations=servers))
+    assert str(refused.value) == f'nothing here is called "{name}"; did you mean "{meant}"?'
 
 
 def test_the_answer_is_for_the_cluster_as_it_was_when_asked():
@@ -128,7 +136,7 @@ def test_the_answer_is_for_the_cluster_as_it_was_when_asked():
 
 def test_a_question_past_the_limits_is_refused_until_it_is_narrowed(monkeypatch):
     cluster = cluster_of(*SHOP, *(pod(f"other/pod-{number}") for number in range(3)))
-    monkeypatch.setattr(reduced_cluster, "MAX_GROUPS", 2)
+    monkeypatch.setattr(reduced_cluster, "MAX_WORKLOADS", 4)
     with pytest.raises(InvalidError, match="5 workloads, and the limit is 4"):
         reach(cluster, Question())
     report = reach(cluster, Question(sources=("shop/web",), destinations=("shop/db",)))

@@ -7,9 +7,10 @@ from random import Random
 
 import pytest
 
+from ryu_apps.analysis.reach.names import is_cidr
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.reach.reach import reach
-from ryu_apps.analysis.reach.report import is_cidr, items_by
+from ryu_apps.analysis.reach.report import items_by
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace.trace import trace
 from ryu_apps.sources.admission import admit

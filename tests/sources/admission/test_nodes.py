@@ -51,8 +51,8 @@ def test_host_addresses_keep_clear_of_the_clusters_ranges():
     assert state.one("HostSubnet", "n599").host_ip == "172.16.2.98"
 
 
-def test_a_foreign_clusters_node_loads_with_notices():
-    state = State(exported("a", "10.244.0.0/24", "10.128.0.7"))
+def test_a_node_that_does_not_fit_the_cluster_network_loads_with_notices():
+    state = State(of("ClusterNetwork", "default"), exported("a", "10.244.0.0/24", "10.128.0.7"))
     assert state.subnets() == {"a": "10.128.0.0/23"}
     assert "podCIDR passed over" in state.notices
     assert "InternalIP passed over" in state.notices

@@ -31,7 +31,8 @@ def test_a_declared_address_comes_first_and_chooses_the_node():
 
 def test_addresses_that_cannot_stand_get_one_notice():
     unusable = ["10.244.0.5", "10.128.0.1", "10.128.1.255", "fd00::5"]
-    state = State(*(pod(f"red/p{n}", "node-1", ip) for n, ip in enumerate(unusable)))
+    pods = (pod(f"red/p{n}", "node-1", ip) for n, ip in enumerate(unusable))
+    state = State(of("ClusterNetwork", "default"), *pods)
     assert sorted(state.pods("ip").values()) == [f"10.128.0.{n}" for n in range(2, 6)]
     assert state.notices.endswith("subnet: Pod red/p0, Pod red/p1, Pod red/p2 and 1 more")
     assert "\n" not in state.notices

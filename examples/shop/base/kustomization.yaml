@@ -1,0 +1,3 @@
+resources:
+  - workloads.yaml
+  - policies.yaml

@@ -1,0 +1,6 @@
+namespace: shop
+resources:
+  - ../../base
+  - route.yaml
+replicas:
+  - {name: web, count: 3}
