@@ -10,6 +10,7 @@ from tests.support.lab import ROOT
 DEFAULT = [
     "tests/pipelines/openshift/test_isolation.py",
     "tests/pipelines/openshift/test_policy.py",
+    "tests/services/test_frontends.py",
     "tests/services/test_services.py",
     "tests/services/test_tenancy.py",
 ]

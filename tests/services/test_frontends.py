@@ -5,7 +5,7 @@ import pytest
 from ryu_apps.lab.handle import Probe
 from tests.support.calls import PATIENCE, answerers, call, cluster_ip, passing
 from tests.support.held import held
-from tests.support.manifests import net_namespace, pod, policy, resource, selector, text
+from tests.support.manifests import namespace, net_namespace, pod, policy, resource, selector, text
 from tests.support.services import (
     balanced_at,
     endpoint_slice,
@@ -284,6 +284,23 @@ def test_no_frontend_is_a_way_round_an_admin_policy(lab):
     lab.apply(text(resource(api, "AdminNetworkPolicy", "ward", spec=spec | {"egress": [nothing]})))
     probes = [("ward/app", *way) for way in (*ways, ("svc/ward/node", 80))]
     assert set(outcomes(lab, *probes)) == {"silent"}
+
+
+def test_no_frontend_is_a_way_into_a_user_defined_network(lab):
+    spec = {"topology": "Layer2", "layer2": {"role": "Primary", "subnets": ["10.9.0.0/16"]}}
+    lab.apply(
+        text(
+            namespace("keep", **{"k8s.ovn.org/primary-user-defined-network": ""}),
+            resource("k8s.ovn.org/v1", "UserDefinedNetwork", "keep/own", spec=spec),
+            server("keep/db", "node-2", VAULT, host_port=8600),
+            pod("keep/app", "node-1"),
+            balanced_at("198.18.2.1", front("keep/db", VAULT, 30600, externalIPs=["198.18.2.2"])),
+        )
+    )
+    ways = [("198.18.2.1", 80), ("198.18.2.2", 80), (NODE_2, 8600), *((n, 30600) for n in NODES)]
+    assert {call(lab, "keep/app", *way).name for way in ways} == {"keep/db"}
+    assert {call(lab, "office", *way).name for way in ways} == {"keep/db"}
+    assert passing(lab, *[(who, *way) for who in ("shop/client", "shop/far") for way in ways]) == []
 
 
 def test_claiming_a_forbidden_address_does_not_open_it(lab):
