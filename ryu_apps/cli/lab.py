@@ -42,7 +42,8 @@ def contents(running: Lab) -> str:
     """Such as "3 nodes, 12 pods"."""
     kinds = Counter(endpoint.kind for endpoint in running.inventory().endpoints)
     del kinds["underlay"]
-    return ", ".join(counted(count, kind) for kind, count in sorted(kinds.items())) or "no nodes"
+    told = (counted(kinds[kind], kind, "switches" * (kind == "switch")) for kind in sorted(kinds))
+    return ", ".join(told) or "no nodes"
 
 
 @click.group()
@@ -73,6 +74,23 @@ def lab() -> None:
     "Repeatable.",
 )
 @click.option(
+    "--underlay",
+    metavar="TOPO",
+    help="Join the nodes by a Mininet topology, whose hosts become nodes: tree,2,2 as for "
+    "`mn --topo`, or FILE.py[,NAME] as for `mn --custom`.",
+)
+@click.option(
+    "--bare-switches",
+    is_flag=True,
+    help="Leave the underlay's switches wholly to apps: no MAC learning, no spanning tree.",
+)
+@click.option(
+    "--link",
+    default="",
+    metavar="tc,SETTINGS",
+    help="Shape every link of the underlay, as in tc,bw=10,delay=5ms,loss=1.",
+)
+@click.option(
     "--allow-commands",
     is_flag=True,
     help="Run the commands that manifests give to pods, ports and servers, now and later.",
@@ -84,6 +102,9 @@ def up(
     controller: str | None,
     controllers: int | None,
     apps: tuple[str, ...],
+    underlay: str | None,
+    bare_switches: bool,
+    link: str,
     allow_commands: bool,
     name: str | None,
     skip_unsupported: bool,
@@ -97,8 +118,10 @@ def up(
     if apps:  # as in `--app one.py two.py`
         apps += tuple(file for file in files if file.endswith(".py"))
         files = tuple(file for file in files if not file.endswith(".py"))
-    if not files and not controller:
-        raise click.UsageError("give a FILE, or a --controller that has a cluster already")
+    if not (files or controller or underlay):
+        raise click.UsageError(
+            "give a FILE, an --underlay, or a --controller that has a cluster already"
+        )
     if controller and controllers:
         raise click.UsageError("--controller uses running ones, and --controllers starts them")
     registry.lab_folder(name := name or registry.DEFAULT_NAME)  # refuses a bad name
@@ -115,6 +138,9 @@ def up(
             name,
             controller=remote,
             apps=apps,
+            underlay=underlay,
+            bare_switches=bare_switches,
+            link=link,
             allow_commands=allow_commands,
             controllers=controllers or 1,
             usual_ports=True,
@@ -221,6 +247,22 @@ def cli(name: str | None) -> None:
     from ryu_apps.lab.prompt import open_prompt
 
     open_prompt(running)
+
+
+@lab.command()
+@name_option
+@click.argument("one")
+@click.argument("other")
+@click.argument("change", nargs=-1, required=True, metavar="up|down|plain|SETTINGS")
+def link(name: str | None, one: str, other: str, change: tuple[str, ...]) -> None:
+    """Change the link between two endpoints, in both directions.
+
+    \b
+    ryushift lab link s1 s2 down
+    ryushift lab link node-1 Underlay bw=10,delay=5ms,loss=1
+    ryushift lab link node-1 Underlay plain
+    """
+    _attach(name).change_link(one, other, " ".join(change))
 
 
 @lab.command()

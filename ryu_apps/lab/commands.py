@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ryu_apps.api.client import Client
 from ryu_apps.compute.resources.flavors import Image
 from ryu_apps.compute.resources.servers import Server, Volume
 from ryu_apps.kinds import from_manifest
@@ -21,8 +20,7 @@ def commands_in(
     """The commands in some files and in a running controller's cluster, by their resources."""
     resources = list(read(manifests, skip_unsupported=skip_unsupported).resources.values())
     if controller:
-        export = Client(controller.url, controller.token).get("/v1/export")
-        resources += map(from_manifest, export["items"])
+        resources += map(from_manifest, controller.export())
     return {str(one.key): command for one in resources for command in _commands(one) if command}
 
 

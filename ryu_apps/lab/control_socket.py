@@ -20,14 +20,16 @@ from ryu_apps.lab.protocol import (
     Locate,
     Power,
     Probe,
+    Pull,
     Reconnect,
     Request,
+    Reshape,
     Send,
     Sync,
 )
 from ryu_apps.lab.reconciler import LabReconciler
 from ryu_apps.lab.servers import Listener
-from ryu_apps.lab.switches import Underlay
+from ryu_apps.lab.underlay import LinuxBridge
 from ryu_apps.node.network import DEVICE
 from ryu_apps.resources.kubernetes.services import Service
 from ryu_apps.resources.ovn.ports import LogicalPort
@@ -61,9 +63,15 @@ class ControlSocket(socketserver.ThreadingUnixStreamServer):
         if isinstance(request, Send):
             return self._probe(request, directory)
         if isinstance(request, Power):
-            if (node := directory.find(request.node)).kind != "node":
-                raise InvalidError(f"{request.node} is not a node")
+            if (node := directory.find(request.node)).kind not in ("node", "switch"):
+                raise InvalidError(f"{request.node} has no Open vSwitch to stop or start")
             self._reconciler.power(node.name, request.on)
+            return None
+        if isinstance(request, Reshape):
+            self._reconciler.reshape(request.interfaces, request.shape)
+            return None
+        if isinstance(request, Pull):
+            self._reconciler.pull(request.wires, request.up)
             return None
         if isinstance(request, Listen):
             return self._listen(directory.find(request.endpoint), request.device, directory)
@@ -78,7 +86,11 @@ class ControlSocket(socketserver.ThreadingUnixStreamServer):
                     LogicalPort, endpoint.name
                 ).spec.port
             endpoint = directory.find(endpoint.node)
-        usual = Underlay.BRIDGE if endpoint.kind == "underlay" else DEVICE
+        if endpoint.kind == "switch" and not device:
+            ends = (end for wire in self._reconciler.inventory().wires for end in wire.ends)
+            ports = ", ".join(sorted(end.device for end in ends if end.owner == endpoint.name))
+            raise InvalidError(f"{endpoint.name} is a switch; name one of its ports: {ports}")
+        usual = LinuxBridge.BRIDGE if endpoint.kind == "underlay" else DEVICE
         return capture.listen(endpoint.enterable().pid, device or usual, endpoint.name)
 
     def _probe(self, request: Send, directory: Directory) -> list[Answer]:

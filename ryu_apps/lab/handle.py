@@ -11,7 +11,7 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +20,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ryu_apps.api.client import Client
-from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
+from ryu_apps.errors import InvalidError, NotFoundError, RyushiftError, UnavailableError
 from ryu_apps.home import known_token, search_path
 from ryu_apps.lab import protocol, registry
 from ryu_apps.lab.capture import Capture
-from ryu_apps.lab.protocol import Answer, Endpoint, Failure, Inventory, Probe
+from ryu_apps.lab.link_settings import settings_of
+from ryu_apps.lab.protocol import Answer, Endpoint, Failure, Interface, Inventory, Probe, Wire
 from ryu_apps.lab.registry import Record
+from ryu_apps.resources.links import Shape
 
 __all__ = ["Answer", "Lab", "Probe"]
 
@@ -92,11 +94,56 @@ class Lab:
         return found.ip6 if ipv6 else found.ip
 
     def stop_switch(self, node: str) -> None:
-        """Kill a node's `ovs-vswitchd`."""
+        """Kill the `ovs-vswitchd` of a node, or of one of the underlay's switches."""
         self._ask(protocol.Power(node, on=False), type(None))
 
     def start_switch(self, node: str) -> None:
         self._ask(protocol.Power(node, on=True), type(None))
+
+    def wires_between(self, one: str, other: str) -> list[Wire]:
+        names = {self._ask(protocol.Locate(name), Endpoint).value.name for name in (one, other)}
+        wires = self.inventory().wires
+        if found := [wire for wire in wires if {wire.near, wire.far} == names]:
+            return found
+        ends = (
+            name
+            for wire in wires
+            if {wire.near, wire.far} & names
+            for name in (wire.near, wire.far)
+        )
+        near = sorted(set(ends) - names)[:12]
+        raise NotFoundError(
+            f"no link joins {one} and {other}; they have links to {', '.join(near) or 'nothing'}"
+        )
+
+    def set_link(self, one: str, other: str, *, up: bool) -> None:
+        """Pull the cable between two endpoints, or put it back."""
+        self._ask(protocol.Pull(self.wires_between(one, other), up), type(None))
+
+    def shape_link(self, one: str, other: str, **settings: Any) -> None:
+        """Give a link Mininet's `bw`, `delay`, `jitter`, `loss` and `max_queue_size`, both ways.
+
+        These replace all that it had, so with none the link is plain again.
+        """
+        self.shape_interfaces(self._ends_between(one, other), settings)
+
+    def change_link(self, one: str, other: str, change: str) -> None:
+        """`change` is `up`, `down`, `plain`, or settings such as `bw=10,delay=5ms`."""
+        if change in ("up", "down"):
+            self.set_link(one, other, up=change == "up")
+        elif change == "plain":
+            self.shape_link(one, other)
+        elif "=" in change:
+            self.shape_interfaces(self._ends_between(one, other), change)
+        else:
+            raise InvalidError(f'a link can be up, down, plain, or like bw=10; not "{change}"')
+
+    def shape_interfaces(
+        self, interfaces: list[Interface], settings: str | Mapping[str, Any]
+    ) -> None:
+        """Like `shape_link`, for what these interfaces send."""
+        shape = Shape(**settings_of("the link", settings))
+        self._ask(protocol.Reshape(interfaces, shape), type(None))
 
     def restart_controller(self) -> None:
         """Kill the lab's own controllers and start them again, with their apps read anew."""
@@ -214,6 +261,9 @@ class Lab:
             raise self._not_ours() from None
         finally:
             os.close(supervisor)
+
+    def _ends_between(self, one: str, other: str) -> list[Interface]:
+        return [end for wire in self.wires_between(one, other) for end in wire.ends]
 
     def _current(self) -> Record:
         if (record := registry.running(self.record.name)) and record.pid == self.record.pid:

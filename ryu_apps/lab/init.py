@@ -10,11 +10,14 @@ import sys
 import threading
 from pathlib import Path
 
+import msgspec
+
 from ryu_apps import settings
 from ryu_apps.api.client import Client
 from ryu_apps.lab import dhcp, registry
 from ryu_apps.lab.control_socket import ControlSocket
 from ryu_apps.lab.hosts import NO_RESOLVER, NODE_FOLDERS, RESOLV_CONF, SHARED
+from ryu_apps.lab.layout import Layout
 from ryu_apps.lab.protocol import OVS_ENVIRONMENT
 from ryu_apps.lab.reconciler import LabReconciler
 from ryu_apps.memory import raise_file_limit
@@ -60,8 +63,9 @@ def main(folder: str, directory: str, commands: str) -> None:
 
     token = os.environ.pop(settings.TOKEN.name)
     urls = ",".join(f"unix:{path}" for path in registry.relays(SHARED, registry.API_SOCKET))
+    layout = msgspec.json.decode((SHARED / registry.LAYOUT).read_bytes(), type=Layout)
     reconciler = LabReconciler(
-        Client(urls, token, timeout=10), directory, runs_commands=commands == "run"
+        Client(urls, token, timeout=10), directory, layout, runs_commands=commands == "run"
     )
     control_socket = ControlSocket(str(SHARED / registry.CONTROL_SOCKET), reconciler)
     start_thread("lab", reconciler.follow)

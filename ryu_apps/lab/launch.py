@@ -9,15 +9,22 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
+from msgspec.structs import replace
+
 from ryu_apps import settings
+from ryu_apps.api.client import Client
 from ryu_apps.errors import InvalidError, UnavailableError
 from ryu_apps.home import home, known_token
 from ryu_apps.lab import machine, protocol, registry, user_apps
 from ryu_apps.lab.handle import STARTING_SECONDS, Lab, Reply
+from ryu_apps.lab.layout import Layout
+from ryu_apps.lab.link_settings import settings_of
 from ryu_apps.lab.registry import Order
 from ryu_apps.processes import await_end
 
@@ -50,6 +57,11 @@ class Remote(NamedTuple):
                 return Remote(openflow, url, known_token(home()))
         raise UnavailableError(f"no controller answers at {openflow}: {failure}")
 
+    def export(self) -> list[Any]:
+        """The manifests of its cluster."""
+        with closing(Client(self.url, self.token)) as api:
+            return list(api.get("/v1/export")["items"])
+
 
 def _address(target: str) -> tuple[str, int]:
     address = re.fullmatch(r"tcp:([\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", target, re.ASCII)
@@ -63,6 +75,13 @@ def _check_count(controllers: int) -> None:
         raise InvalidError(f"a lab has 1 to {registry.MAX_CONTROLLERS} controllers")
 
 
+def _is_topo(given: object) -> bool:
+    """Whoever has made a Topo has imported its module."""
+    return (module := sys.modules.get("mininet.topo")) is not None and isinstance(
+        given, module.Topo
+    )
+
+
 class NewLab(Lab):
     """A lab that carries traffic when this returns, and ends with this program unless `detach`ed.
 
@@ -73,16 +92,23 @@ class NewLab(Lab):
 
     `apps` are Ryu apps, as files or modules, for the lab's own controllers to run beside ours.
     One that fails leaves the cluster running, and its traceback goes to standard error.
+
+    `underlay` is a Mininet `Topo`, or what `--underlay` takes; a Topo may also stand in place of
+    the manifests. Its switches work by themselves until an app takes them over, or with
+    `bare_switches` only by apps. `link`, such as "tc,bw=10", is for every link of the underlay.
     """
 
     def __init__(
         self,
-        manifests: Any,
+        manifests: Any = None,
         name: str | None = None,
         *,
         controller: Remote | None = None,
         controllers: int = 1,
         apps: user_apps.App | Iterable[user_apps.App] = (),
+        underlay: Any = None,
+        bare_switches: bool = False,
+        link: str | Mapping[str, Any] = "",
         usual_ports: bool = False,
         allow_commands: bool = True,
         **query: Any,
@@ -105,6 +131,20 @@ class NewLab(Lab):
             )
         if controller:
             order = order._replace(**controller._replace(token=controller.token or "")._asdict())
+        self.notices: list[str] = []
+        if underlay is None and _is_topo(manifests):
+            manifests, underlay = None, manifests
+        layout = Layout(settings_of("link", link))
+        if underlay is not None:
+            from ryu_apps.lab import topologies  # Mininet and the model are slow to import
+
+            layout = topologies.lay_out(underlay, layout.link, self.notices, bare=bare_switches)
+            layout = replace(layout, controlled=bool(controller or order.apps))
+            running = controller.export() if controller else []
+            manifests = topologies.with_nodes(layout, manifests, running, query)
+        if bare_switches and not layout.controlled:
+            raise InvalidError("bare switches need an underlay, and an app to program it")
+        order = order._replace(layout=msgspec.json.encode(layout).decode())
         machine.require()
         self._supervisor = subprocess.Popen(
             [sys.executable, "-m", "ryu_apps.lab.supervisor"],
@@ -119,9 +159,8 @@ class NewLab(Lab):
         try:
             super().__init__(self._start(order), order.token)
             self._await_start()
-            self.notices: list[str] = []
             if manifests:
-                self.notices = self.api.apply(manifests, **query)["notices"]
+                self.notices += self.api.apply(manifests, **query)["notices"]
             self.sync()
             self._await_servers()
         except BaseException:

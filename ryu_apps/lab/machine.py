@@ -17,7 +17,7 @@ from ryu_apps.processes import finish
 PACKAGES = {
     "openvswitch-switch": ("ovs-vswitchd", "ovsdb-server", "ovs-vsctl", "ovs-ofctl"),
     "mininet": ("mnexec",),
-    "iproute2": ("ip",),
+    "iproute2": ("ip", "tc"),
     "nftables": ("nft",),
     "conntrack": ("conntrack",),
     "net-tools": ("ifconfig",),
@@ -36,6 +36,7 @@ EXTRAS = {
         "cpio": "cpio",
         "mke2fs": "e2fsprogs",
     },
+    "the prompt's `iperf`": {"iperf": "iperf"},
     "the traceroute experiment": {"traceroute": "traceroute"},
     "`lab capture --wireshark`": {"wireshark": "wireshark"},
 }
@@ -52,6 +53,10 @@ _KERNEL_FEATURES = {
         "nft_chain_nat",
         ("nft", "table ip t { chain c { type nat hook postrouting priority 0; masquerade; }; }"),
     ),
+}
+_QDISCS = {
+    "tbf": ("bandwidth limits", ("rate", "1mbit", "burst", "4k", "limit", "4k")),
+    "netem": ("links with delay or loss", ()),
 }
 
 
@@ -128,6 +133,11 @@ def extras() -> Iterator[Check]:
         absent = [packages[one] for one in packages if not shutil.which(one, path=search_path())]
         remedy = f"sudo apt install {' '.join(absent)}" if absent else ""
         yield Check(f"{', '.join(packages)} (for {purpose})", remedy)
+    if not any(check.remedy for check in essentials()):
+        for kind, (purpose, options) in _QDISCS.items():
+            failure = _failure("tc", "qdisc", "add", "dev", "lo", "root", kind, *options)
+            remedy = failure and f"sudo modprobe sch_{kind}, or use a kernel that has it"
+            yield Check(f"the {kind} qdisc (for {purpose})", remedy)
 
 
 def require() -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ryu_apps.errors import InvalidError
 from ryu_apps.intent.frontends import entry_nodes
 from ryu_apps.lab.hosts import NO_RESOLVER
-from ryu_apps.lab.protocol import Kind
+from ryu_apps.lab.protocol import MAX_HOSTS, MAX_NODES, Kind
 from ryu_apps.lab.switches import gateway_device
 from ryu_apps.node import bridges
 from ryu_apps.node.names import resolv_conf
@@ -16,7 +16,9 @@ from ryu_apps.node.port_plan import PortPlan, logical_port_plan, pod_plan, via
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.pipelines.ovn.switches import first_router_port
 from ryu_apps.resources.external_hosts import ExternalHost
+from ryu_apps.resources.kubernetes.nodes import Node
 from ryu_apps.resources.kubernetes.pods import COMMAND_ANNOTATION, Pod
+from ryu_apps.resources.links import Settings, declared_link
 from ryu_apps.resources.openshift.cluster_network import ClusterNetwork, cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.ports import ADDRESS_ANNOTATION, LogicalPort, server_name
@@ -25,9 +27,6 @@ from ryu_apps.resources.ovn.switches import Dhcp, LogicalSwitch
 from ryu_apps.state.addresses import network
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import Resource, every, without_annotation
-
-MAX_NODES, MAX_HOSTS = 200, 2000
-"""Each takes a pseudo-terminal, of which Linux has about 4,000."""
 
 _ON_LINK = f"default dev {DEVICE}"
 """The underlay is one Ethernet, whatever addresses its nodes and hosts have."""
@@ -62,6 +61,8 @@ class Member:
     """What decides the controller's answer to its DHCP."""
     has_br_int: bool = field(default=False, compare=False)
     uplinks: frozenset[str] = field(default=frozenset(), compare=False)
+    link: Settings = field(default_factory=dict, compare=False)
+    """What its manifest says of its link to the underlay."""
 
     @property
     def name(self) -> str:
@@ -118,6 +119,7 @@ def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: Vie
         resolv_conf=resolv_conf(node.gateway, "default"),
         has_br_int=has_br_int,
         uplinks=frozenset(switch.uplink for switch in attached if switch.spec.external),
+        link=declared_link(node) | declared_link(view.get(Node, node.name)),
     )
 
 
@@ -130,6 +132,7 @@ def _external_host(host: ExternalHost, gateways: dict[str, HostSubnet]) -> Membe
         host.spec.ip,
         routes=(_ON_LINK, *to_pods),
         serves=_tcp_and_udp(*host.spec.ports),
+        link=declared_link(host),
     )
 
 

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Collection, Mapping
 
-from ryu_apps.lab.hosts import LabHost
+from ryu_apps.errors import InvalidError, RyushiftError
+from ryu_apps.lab.hosts import UNDERLAY_MTU, LabHost
+from ryu_apps.lab.layout import Layout
+from ryu_apps.lab.links import Shaper
 from ryu_apps.lab.members import Member
 from ryu_apps.lab.protocol import Wire
-from ryu_apps.lab.switches import NodeSwitch, Underlay
+from ryu_apps.lab.switches import NodeSwitch
+from ryu_apps.lab.underlay import Underlay
 from ryu_apps.lab.vlans import Tagger
-from ryu_apps.lab.wires import WiredNet
-from ryu_apps.node import kernel
+from ryu_apps.lab.wires import WiredNet, in_parallel
+from ryu_apps.node import bridges, kernel
 from ryu_apps.node.network import DEVICE
-from ryu_apps.node.switch import Veth
-
-T = TypeVar("T")
-
-
-def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
-    """Most of the work is waiting for programs. All of it ends before a failure is raised."""
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(work, items))
+from ryu_apps.node.switch import Veth, underlay_mac
+from ryu_apps.resources.links import Shape
 
 
 class ClusterNet(WiredNet):
-    def __init__(self) -> None:
+    def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self.underlay: Underlay = self.addSwitch(
-            Underlay.NAME, Underlay, dpid="1", inNamespace=True
-        )
-        self.underlay.start()
+        self.shaper = Shaper(self.nameToNode)
+        self.underlay = Underlay(self, layout)
+        self.underlay.build()
         self._built: dict[str, Member] = {}
         self._taggers: dict[str, Tagger] = {}
         self._uplinks: defaultdict[str, dict[str, Wire]] = defaultdict(dict)
@@ -41,7 +35,7 @@ class ClusterNet(WiredNet):
         """The members that must go, or be made anew. So must any that a failure left half made."""
         return {
             name
-            for name in self.nameToNode.keys() - {Underlay.NAME}
+            for name in self.nameToNode.keys() - set(self.underlay.switches)
             if name not in wanted or self._built.get(name) != wanted[name]
         }
 
@@ -62,16 +56,19 @@ class ClusterNet(WiredNet):
             for name in names:
                 self._built.pop(name, None)
                 self._uplinks.pop(name, None)
+                self.underlay.unseat(name)
                 self.forget(name)
 
     def add(self, new: Collection[Member]) -> None:
+        if taken := {member.name for member in new}.intersection(self.underlay.switches):
+            raise InvalidError(f"{min(taken)} is the name of one of the underlay's switches")
         in_parallel(self._create, new)
 
         outside = [member for member in new if not member.plug]
-        self.underlay.plug([(self[member.name], member.ip) for member in outside])
-        for member in outside:
-            port = Underlay.port_for(self[member.name])
-            self.add_wire(Wire(member.name, DEVICE, Underlay.NAME, port), member.ip)
+        self.underlay.seat([member.name for member in outside if member.kind == "node"])
+        self.underlay.plug(
+            [(self[member.name], DEVICE, underlay_mac(member.ip), member.ip) for member in outside]
+        )
         in_parallel(self._bring_up, outside)
 
         veths = defaultdict(list)
@@ -96,15 +93,35 @@ class ClusterNet(WiredNet):
             return False
         wires = self._uplinks[member.name]
         for name in wires.keys() - member.uplinks:
-            self.forget_wire(wires.pop(name))
+            self.forget_wire(wire := wires.pop(name))
+            self[wire.far].release([wire.far_device])
             made.unplug([name])
         added = member.uplinks - wires.keys()
         for name in added:
-            wires[name] = Wire(member.name, name, Underlay.NAME, self.underlay.uplink(made, name))
-            self.add_wire(wires[name], member.ip)
+            [wires[name]] = self.underlay.plug([(made, name, "", member.ip)])
+            made.ip([f"link set {name} {bridges.switched(UNDERLAY_MTU)}"])
             made.br_int.plug(name)
         made.br_int.require(member.has_br_int)
         return bool(added)
+
+    def shape_links(self, members: Mapping[str, Member]) -> RyushiftError | None:
+        """Shape every link as the layout and the manifests ask. Returns the first failure."""
+        wanted = {}
+        for wire in self.wires:
+            (near, far), member = wire.ends, members.get(wire.near)
+            if member and member.plug:
+                ingress, egress = member.plug.bandwidth
+                # A userspace switch has read a frame before a qdisc on its own end could hold it.
+                wanted[near], wanted[far] = Shape(bw=egress), Shape(bw=ingress)
+            else:
+                settings = self.underlay.links[wire] | (member.link if member else {})
+                wanted[near] = wanted[far] = Shape(**settings)
+        return self.shaper.declare(wanted)
+
+    def forget_wire(self, wire: Wire) -> None:
+        super().forget_wire(wire)
+        self.shaper.forget(wire)
+        self.underlay.links.pop(wire, None)
 
     def _create(self, member: Member) -> None:
         if member.tunnels:

@@ -7,12 +7,17 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ryu_apps import errors
+from ryu_apps.resources.links import Shape
 
 OVS_FOLDER = "/run/openvswitch"
 """Each node has its own at this path, so that the OVS tools reach the switch of their node."""
 OVS_ENVIRONMENT = dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR", "OVS_SYSCONFDIR"), OVS_FOLDER)
 
-Kind = Literal["node", "pod", "logical port", "server", "external host", "underlay"]
+MAX_NODES, MAX_HOSTS = 200, 2000
+"""Each takes a pseudo-terminal, of which Linux has about 4,000."""
+
+Kind = Literal["node", "pod", "logical port", "server", "external host", "switch", "underlay"]
+"""An `underlay` is a Linux bridge; a `switch` is the Open vSwitch of a Mininet `Topo`."""
 
 
 class Endpoint(Struct, frozen=True):
@@ -24,7 +29,7 @@ class Endpoint(Struct, frozen=True):
     node: str = ""
     ip6: str = ""
     id: str = ""
-    """A server's, by which it is known too."""
+    """Another name that it is known by: a server's id, or the Topo's host that a node is."""
 
     @property
     def is_logical(self) -> bool:
@@ -40,18 +45,34 @@ class Endpoint(Struct, frozen=True):
         return self
 
 
+class Interface(NamedTuple):
+    owner: str
+    device: str
+
+    def __str__(self) -> str:
+        return f"{self.owner}'s {self.device}"
+
+
 class Wire(NamedTuple):
-    """A veth pair, from a host or a node to the switch that it hangs on."""
+    """A veth pair, from a host, a node or a switch to the switch that it hangs on."""
 
     near: str
     near_device: str
     far: str
     far_device: str
 
+    @property
+    def ends(self) -> tuple[Interface, Interface]:
+        return Interface(self.near, self.near_device), Interface(self.far, self.far_device)
+
 
 class Inventory(Struct, frozen=True):
     endpoints: list[Endpoint]
     wires: list[Wire]
+    shapes: list[tuple[Interface, Shape]] = []
+    """Of the interfaces that have one."""
+    link_problem: str = ""
+    """Why some link is not as its manifest asks."""
 
 
 class Probe(NamedTuple):
@@ -106,10 +127,24 @@ class Send(Struct, tag=True):
 
 
 class Power(Struct, tag=True):
-    """Stop or start a node's Open vSwitch."""
+    """Stop or start the Open vSwitch of a node, or of the underlay."""
 
     node: str
     on: bool
+
+
+class Reshape(Struct, tag=True):
+    """Set how interfaces send."""
+
+    interfaces: list[Interface]
+    shape: Shape
+
+
+class Pull(Struct, tag=True):
+    """Take links down, or bring them up."""
+
+    wires: list[Wire]
+    up: bool
 
 
 class Listen(Struct, tag=True):
@@ -119,7 +154,7 @@ class Listen(Struct, tag=True):
     device: str | None
 
 
-Request = Sync | Reconnect | Locate | Survey | Send | Power | Listen
+Request = Sync | Reconnect | Locate | Survey | Send | Power | Reshape | Pull | Listen
 
 
 class Failure(Struct):

@@ -14,20 +14,22 @@ from msgspec.structs import replace
 from ryu_apps.api.client import Client
 from ryu_apps.compute.resources.compute_nodes import ComputeNode
 from ryu_apps.compute.resources.servers import Server
-from ryu_apps.errors import RyushiftError, UnavailableError
+from ryu_apps.errors import NotFoundError, RyushiftError, UnavailableError
 from ryu_apps.lab import dhcp
 from ryu_apps.lab.hosts import NODE_FOLDERS
+from ryu_apps.lab.layout import Layout
 from ryu_apps.lab.members import Member, Ports, declared_ports, has_command, members
-from ryu_apps.lab.network import ClusterNet, in_parallel
-from ryu_apps.lab.protocol import Endpoint, Inventory
+from ryu_apps.lab.network import ClusterNet
+from ryu_apps.lab.protocol import Endpoint, Interface, Inventory, Kind, Wire
 from ryu_apps.lab.servers import Listener, Servers
-from ryu_apps.lab.switches import Underlay
+from ryu_apps.lab.wires import in_parallel
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
 from ryu_apps.node.daemons import NodeDaemons
 from ryu_apps.node.informer import DISCONNECTED, Informer
 from ryu_apps.node.nameserver import NameServer
 from ryu_apps.node.readiness import PATIENCE_SECONDS, await_flows
 from ryu_apps.resources.kubernetes.pods import HOST_PODS, ON_PORT
+from ryu_apps.resources.links import Shape
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.switches import LogicalSwitch
 from ryu_apps.state.resource import every
@@ -40,13 +42,15 @@ _CALLING_FOR_SERVERS = (LogicalSwitch, ComputeNode, Server)
 
 
 class LabReconciler:
-    def __init__(self, api: Client, directory: str, *, runs_commands: bool) -> None:
+    def __init__(self, api: Client, directory: str, layout: Layout, *, runs_commands: bool) -> None:
         self.informer = Informer(api)
         self.servers = Servers()
         self._built = Inventory([], [])
         self._api, self._directory = api, directory
         self._runs_commands = runs_commands
-        self._net = ClusterNet()
+        self._net = ClusterNet(layout)
+        self._layout = layout
+        self._unshaped: RyushiftError | None = None
         self._names = NameServer(self.informer.cluster, self.informer.lock)
         self._daemons: dict[str, NodeDaemons] = {}
         self._listeners: set[Listener] = set()
@@ -90,7 +94,21 @@ class LabReconciler:
             )
             for one, port in zip(servers, ports, strict=True)
         ]
-        return Inventory([*built.endpoints, *known], built.wires)
+        shapes = [pair for pair in self._net.shaper.shapes.copy().items() if pair[1]]
+        return Inventory([*built.endpoints, *known], built.wires, shapes, str(self._unshaped or ""))
+
+    def reshape(self, interfaces: Iterable[Interface], shape: Shape) -> None:
+        with self._building:
+            for interface in interfaces:
+                if not any(interface in wire.ends for wire in self._net.wires):
+                    raise NotFoundError(f"the lab has no link at {interface}")
+                self._net.shaper.set(interface, shape)
+
+    def pull(self, wires: Iterable[Wire], up: bool) -> None:
+        """Only the switch's end is set: the other would lose its routes."""
+        with self._building:
+            for wire in filter(self._net.wires.get, wires):
+                self._net[wire.far].ip([f"link set dev {wire.far_device} {'up' if up else 'down'}"])
 
     def power(self, name: str, on: bool) -> None:
         with self._building:
@@ -99,7 +117,14 @@ class LabReconciler:
                 node.stop()
                 return
             node.start()
-            self._await_traffic(_every_bridge([name]), 1)
+            if name in self._daemons:
+                self._await_traffic(_every_bridge([name]), 1)
+            elif self._controller_answers():
+                self._net.underlay.await_ready()
+
+    def _controller_answers(self) -> bool:
+        with self._progress:
+            return self._revision != DISCONNECTED
 
     def await_switches(self) -> None:
         """Return once the controller has programmed every node whose switch runs."""
@@ -107,6 +132,7 @@ class LabReconciler:
         with self._building:
             running = [name for name in self._daemons if self._net[name].running]
             self._await_traffic(_every_bridge(running), 1)
+            self._net.underlay.await_ready()
 
     def refresh_tunnels(self) -> None:
         with self._building:
@@ -145,9 +171,12 @@ class LabReconciler:
                 )
                 self._daemons[node.name].serve_names(self._names, node.subnet.gateway)
         self._publish(wanted)
+        self._unshaped = net.shape_links(wanted)
         unleased = [member for member in wanted.values() if self._needs_lease(member)]
         try:
             self._await_traffic(_awaited([*new, *uplinked, *unleased]), revision)
+            if uplinked or any(not member.plug for member in new):
+                net.underlay.await_ready()
             in_parallel(self._lease, unleased)
             if any(self.informer.cluster.count(every(kind)) for kind in _CALLING_FOR_SERVERS):
                 in_parallel(NodeDaemons.take_servers, self._daemons.values())
@@ -155,6 +184,8 @@ class LabReconciler:
             for member in new:
                 if member.command:
                     net[member.name].start_command(member.command, self._directory)
+        if self._unshaped:
+            raise self._unshaped
 
     def _needs_lease(self, member: Member) -> bool:
         return member.uses_dhcp and self._net[member.name].offer != member.offer
@@ -198,13 +229,19 @@ class LabReconciler:
         self.servers.release(self._listeners.difference(listeners))
         self.servers.hold(dict.fromkeys(one for one in listeners if one not in self._listeners))
         self._listeners = set(listeners)
-        underlay = Endpoint(Underlay.NAME, "underlay", "", self._net.underlay.pid)
-        self._built = Inventory([*served, underlay], list(self._net.wires))
+        kind: Kind = "switch" if self._layout.switches else "underlay"
+        underlay = [
+            Endpoint(one, kind, "", self._net[one].pid) for one in self._net.underlay.switches
+        ]
+        self._built = Inventory([*served, *underlay], list(self._net.wires))
 
     def _endpoints(self, wanted: dict[str, Member]) -> Iterator[tuple[Endpoint, Ports]]:
         for name, one in sorted(wanted.items()):
             node = one.plug.node if one.plug else ""
-            yield Endpoint(name, one.kind, one.ip, self._net[name].pid, node, one.ip6), one.serves
+            host = self._net.underlay.host_of(name)
+            alias = "" if host in wanted else host
+            pid = self._net[name].pid
+            yield Endpoint(name, one.kind, one.ip, pid, node, one.ip6, alias), one.serves
         for pod in self.informer.cluster.find(HOST_PODS("")):
             pid = self._net[pod.node].pid
             yield Endpoint(pod.key.path, "pod", pod.ip, pid, pod.node), declared_ports(pod)

@@ -19,7 +19,7 @@ from ryu_apps.home import home
 
 DEFAULT_NAME = "default"
 MAX_CONTROLLERS = 9
-RECORD, LOCK, LOG = "lab.json", "lock", "lab.log"
+RECORD, LOCK, LOG, LAYOUT = "lab.json", "lock", "lab.log", "underlay.json"
 FAILED = "failed"
 """Appears when the init process or one of the lab's own controllers has ended."""
 RESTART = signal.SIGUSR1
@@ -46,6 +46,8 @@ class Order(NamedTuple):
     allow_commands: bool = False
     apps: Sequence[str] = ()
     """Ryu apps for those controllers to run beside ours."""
+    layout: str = "{}"
+    """The underlay's `Layout`, as JSON."""
 
 
 class Record(NamedTuple):

@@ -54,6 +54,7 @@ def _claim(name: str, held: ExitStack) -> Path:
 
 
 def _start_init(order: Order, folder: Path, held: ExitStack) -> Child:
+    (folder / registry.LAYOUT).write_text(order.layout)
     # The shell is the namespace's first process, and so reaps its orphans.
     commands = "run" if order.allow_commands else "skip"
     reconciler = (sys.executable, "-m", "ryu_apps.lab.init", str(folder), order.directory, commands)

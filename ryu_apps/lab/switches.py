@@ -1,12 +1,11 @@
-"""Nodes, each with an Open vSwitch of its own, and the Ethernet between them."""
+"""Nodes, each with an Open vSwitch of its own."""
 
 from __future__ import annotations
 
-import itertools
 import os
 import signal
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,14 +18,14 @@ from ryu_apps.lab.protocol import OVS_FOLDER
 from ryu_apps.node import bridges, kernel
 from ryu_apps.node.bridges import BRIDGE, GATEWAY, KERNEL, PHYSICAL
 from ryu_apps.node.network import DEVICE
-from ryu_apps.node.switch import Fabric, OpenVswitch, underlay_mac
+from ryu_apps.node.switch import Fabric, OpenVswitch
+from ryu_apps.node.vswitchd import Vswitchd
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import derived_mac
 
 _USERSPACE = "dummy"
 """OVS's userspace datapath under its other name, which needs no /dev/net/tun."""
 _GATEWAY_PEER = f"{GATEWAY}k"
-_FIRST_UPLINK_INDEX = 1 << 24
 
 
 @cache
@@ -35,69 +34,18 @@ def gateway_device() -> str:
     return GATEWAY if machine.on_kernel_datapath() or kernel.has_taps() else _GATEWAY_PEER
 
 
-class Underlay(Namespaced, Switch):  # type: ignore[misc]
-    """A Linux bridge. Its name has a capital, which no node's can have."""
+class OwnOpenVswitch(Namespaced, Vswitchd, Switch):  # type: ignore[misc]
+    """A Mininet switch that starts Open vSwitch's daemons in its own namespaces."""
 
-    NAME, BRIDGE = "Underlay", "underlay"
-    _uplinks = itertools.count(1)
-
-    def start(self, controllers: Any = ()) -> None:
-        self.ip([f"link add name {self.BRIDGE} up type bridge mcast_snooping 0"])
-
-    def plug(self, members: Collection[tuple[Namespaced, str]]) -> None:
-        """Give each node or host, which is to have that address, its `eth0`."""
-        self.ip(
-            f"link add name {self.port_for(member)} master {self.BRIDGE} up type veth "
-            f"peer name {DEVICE} address {underlay_mac(address)} netns {member.pid}"
-            for member, address in members
-        )
-
-    def uplink(self, node: Namespaced, device: str) -> str:
-        """Give a node one more device on the underlay, for OVS alone. Returns the port here."""
-        port = f"uplink+{(number := next(self._uplinks))}"
-        # A pair whose ends have the same index gets its carrier up to a second late.
-        near = f"name {port} index {_FIRST_UPLINK_INDEX + number} master {self.BRIDGE} up"
-        self.ip([f"link add {near} type veth peer name {device} netns {node.pid}"])
-        node.ip([f"link set {device} {bridges.switched(UNDERLAY_MTU)}"])
-        return port
-
-    def unplug(self, ports: Iterable[str]) -> None:
-        self.ip(f"link delete dev {port}" for port in ports)
-
-    @staticmethod
-    def port_for(member: Namespaced) -> str:
-        return f"wire{member.pid}"
-
-
-class NodeSwitch(Namespaced, OpenVswitch, Switch):  # type: ignore[misc]
-    """A node that also starts the Open vSwitch which a real machine would already have."""
-
-    def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
+    def __init__(self, name: str, **params: Any) -> None:
         Switch.__init__(self, name, privateDirs=[OVS_FOLDER], **params)
-        self.subnet, self.vxlan_port = subnet, vxlan_port
         self._sockets = registry.relays(SHARED, registry.OPENFLOW_SOCKET)
-        controllers = [f"unix:{OVS_FOLDER}/{socket.name}" for socket in self._sockets]
-        datapath = KERNEL if machine.on_kernel_datapath() else _USERSPACE
-        fabric = Fabric(name, subnet.host_ip, DEVICE, UNDERLAY_MTU, datapath, controllers)
-        OpenVswitch.__init__(self, fabric, Path(f"/proc/{self.pid}/root{OVS_FOLDER}"))
+        self.controller_targets = [f"unix:{OVS_FOLDER}/{socket.name}" for socket in self._sockets]
+        self.datapath = KERNEL if machine.on_kernel_datapath() else _USERSPACE
+        Vswitchd.__init__(self, self.datapath, Path(f"/proc/{self.pid}/root{OVS_FOLDER}"))
 
-    def boot(self, routes: Iterable[str]) -> None:
-        self.set_sysctls(bridges.SYSCTLS)
-        self.guard_kernel(self.vxlan_port)
-        self.bring_up([self.subnet.host_ip], [])
-        if gateway_device() == _GATEWAY_PEER:
-            # The controller takes the MAC of OVS's end for the gateway's.
-            mac = f"address {derived_mac(self.subnet.gateway)}"
-            veth = bridges.veth(GATEWAY, _GATEWAY_PEER, self.mtus[BRIDGE])
-            self.ip([f"{veth} {mac}", f"link set {GATEWAY} {mac}"])
-            with self.entered():
-                kernel.stop_checksum_offload(_GATEWAY_PEER)
-        self._start_database()
-        self.start()
-        address = bridges.gateway_address(gateway_device(), self.subnet, self.mtus[BRIDGE])
-        self.ip([*address, *self.reroute(routes)])
-
-    def _start_database(self) -> None:
+    def start_database(self, creation: Iterable[str]) -> None:
+        """`creation` is the `ovs-vsctl` arguments that make its bridges."""
         # OVS dials only those Unix sockets that lie in its own folder.
         for socket in self._sockets:
             (self.run_folder / socket.name).symlink_to(socket)
@@ -105,31 +53,19 @@ class NodeSwitch(Namespaced, OpenVswitch, Switch):  # type: ignore[misc]
         self._daemon(
             "ovsdb-server", f"{OVS_FOLDER}/conf.db", f"--remote=punix:{OVS_FOLDER}/db.sock"
         )
-        # A dummy datapath's internal ports are not the kernel's devices.
-        gateway = "tap" if gateway_device() == GATEWAY else "system"
         self.vsctl(
             *("--no-wait", "init", "--", "set", "Open_vSwitch", "."),
             *("other_config:n-handler-threads=1", "other_config:n-revalidator-threads=1"),
-            *self.creation(self.vxlan_port, gateway if self.in_userspace else "internal"),
+            *creation,
         )
 
     def start(self, controllers: Any = ()) -> None:
-        if self.running:
-            return
-        if self.in_userspace:
-            self._start_in_userspace()
-        else:
-            self._daemon("ovs-vswitchd")
+        if not self.running:
+            self.start_vswitchd()
 
-    def _start_in_userspace(self) -> None:
-        self._daemon("ovs-vswitchd", "--enable-dummy", "--disable-system", "--disable-system-route")
-        # Newer releases route the address's whole prefix by it, ahead of the route that we add.
-        self.appctl("netdev-dummy/ip4addr", PHYSICAL, f"{self.subnet.host_ip}/32")
-        # At each change of any port, OVS forgets for a moment that tunnels end at a routed device.
-        # A flow revalidated then drops them for good. A second such device keeps the address known.
-        self.appctl("ovs/route/add", f"{self.subnet.host_ip}/32", DEVICE)
-        # On the underlay, a MAC follows from its address.
-        self.open_tunnels(self.vxlan_port, "move:ip_dst->eth_dst[0..31],output:1")
+    def start_vswitchd(self) -> None:
+        userspace = ("--enable-dummy", "--disable-system", "--disable-system-route")
+        self._daemon("ovs-vswitchd", *userspace * self.in_userspace)
 
     def stop(self, deleteIntfs: bool = False) -> None:
         """Kill `ovs-vswitchd`, as a crash would."""
@@ -142,3 +78,47 @@ class NodeSwitch(Namespaced, OpenVswitch, Switch):  # type: ignore[misc]
         log = SHARED / f"{self.name[:200]}.{program}.log"
         quiet = ("-vsyslog:off", "-vconsole:err", f"--log-file={log}")
         self.run(program, *arguments, *quiet, "--pidfile", "--detach", "--no-chdir")
+
+
+class NodeSwitch(OwnOpenVswitch, OpenVswitch):
+    """A node that also starts the Open vSwitch which a real machine would already have."""
+
+    def __init__(self, name: str, subnet: HostSubnet, vxlan_port: int, **params: Any) -> None:
+        OwnOpenVswitch.__init__(self, name, **params)
+        self.subnet, self.vxlan_port = subnet, vxlan_port
+        fabric = Fabric(
+            name, subnet.host_ip, DEVICE, UNDERLAY_MTU, self.datapath, self.controller_targets
+        )
+        OpenVswitch.__init__(self, fabric, self.run_folder)
+
+    def boot(self, routes: Iterable[str]) -> None:
+        self.set_sysctls(bridges.SYSCTLS)
+        self.guard_kernel(self.vxlan_port)
+        self.bring_up([self.subnet.host_ip], [])
+        if gateway_device() == _GATEWAY_PEER:
+            # The controller takes the MAC of OVS's end for the gateway's.
+            mac = f"address {derived_mac(self.subnet.gateway)}"
+            veth = bridges.veth(GATEWAY, _GATEWAY_PEER, self.mtus[BRIDGE])
+            self.ip([f"{veth} {mac}", f"link set {GATEWAY} {mac}"])
+            with self.entered():
+                kernel.stop_checksum_offload(_GATEWAY_PEER)
+        # A dummy datapath's internal ports are not the kernel's devices.
+        gateway = "tap" if gateway_device() == GATEWAY else "system"
+        self.start_database(
+            self.creation(self.vxlan_port, gateway if self.in_userspace else "internal")
+        )
+        self.start()
+        address = bridges.gateway_address(gateway_device(), self.subnet, self.mtus[BRIDGE])
+        self.ip([*address, *self.reroute(routes)])
+
+    def start_vswitchd(self) -> None:
+        super().start_vswitchd()
+        if not self.in_userspace:
+            return
+        # Newer releases route the address's whole prefix by it, ahead of the route that we add.
+        self.appctl("netdev-dummy/ip4addr", PHYSICAL, f"{self.subnet.host_ip}/32")
+        # At each change of any port, OVS forgets for a moment that tunnels end at a routed device.
+        # A flow revalidated then drops them for good. A second such device keeps the address known.
+        self.appctl("ovs/route/add", f"{self.subnet.host_ip}/32", DEVICE)
+        # On the underlay, a MAC follows from its address.
+        self.open_tunnels(self.vxlan_port, "move:ip_dst->eth_dst[0..31],output:1")

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from mininet.link import Intf, Link
 from mininet.net import Mininet
 
 from ryu_apps.lab.protocol import Wire
 
+T = TypeVar("T")
+
 # Or else Mininet would demand root, and raise limits for the whole machine.
 Mininet.inited = True
 
 
+def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
+    """Most of the work is waiting for programs. All of it ends before a failure is raised."""
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, items))
+
+
 class MadeIntf(Intf):  # type: ignore[misc]
-    def config(self, address: str | None = None, **_: Any) -> None:
+    def config(self, address: str | None = None, **_: Any) -> dict[str, Any]:
         self.ip = address
+        return {}
 
     def MAC(self) -> Any:
         return self.updateMAC()
@@ -28,8 +39,8 @@ class MadeLink(Link):  # type: ignore[misc]
 
 
 class WiredNet(Mininet):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(controller=None, link=MadeLink, intf=MadeIntf, build=False)
+    def __init__(self, intf: type[MadeIntf] = MadeIntf) -> None:
+        super().__init__(controller=None, link=MadeLink, intf=intf, build=False)
         self.built = True
         self.wires: dict[Wire, Link] = {}
 

@@ -66,10 +66,10 @@ def without_ports(names: Iterable[str]) -> list[str]:
 
 
 def controlled_bridge(
-    bridge: str, datapath: str, description: str, controllers: Sequence[str]
+    bridge: str, datapath: str, description: str, controllers: Sequence[str], datapath_id: str = ""
 ) -> list[str]:
     """A bridge that its controllers know by its description."""
-    datapath_id = hashlib.sha256(description.encode()).hexdigest()[:16]
+    datapath_id = datapath_id or hashlib.sha256(description.encode()).hexdigest()[:16]
     rows = {f"@{bridge}-{number}": target for number, target in enumerate(controllers)}
     created = (
         ("--", f"--id={row}", "create", "Controller", f"target={json.dumps(target)}", *_CONNECTION)
@@ -77,7 +77,7 @@ def controlled_bridge(
     )
     return [
         *(word for command in created for word in command),
-        *closed_bridge(bridge, datapath, f"controller={','.join(rows)}"),
+        *closed_bridge(bridge, datapath, f"controller=[{','.join(rows)}]"),
         f"other_config:dp-desc={json.dumps(description)}",
         f"other_config:datapath-id={datapath_id}",
     ]

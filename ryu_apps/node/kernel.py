@@ -17,6 +17,7 @@ _MS_BIND, _CLONE_NEWNET = 0x1000, 0x40000000
 _SIOCDARP = 0x8953
 _PIDFD_GETFD = 438
 _SO_RCVBUFFORCE, _QUEUE_BYTES = 33, 1 << 20
+_SO_SNDBUFFORCE, _SEND_BYTES = 32, 16 << 20
 _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
 
 
@@ -106,6 +107,14 @@ def deepen_queue(receiver: socket.socket) -> None:
         receiver.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _QUEUE_BYTES)
     except PermissionError:
         receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _QUEUE_BYTES)
+
+
+def enlarge_send_buffer(sender: socket.socket) -> None:
+    """Make room for some 14,000 full frames. Without root, `net.core.wmem_max` may allow fewer."""
+    try:
+        sender.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, _SEND_BYTES)
+    except PermissionError:
+        sender.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BYTES)
 
 
 def has_taps() -> bool:

@@ -9,6 +9,7 @@ from ryu_apps.node import bridges
 from ryu_apps.node.network import DEVICE
 from ryu_apps.pipelines.ovn.switches import first_router_port
 from ryu_apps.resources.kubernetes.pods import ROUTES_ANNOTATION, Pod
+from ryu_apps.resources.links import Bandwidth, bandwidth
 from ryu_apps.resources.openshift.cluster_network import ClusterNetwork, cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.ports import ADDRESS_ANNOTATION, LogicalPort
@@ -31,6 +32,7 @@ class PortPlan(NamedTuple):
     name_servers: tuple[str, ...]
     vlan: int = 0
     """For a child port: its tag on the interface of the host that carries it."""
+    bandwidth: Bandwidth = Bandwidth()
 
     @property
     def wiring(self) -> tuple[object, ...]:
@@ -50,6 +52,7 @@ def pod_plan(pod: Pod, view: View) -> PortPlan:
         (address,),
         routes,
         (node.gateway,),
+        bandwidth=bandwidth(pod),
     )
 
 

@@ -12,6 +12,7 @@ from ryu_apps.processes import USUAL_SECONDS, finish
 _PACKAGES = {
     "nft": "nftables",
     "ip": "iproute2",
+    "tc": "iproute2",
     "ovs-appctl": "openvswitch-switch",
     "ovs-ofctl": "openvswitch-switch",
     "ovs-vsctl": "openvswitch-switch",

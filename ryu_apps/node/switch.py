@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from socket import AF_PACKET
 from typing import NamedTuple
 
-from ryu_apps.node import bridges, kernel
-from ryu_apps.node.bridges import BR_INT, BRIDGE, GENEVE_PORT, KERNEL, PHYSICAL
+from ryu_apps.node import bridges
+from ryu_apps.node.bridges import BR_INT, BRIDGE, GENEVE_PORT, PHYSICAL
 from ryu_apps.node.integration import IntegrationBridge
-from ryu_apps.node.network import DEVICE, NetworkNamespace
+from ryu_apps.node.network import DEVICE
+from ryu_apps.node.vswitchd import Vswitchd
 from ryu_apps.pipelines.ovn import tables
 from ryu_apps.resources.kubernetes.pods import LEARN
 from ryu_apps.state.addresses import ip_number, mac_text
@@ -52,26 +50,15 @@ def underlay_mac(address: str) -> str:
     return mac_text(0x0200 << 32 | ip_number(address))
 
 
-class OpenVswitch(NetworkNamespace):
-    """In userspace, OVS reads the uplink and the veths by packet sockets, beside the kernel."""
-
+class OpenVswitch(Vswitchd):
     def __init__(self, fabric: Fabric, run_folder: Path) -> None:
-        self.fabric, self.run_folder = fabric, run_folder
-        self.in_userspace = fabric.datapath != KERNEL
+        Vswitchd.__init__(self, fabric.datapath, run_folder)
+        self.fabric = fabric
         self.mtus = {BRIDGE: fabric.mtu - bridges.VXLAN_OVERHEAD, BR_INT: tables.MTU}
         # A userspace tunnel has only br-phy's address. The kernel's would take its route's.
         self._source = () if self.in_userspace else (f"options:local_ip={fabric.address}",)
         creation = bridges.br_int(fabric.node, fabric.datapath, fabric.controllers, self._source)
         self.br_int = IntegrationBridge(creation, self.configure)
-
-    @property
-    def running(self) -> int | None:
-        """The id of its `ovs-vswitchd`, if that is alive."""
-        with suppress(OSError, ValueError):
-            pid = int((self.run_folder / "ovs-vswitchd.pid").read_text())
-            os.kill(pid, 0)
-            return pid
-        return None
 
     def creation(self, vxlan_port: int, gateway: str = "internal") -> list[str]:
         """The `ovs-vsctl` arguments that make br0 and what it needs. `gateway` is tun0's type."""
@@ -117,7 +104,7 @@ class OpenVswitch(NetworkNamespace):
             f"in_port=LOCAL,ip,actions={way_out}\n"
         )
         self.run("ovs-ofctl", "--no-names", "add-flows", PHYSICAL, "-", text=flows)
-        self._deepen_queues()
+        self.open_sender(PHYSICAL, "output:1", self.fabric.mtu)
 
     def seed_next_hop(self) -> None:
         """OVS loses a tunnel packet to ask for a MAC, and forgets the answer within an hour.
@@ -155,22 +142,3 @@ class OpenVswitch(NetworkNamespace):
         """The ports that the controller has given flows."""
         flows = self.run("ovs-ofctl", "-OOpenFlow13", "--names", "--no-stats", "dump-flows", bridge)
         return set(re.findall(r'in_port="?([^", ]+)', flows))
-
-    def configure(self, arguments: Sequence[str]) -> None:
-        if arguments:
-            self.vsctl(*([] if self.running else ["--no-wait"]), *arguments)
-            self._deepen_queues()
-
-    def vsctl(self, *arguments: str) -> str:
-        return self.run("ovs-vsctl", "--timeout=60", "-vsyslog:off", *arguments)
-
-    def appctl(self, *arguments: str) -> None:
-        self.run("ovs-appctl", "--timeout=60", *arguments)
-
-    def _deepen_queues(self) -> None:
-        """OVS leaves its packet sockets room for 250 frames, and loses the rest of a burst."""
-        if self.in_userspace and (pid := self.running):
-            with suppress(OSError):  # it has just been killed
-                for socket in kernel.sockets_of(pid):
-                    if socket.family == AF_PACKET:
-                        kernel.deepen_queue(socket)

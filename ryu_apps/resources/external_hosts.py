@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from ryu_apps.resources import fields
+from ryu_apps.resources.links import declared_link
 from ryu_apps.state.resource import AT_ADDRESS, Index, Lookup, Resource, StrictValue
 
 RYUSHIFT_API = "ryushift.io/v1"
@@ -36,6 +37,7 @@ class ExternalHost(Resource, frozen=True, forbid_unknown_fields=True):
 
 
 def check_external_host(host: ExternalHost) -> None:
+    declared_link(host)
     if host.spec.ip:
         fields.address("spec.ip", host.spec.ip)
     for index, port in enumerate(host.spec.ports):

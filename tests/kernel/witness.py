@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from ryu_apps.lab.launch import NewLab
 from ryu_apps.node.programs import run
-from tests.support.lab import ControlledLab
 
 _packets: list[int] = []
 """For each lab, how many its nodes' kernel datapaths looked up."""
@@ -27,7 +27,7 @@ def witnessed_labs():
             lab.down()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ControlledLab, "__exit__", leave)
+        patch.setattr(NewLab, "__exit__", leave)
         yield
     assert any(_packets), "no packet crossed a kernel datapath"
 

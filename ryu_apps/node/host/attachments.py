@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 from ryu_apps.errors import ConflictError, InvalidError, NotFoundError
-from ryu_apps.node import kernel
+from ryu_apps.node.host import bandwidth
 from ryu_apps.node.host.cluster import Controller
-from ryu_apps.node.host.record import OWN_NETWORK, Attachment, NodeRecord, joined, turn
+from ryu_apps.node.host.namespaces import OpenedNamespace, opened
+from ryu_apps.node.host.record import Attachment, NodeRecord, joined, turn
 from ryu_apps.node.host.switch import HostSwitch, devices
-from ryu_apps.node.network import DEVICE, NetworkNamespace
+from ryu_apps.node.network import DEVICE
 from ryu_apps.node.port_plan import PortPlan, logical_port_plan, pod_plan
 from ryu_apps.node.readiness import await_flows
 from ryu_apps.node.switch import Veth
@@ -23,21 +21,11 @@ _INERT = {"ipv6/conf/{}/disable_ipv6": 1, "ipv4/conf/{}/forwarding": 0, "ipv4/co
 """For the node's end of a veth, so that it leads nowhere even if a firewall removes our guard."""
 
 
-class _Namespace(NetworkNamespace):
-    def __init__(self, descriptor: int) -> None:
-        # The user's own text never meets `ip -batch`.
-        self.path = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
-        self.inode = self.path.stat().st_ino
-
-    def entered(self) -> AbstractContextManager[None]:
-        return kernel.network_at(self.path)
-
-
 def attach(netns: str, name: str, token: str | None) -> PortPlan:
     """Returns once traffic flows. `name` is `NS/POD`, or else a logical port's."""
     if not all(name.split("/")):
         raise InvalidError(f'"{name}" is not of the form NAMESPACE/POD')
-    with turn(), _opened(netns) as inside, ExitStack() as undo:
+    with turn(), opened(netns) as inside, ExitStack() as undo:
         record = joined()
         api, switch = Controller(record, token), HostSwitch(record.fabric)
         switch.require_running()
@@ -62,6 +50,8 @@ def attach(netns: str, name: str, token: str | None) -> PortPlan:
         switch.plug([Veth(plug.port, plug.bridge, plug.mac, str(inside.path))])
         switch.set_sysctls({key.format(plug.port): value for key, value in _INERT.items()})
         inside.bring_up(plug.addresses, plug.routes)
+        record.attachments[name] = bandwidth.limit(switch, record.attachments[name], plug.bandwidth)
+        record.save()
         await_flows(api, switch, plug.bridge, [plug.port], api.get("/healthz")["revision"])
         undo.pop_all()
     return plug
@@ -80,25 +70,9 @@ def detach(name: str, token: str | None) -> str:
         return Controller(record, token).remove("pod", name) if attachment.created else ""
 
 
-@contextmanager
-def _opened(netns: str) -> Iterator[_Namespace]:
-    with ExitStack() as opened:
-        try:
-            descriptor = os.open(Path("/run/netns", netns), os.O_RDONLY | os.O_NONBLOCK)
-            opened.callback(os.close, descriptor)
-            with (inside := _Namespace(descriptor)).entered():
-                pass
-        except OSError as error:
-            raise InvalidError(
-                f"{netns} is no network namespace ({error.strerror}); give a name from"
-                " `ip netns list`, or a path such as /proc/PID/ns/net"
-            ) from None
-        if OWN_NETWORK.samefile(inside.path):
-            raise InvalidError(f"{netns} is this machine's own network")
-        yield inside
-
-
-def _earlier(record: NodeRecord, name: str, inside: _Namespace, netns: str) -> Attachment | None:
+def _earlier(
+    record: NodeRecord, name: str, inside: OpenedNamespace, netns: str
+) -> Attachment | None:
     """The attachment that this one renews: to the same namespace, or to one that is gone."""
     earlier = record.attachments.get(name)
     if earlier and earlier.port in devices():

@@ -11,12 +11,14 @@ from ryu_apps.api.client import Client
 from ryu_apps.errors import NotFoundError, RyushiftError
 from ryu_apps.node.bridges import BR_INT
 from ryu_apps.node.daemons import NodeDaemons
-from ryu_apps.node.host import service
+from ryu_apps.node.host import bandwidth, service
 from ryu_apps.node.host.record import NodeRecord, folder
 from ryu_apps.node.host.switch import HostSwitch
 from ryu_apps.node.informer import DISCONNECTED, Informer
 from ryu_apps.node.nameserver import NameServer
 from ryu_apps.pipelines.bridges import PIPELINES
+from ryu_apps.resources import links
+from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.openshift.cluster_network import cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.supervisor import failing, start_thread
@@ -93,4 +95,11 @@ class NodeReconciler:
         daemons.serve_names(self._names, node.gateway)
         if self._record.runs_servers:
             daemons.take_servers()
+        bandwidth.follow(switch, self._limits_of)
         return daemons
+
+    def _limits_of(self, name: str) -> links.Bandwidth | None:
+        namespace, _, short = name.partition("/")
+        with self._informer.lock:
+            pod = self._informer.cluster.get(Pod, short, namespace)
+        return links.bandwidth(pod) if pod else None

@@ -15,6 +15,7 @@ from ryu_apps import settings
 from ryu_apps.errors import NotFoundError, UnavailableError
 from ryu_apps.home import home
 from ryu_apps.node.switch import Fabric
+from ryu_apps.resources.links import Bandwidth
 
 OWN_NETWORK = Path("/proc/self/ns/net")
 _FILE = "node.json"
@@ -33,6 +34,8 @@ class Attachment(Struct, frozen=True):
     port: str
     created: bool
     """Whether attaching created the pod."""
+    bandwidth: Bandwidth = Bandwidth()
+    """The limits that are in force."""
 
 
 class NodeRecord(Struct):

@@ -106,6 +106,7 @@ class HostSwitch(OpenVswitch):
     def tear_down(self, sysctls: Mapping[str, str]) -> None:
         """Remove as much as there is, and give the sysctls these values."""
         gone = [word for name in self.own_bridges for word in ("--", "--if-exists", "del-br", name)]
+        gone += [word for row in self.own_qos() for word in ("--", "destroy", "QoS", row)]
         self.configure([*gone, *("--", "del-ssl") * self.uses_tls])
         egress_ips.hold((), beside=self.fabric.address)
         self.run("nft", "; ".join(f"add table {one}; delete table {one}" for one in (TABLE, GUARD)))

@@ -13,6 +13,7 @@ from ryu_apps.resources.implied import (
     adopt,
     is_implied,
 )
+from ryu_apps.resources.links import declared_link
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import (
     Lookup,
@@ -57,6 +58,7 @@ def tidy_node(document: dict[str, Any], notices: list[str]) -> None:
 
 
 def check_node(node: Node) -> None:
+    declared_link(node)
     if (cidr := node.spec.pod_cidr) and fields.ip_version(cidr) != 6:
         fields.subnet("spec.podCIDR", cidr)
     for index, entry in enumerate(node.status.addresses):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.owners import OWNED_BY, owner_keys
+from ryu_apps.resources.links import check_bandwidth
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import AT_ADDRESS, Index, Lookup, Metadata, Resource, Value
@@ -249,6 +250,7 @@ def check_port_name(field: str, name: str) -> None:
 
 
 def check_annotations(field: str, annotations: dict[str, str]) -> None:
+    check_bandwidth(field, annotations)
     if (mac := annotations.get(MAC_ANNOTATION, LEARN)) != LEARN:
         fields.mac(f"{field}.{MAC_ANNOTATION}", mac)
     if (port := annotations.get(PORT_ANNOTATION)) is not None:

@@ -13,6 +13,7 @@ from ryu_apps.resources.implied import (
     adopt,
     is_implied,
 )
+from ryu_apps.resources.links import declared_link
 from ryu_apps.resources.openshift.cluster_network import OPENSHIFT_API
 from ryu_apps.state.addresses import ip_text, network
 from ryu_apps.state.resource import AT_ADDRESS, Index, Lookup, Resource, Value
@@ -71,6 +72,7 @@ def tidy_host_subnet(document: dict[str, Any], notices: list[str]) -> None:
 
 
 def check_host_subnet(host: HostSubnet) -> None:
+    declared_link(host)
     fields.expect(host.host in ("", host.name), "host", f"its name, {host.name}", host.host)
     if host.host_ip:
         fields.address("hostIP", host.host_ip)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ryu_apps.resources.external_hosts import ExternalHost, check_external_host
 from ryu_apps.resources.kubernetes.nodes import Node
+from ryu_apps.resources.links import LINK_ANNOTATION
 from ryu_apps.resources.openshift.host_subnets import HOSTING
 from ryu_apps.resources.openshift.net_namespaces import CLAIMING
 from ryu_apps.resources.ovn.ports import LogicalPort
@@ -55,4 +56,6 @@ def claim_outside(write: Write, resource: Resource, field: str, address: str) ->
         write.claim(resource, field, address, index(address))
 
 
-GROUP = Group(admit, (Handler(ExternalHost, check=check_external_host),))
+GROUP = Group(
+    admit, (Handler(ExternalHost, check=check_external_host, annotations=(LINK_ANNOTATION,)),)
+)

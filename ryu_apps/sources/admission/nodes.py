@@ -18,6 +18,7 @@ from ryu_apps.resources.implied import (
 from ryu_apps.resources.kubernetes.nodes import Node, check_node, tidy_node
 from ryu_apps.resources.kubernetes.pods import Pod, PodStatus
 from ryu_apps.resources.kubernetes.workloads import Workload
+from ryu_apps.resources.links import LINK_ANNOTATION
 from ryu_apps.resources.openshift.host_subnets import (
     HostSubnet,
     HostSubnetStatus,
@@ -147,7 +148,10 @@ def _named(write: Write) -> dict[str, PodStatus]:
     return named
 
 
-_BOTH: dict[str, Any] = {"annotations": (IMPLIED_ANNOTATION,), "delete": node_removal.delete}
+_BOTH: dict[str, Any] = {
+    "annotations": (IMPLIED_ANNOTATION, LINK_ANNOTATION),
+    "delete": node_removal.delete,
+}
 GROUP = Group(
     admit,
     (

@@ -1,12 +1,14 @@
 """Two machines, each with its own Open vSwitch, joined over TLS."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.logical import port, switch
 from tests.support.manifests import network, pod, text
+from tests.support.rates import mbits
 from tests.support.services import service
 from tests.support.site import TOKEN, documented
 from tests.support.waiting import eventually
@@ -68,6 +70,30 @@ def test_a_pod_reaches_a_service_by_name_and_the_world_outside(site, hosts):
     lookup = "busybox", "nslookup", "-type=a", "db.red.svc.cluster.local", gateway
     eventually(lambda: cluster_ip in web.attempt(*lookup).stdout)
     web("ping", "-c1", "-W20", "192.0.2.100")
+
+
+def test_a_pods_bandwidth_is_limited_from_its_attachment_and_changes_live(site, hosts):
+    def limit(**limits):
+        slow = pod("red/slow", "host-2")
+        annotations = {f"kubernetes.io/{way}-bandwidth": rate for way, rate in limits.items()}
+        slow["metadata"]["annotations"] = annotations
+        site.apply(text(slow))
+
+    def inside(netns):
+        prefix = site.within(netns).prefix
+        return lambda *argv, **pipes: subprocess.Popen([*prefix, *argv], **pipes)
+
+    def rate(source, destination):
+        return mbits(inside(source), inside(destination), address(site, f"red/{destination}"))
+
+    limit(ingress="1M", egress="2M")
+    attach(site, hosts[1], "slow", "red/slow")
+    assert rate("web", "slow") == pytest.approx(1, rel=0.1)
+    assert rate("slow", "web") == pytest.approx(2, rel=0.1)
+    limit(egress="3M")
+    eventually(lambda: "3Mbit" in site.within("slow")("tc", "qdisc"))
+    assert rate("slow", "web") == pytest.approx(3, rel=0.1)
+    assert rate("web", "slow") > 10
 
 
 def test_the_token_is_kept_on_no_node(site, hosts):

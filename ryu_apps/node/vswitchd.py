@@ -1,0 +1,78 @@
+"""The Open vSwitch daemons of one network namespace, whatever bridges they have."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from socket import AF_PACKET
+
+from ryu_apps.node import kernel
+from ryu_apps.node.bridges import KERNEL
+from ryu_apps.node.network import NetworkNamespace
+
+_OUR_ROW = "external_ids:owner=ryushift"
+
+
+class Vswitchd(NetworkNamespace):
+    """In userspace, OVS reads and writes its ports by packet sockets, beside the kernel."""
+
+    def __init__(self, datapath: str, run_folder: Path) -> None:
+        self.run_folder, self.in_userspace = run_folder, datapath != KERNEL
+
+    @property
+    def running(self) -> int | None:
+        """The id of its `ovs-vswitchd`, if that is alive."""
+        with suppress(OSError, ValueError):
+            pid = int((self.run_folder / "ovs-vswitchd.pid").read_text())
+            os.kill(pid, 0)
+            return pid
+        return None
+
+    def configure(self, arguments: Sequence[str]) -> None:
+        if arguments:
+            self.vsctl(*([] if self.running else ["--no-wait"]), *arguments)
+            self.deepen_queues()
+
+    def vsctl(self, *arguments: str) -> str:
+        return self.run("ovs-vsctl", "--timeout=60", "-vsyslog:off", *arguments)
+
+    def appctl(self, *arguments: str) -> str:
+        return self.run("ovs-appctl", "--timeout=60", *arguments)
+
+    def keep_qdiscs(self, port: str) -> None:
+        """Tell OVS to leave a port's qdiscs alone. It would remove them whenever it starts."""
+        rows = (
+            self.own_qos()
+            or self.vsctl("--no-wait", "create", "QoS", "type=linux-noop", _OUR_ROW).split()
+        )
+        self.configure(["--if-exists", "set", "Port", port, f"qos={rows[0]}"])
+
+    def own_qos(self) -> list[str]:
+        """The id of the QoS row that such ports share, if there is one."""
+        return self.vsctl("--bare", "--columns=_uuid", "find", "QoS", _OUR_ROW).split()
+
+    def open_sender(self, bridge: str, port: str, mtu: int) -> None:
+        """Have a userspace OVS make its sending socket now, so that its buffer can be enlarged.
+
+        It does so at its first frame. This one is too long to leave.
+        """
+        if self.in_userspace and self.running:
+            too_long = f"packet={'00' * (mtu + 100)} actions={port}"
+            self.run(
+                "ovs-ofctl", "-OOpenFlow13", "packet-out", bridge, f"in_port=controller {too_long}"
+            )
+            self.deepen_queues()
+
+    def deepen_queues(self) -> None:
+        """OVS leaves its packet sockets room for 250 frames, and loses the rest of a burst.
+
+        All ports send by one socket, whose buffer also holds what waits in their qdiscs.
+        """
+        if self.in_userspace and (pid := self.running):
+            with suppress(OSError):  # it has just been killed
+                for socket in kernel.sockets_of(pid):
+                    if socket.family == AF_PACKET:
+                        kernel.deepen_queue(socket)
+                        kernel.enlarge_send_buffer(socket)
