@@ -110,11 +110,12 @@ def _references(value: Any, field: str = "", key: str = "") -> Iterator[tuple[st
     """Each text that kustomize would load as a path, with the top-level field that holds it."""
     if isinstance(value, dict):
         for inner, part in value.items():
-            yield from _references(part, field or inner.lower(), inner.lower())
+            if not inner.lower().endswith(("labels", "annotations")):  # one may be called `env`
+                yield from _references(part, field or inner.lower(), inner.lower())
     elif isinstance(value, list):
         for part in value:
             yield from _references(part, field, key)
-    elif isinstance(value, str) and key in _PATH_FIELDS and "annotations" not in field:
+    elif isinstance(value, str) and key in _PATH_FIELDS:
         yield field, value
 
 
