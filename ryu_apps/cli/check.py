@@ -60,7 +60,7 @@ def check(
 
     if not (files := files + more):
         raise click.UsageError("Give at least one FILE.")
-    loaded = inputs.load(files, quiet=True, need_workload=False)
+    loaded = inputs.load(files, quiet=True)
     with progress("Checking"):
         findings, unchecked = lint(loaded.cluster, loaded.manifests, ignore)
         notices = list(dict.fromkeys([*loaded.notices, *review(loaded.cluster), *unchecked]))

@@ -53,16 +53,17 @@ class Inputs(NamedTuple):
             manifests = manifests._replace(resources=told)
         return woken(manifests)
 
-    def load(
-        self, files: Sequence[str], *, quiet: bool = False, need_workload: bool = True
-    ) -> Loaded:
+    def load(self, files: Sequence[str], *, quiet: bool = False) -> Loaded:
         """The cluster that some files describe. Its notices are printed, unless `quiet`."""
         from ryu_apps.sources.admission.admit import admitted
 
         with progress("Reading the manifests", files):
             manifests = self.read(files)
             manifests.notices.extend(self._unused_options(manifests))
-            _refuse_empty(files, manifests, need_workload=need_workload)
+            if not manifests.places:
+                names = ", ".join("stdin" if file == "-" else file for file in files)
+                problem = f"{names}: no workload, and nothing else that concerns the network"
+                raise InvalidError("\n  ".join([problem, *manifests.notices]))
             cluster, notices = admitted(manifests)
         if not quiet:
             print_notices(notices)
@@ -96,26 +97,6 @@ class Inputs(NamedTuple):
         renderers = (place.source.renderer for place in manifests.places.values())
         if self.rendering.values and "helm" not in renderers:
             yield "--values has no effect, as the input has no Helm chart"
-
-
-def _refuse_empty(files: Sequence[str], manifests: Manifests, *, need_workload: bool) -> None:
-    """Refuse input about which there is nothing to say, and name what it has instead."""
-    from ryu_apps.resources.kubernetes.pods import Pod
-    from ryu_apps.resources.kubernetes.workloads import Workload
-
-    resources = manifests.resources
-    ends = (
-        isinstance(one, Pod | Workload) or key.kind in ("LogicalPort", "Server")
-        for key, one in resources.items()
-    )
-    if any(ends) if need_workload else resources:
-        return
-    lack = "no workload" if need_workload else "no resource that concerns the network"
-    kinds = ", ".join(sorted({key.kind for key in resources}))
-    problem = f"{', '.join('stdin' if file == '-' else file for file in files)}: {lack}"
-    if kinds:
-        problem += f", only {kinds}; add the pods or Deployments with another -f FILE"
-    raise InvalidError("\n  ".join([problem, *manifests.notices]))
 
 
 def _parameters(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:

@@ -104,7 +104,7 @@ def reach(
     question = Question(protocol, ports, clients, servers, ipv6, bool(files), inputs.platform)
     cluster, notices = None, list[str]()
     if files:
-        cluster, notices, _ = inputs.load(files, quiet=True, need_workload=False)
+        cluster, notices, _ = inputs.load(files, quiet=True)
     elif against or inputs.platform:
         cluster = _controllers_cluster()
 

@@ -55,7 +55,7 @@ def trace(
         from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
         from ryu_apps.analysis.trace.trace import trace as follow
 
-        cluster, notices, _ = inputs.load(files, quiet=True, need_workload=False)
+        cluster, notices, _ = inputs.load(files, quiet=True)
         with progress("Tracing"), closing(ShadowBridges(cluster)) as shadows:
             found = follow(shadows, source, to, protocol, port, ipv6=ipv6, from_files=True)
         result = to_builtins(found) | {"notices": [*notices, *found.notices]}

@@ -77,6 +77,11 @@ MONITORING = {"namespaceSelector": named("monitoring")}
 ROUTERS = {"namespaceSelector": {"matchLabels": {"policy-group.network.openshift.io/ingress": ""}}}
 ROUTE = of("Route", "shop/web", spec={"to": {"name": "web"}})
 INGRESS = of("Ingress", "shop/web", spec={"defaultBackend": {"service": {"name": "web"}}})
+HTTP_ROUTE = of(
+    "HTTPRoute",
+    "shop/web",
+    spec={"parentRefs": [{"name": "g"}], "rules": [{"backendRefs": [{"name": "web", "port": 80}]}]},
+)
 OPENSHIFT_DNS = {"namespaceSelector": named("openshift-dns")}
 AGENT = workload("DaemonSet", "shop/agent", {"app": "agent"}, {"hostNetwork": True})
 OFFICE = block("198.51.100.0/24")
@@ -180,6 +185,21 @@ def test_a_workload_with_no_policy_is_found_for_each_side():
         ("Rollout shop/db", "no-ingress-policy"),
         ("Rollout shop/db", "no-egress-policy"),
     ]
+
+
+def test_a_gateways_proxy_may_be_any_pod_that_is_admitted():
+    closed = findings(WEB, DB, service(), HTTP_ROUTE, into("web"))
+    assert [one.check for one in closed] == ["closed-service", "closed-route"]
+    assert findings(WEB, DB, service(), HTTP_ROUTE, into("web", rule(pods("db")))) == []
+
+
+@pytest.mark.usefixtures("here")
+def test_the_platform_and_the_pods_range_say_where_dns_is():
+    write({"in.yaml": (WEB, out(block("10.0.0.0/8"), ports=[UDP_53]))})
+    strict = ("check", "in.yaml", "--strict", "--ignore", "no-ingress-policy")
+    run(*strict, "--platform", "kubernetes")
+    assert "5353" in run(*strict, "--platform", "openshift", status=1)
+    assert "no-dns" in run(*strict, "--pod-cidr", "100.64.0.0/16", status=1)
 
 
 def test_an_annotation_accepts_a_finding():

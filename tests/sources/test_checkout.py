@@ -249,8 +249,9 @@ def test_a_kind_that_bears_on_traffic_is_never_passed_over_like_a_config_map():
 
 def test_input_with_no_workload_is_an_error_that_names_what_it_has():
     write({"in.yaml": (policy("db", app("db")), foreign("example.com/v1", "Database"))})
-    with pytest.raises(InvalidError, match=r"no workload, only NetworkPolicy.*\n.*Database \(1\)"):
-        loaded("in.yaml")
+    text = run("reach", "-f", "in.yaml", status=2)
+    assert "no workload, only NetworkPolicy" in text
+    assert "Database (1)" in text
     assert "Valid" in run("check", "in.yaml")
     write({"in.yaml": foreign("v1", "ConfigMap")})
-    assert "no resource that concerns the network" in run("check", "in.yaml", status=2)
+    assert "no workload" in run("check", "in.yaml", "--platform", "openshift", status=2)

@@ -15,7 +15,7 @@ from ryu_apps.intent.services import selected_pods
 from ryu_apps.resources.implied import is_implied
 from ryu_apps.resources.kubernetes.nodes import Node
 from ryu_apps.resources.kubernetes.pods import Pod
-from ryu_apps.resources.kubernetes.routes import ROUTES
+from ryu_apps.resources.kubernetes.routes import ROUTES, GatewayRoute
 from ryu_apps.resources.kubernetes.services import Service, ServicePort
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.resource import every
@@ -88,22 +88,27 @@ def closed_routes(scope: Scope) -> Iterator[Finding]:
         # An unknown controller is in no application's own namespace.
         return False if addresses.namespace else None
 
-    peer = "the namespace of the ingress controller or gateway"
+    def gateway(_: AddressSet) -> None:
+        """A Gateway's proxy may be any pod, also one in the application's namespace."""
+
+    peer = "the namespace of the ingress controller"
     if scope.platform.router:
         peer = 'the namespaces with policy-group.network.openshift.io/ingress: ""'
     for route in scope.cluster.find(ROUTES()):
+        is_gateways = isinstance(route, GatewayRoute)
         for target in dict.fromkeys(route.targets()):
             if not (service := scope.cluster.get(Service, target.service, target.namespace)):
                 continue
             ports = (port for port in service.spec.ports if route.uses(target, port))
             backends = [backend for port in ports for backend in _backends(scope, service, port)]
-            if closed := _closure(scope, backends, router):
+            if closed := _closure(scope, backends, gateway if is_gateways else router):
                 yield Finding(
                     route.key,
                     ("spec",),
                     f"the pods of {service.key} do not admit the router on {closed[0]}, under "
                     f"{closed[1]}",
-                    f"Add an ingress rule for {closed[0]} from {peer}.",
+                    f"Add an ingress rule for {closed[0]} from "
+                    f"{'the pods of the Gateway' if is_gateways else peer}.",
                 )
 
 
