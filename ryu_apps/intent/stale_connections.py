@@ -12,7 +12,7 @@ from ryu_apps.resources.ovn.load_balancers import LoadBalancer
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter, Nat
 from ryu_apps.resources.ovn.switches import LogicalSwitch
-from ryu_apps.state.addresses import contains
+from ryu_apps.state.addresses import contains, is_ipv6
 from ryu_apps.state.cluster import Change, View
 from ryu_apps.state.holds import Connections, Ends, Flush
 
@@ -75,10 +75,13 @@ def _of_rules(old: LogicalRouter, new: LogicalRouter) -> Iterator[Flush]:
     had, has = set(old.spec.nat), set(new.spec.nat)
     outward, inward = ({_pair(r) for r in has if r.type != kind} for kind in ("dnat", "snat"))
     for rule in (one for one in old.spec.nat if one not in has):
+        ended = []
         if rule.type != "dnat" and _pair(rule) not in outward:
-            yield _in_snat(old, _leaving(rule.logical_ip, rule.external_ip))
+            ended.append(_in_snat(old, _leaving(rule.logical_ip, rule.external_ip)))
         if rule.type != "snat" and _pair(rule) not in inward:
-            yield _in_dnat(old, Connections(Ends(destination=rule.external_ip)))
+            ended.append(_in_dnat(old, Connections(Ends(destination=rule.external_ip))))
+        # An IPv6 ping can be flushed only with its whole zone.
+        yield from (one._replace(only=None) if is_ipv6(rule.external_ip) else one for one in ended)
     for rule in (one for one in new.spec.nat if one not in had and one.type != "dnat"):
         for wider in (one for one in old.spec.nat if one.type == "snat"):
             if (

@@ -63,7 +63,7 @@ class PortClassifier:
         yield from (one.spec.subnet for one in self._switches if not one.spec.external)
         for router in self._routers:
             yield from (port.ip for port in router.spec.ports)
-            yield from (rule.external_ip for rule in router.spec.nat)
+            yield from (one for one in router.status.translating if not is_ipv6(one))
 
     def groups(self, pause: Callable[[], object]) -> list[Group]:
         """One for each port or, where there are too many to read, for each class."""

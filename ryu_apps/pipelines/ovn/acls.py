@@ -48,12 +48,13 @@ def common_flows() -> LogicalFlows:
                 after, 100 + priority, f"flags.turned && {packets}",
                 f"{turn} flags.turned = 0; {jump(other_after)};",
             )
+        opens = "" if commit.is_egress else "flags.opens = 1; "
         stateful = "flags.tracked && !flags.stateless && ip"
         yield LogicalFlow(
             commit, 110, f"{stateful} && ct.inv", "drop;", "conntrack finds the packet invalid"
         )
         yield LogicalFlow(
-            commit, 100, f"{stateful} && ct.new", "ct_commit;", "commit the connection"
+            commit, 100, f"{stateful} && ct.new", f"{opens}ct_commit;", "commit the connection"
         )
     yield LogicalFlow(Switch.IN_ACL, _ABOVE_ACLS + 3, DHCP_REQUEST, "next;")
 

@@ -18,7 +18,7 @@ from ryu_apps.pipelines.ovn.tables import (
     BRIDGE, FLOOD_KEY, PORT_ZONE, REGISTERS, UNKNOWN_KEY, Table,
 )
 from ryu_apps.pipelines.ovn.translation import SHARED_METER, translate
-from ryu_apps.pipelines.pipeline import Pipeline, Place
+from ryu_apps.pipelines.pipeline import IsUnused, Pipeline, Place
 from ryu_apps.resources.openshift.cluster_network import cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.acls import ACL, GROUPS_WITH, GUARDING_GROUP, GUARDING_SWITCH, PortGroup
@@ -28,6 +28,7 @@ from ryu_apps.resources.ovn.mac_bindings import MacBinding
 from ryu_apps.resources.ovn.ports import PORTS_AT, PORTS_OF, PORTS_ON, LogicalPort
 from ryu_apps.resources.ovn.routers import GATEWAYS_ON, ROUTERS_AT, LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.cluster import Change, View
 from ryu_apps.state.holds import Flush
 from ryu_apps.state.resource import Key, every
@@ -267,14 +268,22 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
     yield from map(Place, BR_INT.nodes(view) if everywhere else ())
 
 
-def _flush_message(flush: Flush) -> Message:
-    if not (only := flush.only):
-        return forget_zone(flush.zone)
-    protocol = IP_PROTOCOLS.get(only.protocol, 0)
-    return forget_matching(only.original, only.reply, zone=flush.zone or None, protocol=protocol)
+def _flush_messages(flushes: Sequence[Flush], _: IsUnused) -> Iterator[Message]:
+    for flush in flushes:
+        if not (only := flush.only):
+            yield forget_zone(flush.zone)
+            continue
+        # Userspace OVS 3.1 aborts if it is asked to flush an ICMPv6 connection by its addresses.
+        is_six = any(is_ipv6(end) for ends in (only.original, only.reply) for end in ends[:2])
+        every_protocol = ("TCP", "UDP", "SCTP") if is_six else ("",)
+        for name in (only.protocol,) if only.protocol else every_protocol:
+            yield forget_matching(
+                only.original, only.reply,
+                zone=flush.zone or None, protocol=IP_PROTOCOLS.get(name, 0),
+            )
 
 
 BR_INT: Pipeline = Pipeline(
     BRIDGE, Table, REGISTERS, bridge_flows, _is_on, _isolate, _concerns, bindings.link,
-    reused_zones, lambda flushes, _: map(_flush_message, flushes), [GENEVE_OPTION],
+    reused_zones, _flush_messages, [GENEVE_OPTION],
 )

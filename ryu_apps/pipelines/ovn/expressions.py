@@ -50,7 +50,10 @@ SYMBOLS = {
     **_symbols(
         (), xxreg0=tables.NEXT_HOP6, xxreg1=tables.OWN_ADDRESS6, flags=tables.LOOPBACK.field
     ),
-    **{f"flags.{flag.name}": Symbol(flag, ()) for flag in (*tables.FLAGS, tables.OVERSIZE)},
+    **{
+        f"flags.{flag.name}": Symbol(flag, ())
+        for flag in (*tables.FLAGS, tables.OVERSIZE, tables.OPENS)
+    },
     **_symbols((), link=tables.LINK),
     **{f"ct_mark.{mark.name}": Symbol(mark, ()) for mark in tables.MARKS},
     **_symbols((), eth__src=fields.ETH_SRC, eth__dst=fields.ETH_DST),

@@ -50,7 +50,7 @@ def balancer_flows(view: View, balancer: LoadBalancer, datapath: Datapath) -> Lo
     spec, ip = balancer.spec, family(balancer.spec.vip)
     yield from tracking_flows(datapath, Switch.IN_PRE_LB, Switch.OUT_PRE_LB)
     port = f"{spec.protocol.lower()}.dst == {spec.port}"
-    choice = f"{_remember(ip)} reg2 = select({len(spec.backends)});"
+    choice = f"{_remember(ip)} flags.opens = 1; reg2 = select({len(spec.backends)});"
     if not spec.backends:
         yield LogicalFlow(
             Switch.IN_LB, 120, f"!ct_mark.natted && {ip}.dst == {spec.vip} && {port}",

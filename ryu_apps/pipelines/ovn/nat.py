@@ -41,6 +41,10 @@ def _destination_flows(rule: Nat) -> LogicalFlows:
     )
     yield LogicalFlow(Router.IN_DNAT, 50, ip, "ct_dnat;", "undo DNAT, if this is a reply")
     yield _public_flow(external)
+    if rule.type == "floating":
+        # Userspace OVS allows a packet six passes through conntrack. A call between two tracked
+        # ports of the gateway's own node would take seven, if this one were not spared.
+        yield LogicalFlow(Router.IN_UNSNAT, 95, f"flags.opens && {ip}.dst == {external}", "next;")
 
 
 def _public_flow(address: str) -> LogicalFlow:

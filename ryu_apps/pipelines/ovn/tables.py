@@ -107,6 +107,7 @@ SNAT_ZONE = REG[12].bits(0, 16, name="snat_zone", purpose="A gateway's zone for 
 PORT_ZONE = REG[13].bits(
     0, 16, name="port_zone", purpose="The port's zone; in a router, the sender's."
 )
+OPENS = REG[13].bits(16, 1, name="opens", purpose="Its sender's switch found it to be no reply.")
 INPORT = REG[14].bits(name="inport", purpose="The logical input port.")
 OUTPORT = REG[15].bits(name="outport", purpose="The logical output port; 0xffff floods.")
 
@@ -135,5 +136,5 @@ MARKS = (BALANCED_MARK, HAIRPIN_MARK, LOOPED_MARK)
 REGISTERS = (
     *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, PIECE, OVERSIZE, LINK, REMOTE_NODE),
     *(*FLAGS, RESUME, ZONE),
-    *(DNAT_ZONE, SNAT_ZONE, PORT_ZONE, INPORT, OUTPORT, *MARKS),
+    *(DNAT_ZONE, SNAT_ZONE, PORT_ZONE, OPENS, INPORT, OUTPORT, *MARKS),
 )

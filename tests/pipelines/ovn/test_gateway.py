@@ -277,4 +277,6 @@ def test_ipv6_is_translated_too(lab):
             ends = {"from": outsider if caller == "outsider" else caller, "to": to}
             traced = lab.api.get("/v1/trace", **ends, port=80)
             assert (traced["verdict"], traced["notices"]) == ("delivered", [])
+    holds(lab, [("six-1", floating, None), ("six-2", outsider, None), ("six-1", outsider, None)])
+    lab.api.delete("/v1/logicalports/six-1", wait=True)  # which flushes beside pings' entries
     assert "mtu=1442" in lab.run("outsider", "ping", "-nc1", "-W5", "-s1450", floating).stdout
