@@ -1,4 +1,4 @@
-"""A cluster's switches, ports, routers and ACLs as rows of OVN's northbound database.
+"""A cluster's logical networks as rows of OVN's northbound database.
 
 Nothing here comes from our pipeline, so that OVN can stand as an independent judge of it.
 """
@@ -6,11 +6,15 @@ Nothing here comes from our pipeline, so that OVN can stand as an independent ju
 from __future__ import annotations
 
 from ryu_apps.resources.ovn.acls import ACL, AclSpec, Addresses, PortGroup
+from ryu_apps.resources.ovn.load_balancers import BALANCING_ON, LoadBalancer
 from ryu_apps.resources.ovn.ports import PORTS_OF, LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import every
+
+CHASSIS = "chassis"
+"""The one node on which OVN is to run every gateway."""
 
 
 class _Rows(list):
@@ -22,7 +26,8 @@ class _Rows(list):
         return ["named-uuid", self[-1]["uuid-name"]]
 
 
-def northbound_rows(cluster: View) -> list[dict]:
+def northbound_rows(cluster: View, *, always_track: bool = False) -> list[dict]:
+    """OVN tracks connections only where an ACL allows. `always_track` adds one to each deny."""
     rows = _Rows()
     ports = {port.name: _port(rows, port) for port in cluster.find(every(LogicalPort))}
     groups = {group.name: group.spec.ports for group in cluster.find(every(PortGroup))}
@@ -35,7 +40,13 @@ def northbound_rows(cluster: View) -> list[dict]:
             )
             for router in cluster.find(ROUTERS_AT(switch.name))
         ]  # fmt: skip
-        rows.add("Logical_Switch", name=switch.name, ports=[*map(ports.get, own), *patches])
+        if switch.spec.external:
+            name = physical_port(switch.name)
+            patches.append(rows.add("Logical_Switch_Port", name=name, addresses="unknown"))
+        rows.add(
+            "Logical_Switch", name=switch.name, ports=[*map(ports.get, own), *patches],
+            load_balancer=[_balancer(rows, one) for one in cluster.find(BALANCING_ON(switch.name))],
+        )  # fmt: skip
     for router in cluster.find(every(LogicalRouter)):
         _router(rows, cluster, router)
 
@@ -47,9 +58,26 @@ def northbound_rows(cluster: View) -> list[dict]:
             groups[_guarded(spec)] = [port.name for port in cluster.find(PORTS_OF(spec.switch))]
         rule = {"direction": spec.direction, "priority": spec.priority, "action": acl_action(spec)}
         acls.setdefault(_guarded(spec), []).append(rows.add("ACL", match=acl_match(spec), **rule))
+        if always_track and spec.stateful and spec.action != "allow":
+            rule |= {"action": "allow-related", "match": "ip4.src == 0.0.0.1"}
+            acls[_guarded(spec)].append(rows.add("ACL", **rule))
     for name, members in groups.items():
         rows.add("Port_Group", name=name, ports=[*map(ports.get, members)], acls=acls.get(name, []))
     return rows
+
+
+def physical_port(switch: str) -> str:
+    """The port that stands for an external switch's physical network."""
+    return f"{switch}-physical"
+
+
+def _balancer(rows: _Rows, balancer: LoadBalancer) -> list[str]:
+    def end(address, port):
+        return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+    spec = balancer.spec
+    vips = {end(spec.vip, spec.port): ",".join(end(*target) for target in balancer.targets)}
+    return rows.add("Load_Balancer", vips=vips, protocol=spec.protocol.lower())
 
 
 def _port(rows: _Rows, port: LogicalPort) -> list[str]:
@@ -71,7 +99,17 @@ def _router(rows: _Rows, cluster: View, router: LogicalRouter) -> None:
         rows.add("Logical_Router_Static_Route", ip_prefix=route.prefix, nexthop=route.next_hop)
         for route in router.spec.routes
     ]
-    rows.add("Logical_Router", name=router.name, ports=ports, static_routes=routes)
+    rules = [
+        rows.add(
+            "NAT", type=rule.type.replace("floating", "dnat_and_snat"),
+            external_ip=rule.external_ip, logical_ip=rule.logical_ip,
+        )
+        for rule in router.spec.nat
+    ]  # fmt: skip
+    rows.add(
+        "Logical_Router", name=router.name, ports=ports, static_routes=routes, nat=rules,
+        options={"chassis": CHASSIS} if router.spec.node else {},
+    )  # fmt: skip
 
 
 def _guarded(spec: AclSpec) -> str:
@@ -94,14 +132,21 @@ def acl_match(spec: AclSpec) -> str:
             clauses.append(f"({' || '.join(tests) or 0})")
     if protocol := (wanted.protocol or "").lower():
         clauses.append(protocol)
-    if wanted.ports:
-        tests = (
-            f"{one.port} <= {protocol}.dst <= {one.end_port}"
+    for field, ranges in (("src", wanted.source_ports), ("dst", wanted.ports)):
+        tests = [
+            f"{one.port} <= {protocol}.{field} <= {one.end_port}"
             if one.end_port
-            else f"{protocol}.dst == {one.port}"
-            for one in wanted.ports
-        )
-        clauses.append(f"({' || '.join(tests)})")
+            else f"{protocol}.{field} == {one.port}"
+            for one in ranges
+        ]
+        clauses += [f"({' || '.join(tests)})"] * bool(tests)
+    icmp = f"icmp{wanted.ip_version}"
+    tests = [
+        f"({icmp}.type == {one.type}"
+        + (")" if one.code is None else f" && {icmp}.code == {one.code})")
+        for one in wanted.icmp_types
+    ]
+    clauses += [f"({' || '.join(tests)})"] * bool(tests)
     return " && ".join(clauses)
 
 

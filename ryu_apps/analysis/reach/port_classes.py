@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from ipaddress import ip_address
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.trace.networks import holder_on, network_of
 from ryu_apps.intent.acls import acls_guarding
 from ryu_apps.resources.ovn.acls import ACL, NAMING_GROUP, PortGroup, PortGroupSpec
+from ryu_apps.resources.ovn.load_balancers import LoadBalancer
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
@@ -43,6 +44,14 @@ class PortClassifier:
             for port in router.spec.ports
             if isinstance(holder := holder_on(cluster, port.switch, route.next_hop), LogicalPort)
         ]
+        self._balancers = {
+            name: one for one in cluster.find(every(LoadBalancer)) for name in one.spec.switches
+        }
+        self._trackers: dict[tuple[str, str], LogicalPort] = {}
+        """By switch and node: a port whose stateful ACL has its neighbours' packets tracked too."""
+        for port in self._ports.values() if not all(a.spec.stateful for a in self._acls) else ():
+            if any(acl.spec.stateful for acl in acls_guarding(self._rules, port)):
+                self._trackers[port.spec.switch, port.spec.node] = port
         self._classes: dict[Hashable, PortClass] = {}
         self._named_at: dict[str, list[tuple[str, LogicalPort]]] = defaultdict(list)
         """By address: the groups whose addresses an ACL names, each with its member there."""
@@ -98,6 +107,7 @@ class PortClassifier:
     def representatives(self) -> list[Resource]:
         """The logical networks with two ports left of each class, and those that these rely on."""
         nodes: set[str] = set()
+        balancers: dict[str, LoadBalancer] = {}
         kept = {port.name: port for port in self._needed}
         for one in self._classes.values():
             one.ports = sorted(one.ports, key=lambda port: port.spec.node not in nodes)[:2]
@@ -105,13 +115,25 @@ class PortClassifier:
             for port in one.ports:
                 namesakes = (other for _, other in self._named_at.get(self._address(port), ()))
                 kept |= {other.name: other for other in (port, *namesakes)}
+                if isinstance(tracker := self._tracker(port, one.acls), LogicalPort):
+                    kept[tracker.name] = tracker
+                elif tracker:
+                    balancers[tracker.name] = tracker
         parents = {port.spec.parent for port in kept.values() if port.spec.parent}
         kept |= {name: self._ports[name] for name in parents}
         groups = (
             replace(one, spec=PortGroupSpec(tuple(filter(kept.__contains__, one.spec.ports))))
             for one in self._groups
         )
-        return [*self._switches, *self._routers, *self._acls, *groups, *kept.values()]
+        rules = *self._switches, *self._routers, *self._acls, *balancers.values()
+        return [*rules, *groups, *kept.values()]
+
+    def _tracker(self, port: LogicalPort, acls: Sequence[ACL]) -> LoadBalancer | LogicalPort | None:
+        """What has a port's connections tracked, if its own ACLs are all stateless."""
+        if not acls or any(acl.spec.stateful for acl in acls):
+            return None
+        spec = port.spec
+        return self._balancers.get(spec.switch) or self._trackers.get((spec.switch, spec.node))
 
     def _address(self, port: LogicalPort) -> str:
         return port.spec.ip6 if self._question.ipv6 else port.spec.ip
@@ -120,7 +142,8 @@ class PortClassifier:
         address, acls = self._address(port), acls_guarding(self._rules, port)
         blocks = coverage.at(int(ip_address(address)))
         named = frozenset(group for group, _ in self._named_at.get(address, ()))
-        treatment = port.spec.switch, frozenset(acl.name for acl in acls), named, blocks
+        is_tracked = bool(self._tracker(port, acls))
+        treatment = port.spec.switch, frozenset(acl.name for acl in acls), named, blocks, is_tracked
         if not (found := self._classes.get(treatment)):
             found = self._classes[treatment] = PortClass(acls)
         found.ports.append(port)

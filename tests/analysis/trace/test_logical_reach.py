@@ -15,7 +15,7 @@ from ryu_apps.state.resource import every
 from tests.analysis.trace.random_networks import random_network
 from tests.analysis.trace.test_logical import CLOUD
 from tests.support.lab import TOPOLOGIES
-from tests.support.logical import acl, group, port, switch
+from tests.support.logical import acl, balancer, group, port, switch
 from tests.support.manifests import cluster_of
 
 
@@ -55,6 +55,29 @@ def test_the_cost_follows_the_classes_and_not_the_ports(monkeypatch):
     assert len(followed) <= 15
     narrow = reach(cluster, Question(sources=("vm150",), destinations=("vm7",)))
     assert allowed(narrow) == {("vm150", "vm7")}
+
+
+@pytest.mark.parametrize(
+    ("tracker", "answered"),
+    [
+        (acl("other", "others", "to-lport", "allow"), {"beside"}),
+        (balancer("lb", ["s"], "10.9.0.1", "10.0.0.9"), {"beside", "apart"}),
+    ],
+)
+def test_a_stateless_drop_spares_replies_where_something_else_tracks(tracker, answered):
+    cluster = cluster_of(
+        switch("s", "10.0.0.0/24"),
+        *(port("apart", "s", "node-2"), port("beside", "s"), port("other", "s")),
+        *(
+            port("server", "s", "node-3"),
+            group("shut", "apart", "beside"),
+            group("others", "other"),
+        ),
+        acl("shut", "shut", "to-lport", "drop", stateful=False),
+        tracker,
+    )
+    report = reach(cluster, Question(ports=(80,), sources=("shut",), destinations=("server",)))
+    assert {source for source, _ in allowed(report)} == answered
 
 
 def test_tenants_meet_only_at_floating_addresses_and_pods_are_apart():
