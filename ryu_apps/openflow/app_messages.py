@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -80,6 +81,13 @@ class FlowMod(NamedTuple):
         return self._replace(
             command=command, table=flow.table, priority=flow.priority, match=flow.match
         )
+
+
+def adds_flow(message: bytes) -> bool:
+    """Whether it is a flow-mod that `FlowMod.read` can read, and that adds."""
+    with suppress(ValueError, struct.error):
+        return message[1] == Type.FLOW_MOD and FlowMod.read(message).command is Command.ADD
+    return False
 
 
 def bits_matched(flow: LiveFlow) -> int:
