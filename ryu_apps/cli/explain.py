@@ -16,8 +16,13 @@ from ryu_apps.errors import InvalidError, NotFoundError
 if TYPE_CHECKING:
     from ryu_apps.analysis.explain.layout import Layout
     from ryu_apps.analysis.explain.paste import Dump, Paste
+    from ryu_apps.analysis.explain.report import Bridge
 
 _MOST_REPORTED = 100
+_LAYOUTS = (
+    *("openshift", "ovn", "ovn-kubernetes"),
+    *("neutron-br-int", "neutron-br-tun", "neutron-provider", "unknown"),
+)
 
 
 @click.command()
@@ -44,14 +49,20 @@ _MOST_REPORTED = 100
     help="What conntrack answers, as in trk,est,rpl. Repeat it for each pass; then it is trk,new.",
 )
 @click.option(
-    "--table", "tables", metavar="TABLE", multiple=True, help="Print only this table. Repeatable."
+    "--table",
+    "tables",
+    metavar="TABLE",
+    multiple=True,
+    help="Print only this table, by number or name. Repeatable.",
 )
 @click.option("--summary", is_flag=True, help="Print the findings and the tables, without flows.")
 @click.option("--flows", is_flag=True, help="Also print each flow as the dump has it.")
-@click.option("--bridge", help="Of several dumps, the one with this name or place, counted from 1.")
+@click.option(
+    "--bridge", help="Of several dumps, the one to print or to start on, by name or place."
+)
 @click.option(
     "--layout",
-    type=click.Choice(["openshift", "ovn", "unknown"]),
+    type=click.Choice(_LAYOUTS),
     help="Read the dump as this, when too little of it is there to tell.",
 )
 @output_option(default="text")
@@ -61,7 +72,8 @@ def explain(
 ) -> None:  # fmt: skip
     """Explain what `ovs-ofctl dump-flows` printed, or trace a packet through it.
 
-    DUMP is a file, or - for standard input. Prompts, headers and comments may stay in it.
+    DUMP is a file, or - for standard input. Prompts, headers and comments may stay in it. It may
+    hold several bridges, and what `ovn-sbctl lflow-list` and `ovs-vsctl show` printed.
     Tracing needs Open vSwitch's programs, but no cluster and no privileges.
 
     \b
@@ -71,7 +83,7 @@ def explain(
     """
     from msgspec import to_builtins
 
-    from ryu_apps.analysis.explain.report import explained, layout_of
+    from ryu_apps.analysis.explain.report import explained, explained_logical, layout_of
     from ryu_apps.cli.explain_forms import print_bridges
     from ryu_apps.cli.trace import trace_lines
 
@@ -84,17 +96,24 @@ def explain(
     name = "standard input" if dump.name == "<stdin>" else dump.name
     with progress("Reading the dump", ["-"] * dump.isatty()):
         paste = _read(dump, name)
-        layouts = [
-            layout_of(one, layout) for one in _chosen(paste.dumps, bridge, only_one=is_trace)
-        ]
+        if is_trace and not paste.dumps:
+            raise InvalidError(
+                f"{name} holds only logical flows; to trace, add what"
+                " `ovs-ofctl -O OpenFlow13 dump-flows br-int` prints"
+            )
+        chosen = _chosen(paste.dumps, bridge) if paste.dumps else []
+        layouts = [layout_of(one, layout) for one in chosen]
     notices = _passed_over(paste)
     if is_trace:
         with progress("Tracing"):
-            result = to_builtins(_traced(layouts[0], **question))
+            result = to_builtins(_traced(paste.dumps, layouts, bool(bridge), **question))
         result["notices"] = notices = [*notices, *result["notices"]]
     else:
         with progress("Explaining"):
             bridges = [explained(one, tables) for one in layouts]
+            notices += [notice for one in layouts for notice in one.notices]
+            if not any(one.findings.datapaths for one in layouts) and not (bridge and layouts):
+                bridges += _chosen_datapaths([*explained_logical(paste.logical, tables)], bridge)
         if tables and not any(one.tables for one in bridges):
             raise NotFoundError(f"{name} has no flow in table {' or '.join(tables)}")
         result = {
@@ -128,15 +147,26 @@ def _read(dump: BinaryIO, name: str) -> Paste:
     return read_paste(data.decode("utf-8-sig", errors="replace"), name)
 
 
-def _chosen(dumps: list[Dump], bridge: str | None, *, only_one: bool) -> list[Dump]:
-    numbered = list(enumerate(dumps, 1))
-    chosen = [dump for place, dump in numbered if bridge in (None, dump.bridge, str(place))]
-    if not chosen or (only_one and len(chosen) > 1):
-        choices = ", ".join(
-            f"{place} ({dump.bridge or 'unnamed'}, from line {dump.entries[0].line})"
-            for place, dump in numbered[:_MOST_REPORTED]
-        )
-        raise InvalidError(f"choose one of the dumps with --bridge: {choices}")
+def _chosen(dumps: list[Dump], bridge: str | None) -> list[Dump]:
+    chosen = [one for place, one in enumerate(dumps, 1) if bridge in (None, one.bridge, str(place))]
+    if not chosen:
+        raise _must_choose(dumps)
+    return chosen
+
+
+def _must_choose(dumps: list[Dump]) -> InvalidError:
+    choices = ", ".join(
+        f"{place} ({dump.bridge or 'unnamed'}, from line {dump.entries[0].line})"
+        for place, dump in enumerate(dumps[:_MOST_REPORTED], 1)
+    )
+    return InvalidError(f"choose one of the dumps with --bridge: {choices}")
+
+
+def _chosen_datapaths(datapaths: list[Bridge], name: str | None) -> list[Bridge]:
+    chosen = [one for at, one in enumerate(datapaths, 1) if name in (None, one.bridge, str(at))]
+    if datapaths and not chosen:
+        names = ", ".join(one.bridge or "unnamed" for one in datapaths[:_MOST_REPORTED])
+        raise InvalidError(f"choose one of the logical datapaths with --bridge: {names}")
     return chosen
 
 
@@ -161,15 +191,33 @@ def _passed_over(paste: Paste) -> list[str]:
 
 
 def _traced(
-    layout: Layout, packet: str | None, source: IPv4Address | None, to: IPv4Address | None,
-    port: int | None, protocol: str | None, vnid: int | None, states: Sequence[str],
+    dumps: list[Dump], chosen: list[Layout], is_named: bool, packet: str | None,
+    source: IPv4Address | None, to: IPv4Address | None, port: int | None, protocol: str | None,
+    vnid: int | None, states: Sequence[str],
 ) -> object:  # fmt: skip
-    from ryu_apps.analysis.explain.follow import follow, start_between, start_of
+    """The packet starts on one of the chosen bridges, and may pass to any of the dumps."""
+    from ryu_apps.analysis.explain.entrance import bridges_for, start_between, start_of
+    from ryu_apps.analysis.explain.follow import follow
+    from ryu_apps.analysis.explain.patches import Patches
+    from ryu_apps.analysis.explain.report import layout_of
+    from ryu_apps.analysis.trace.packets import Packet, first_protocol
 
+    asked: Packet | str
     if packet is not None and {source, to, port, protocol, vnid} == {None}:
-        return follow(layout, start_of(packet, layout), states)
-    if packet is None and source and to:
-        return follow(
-            layout, start_between(str(source), str(to), protocol, port, vnid, layout), states
+        asked = packet
+    elif packet is None and source and to:
+        asked = Packet(str(source), str(to), first_protocol(protocol, port), port)
+    else:
+        raise click.UsageError(
+            "to trace, give either --packet, or --from and --to with their options"
         )
-    raise click.UsageError("to trace, give either --packet, or --from and --to with their options")
+    layout, *rivals = bridges_for(asked, chosen)
+    if rivals:
+        raise _must_choose(dumps)
+    read = {id(one.dump): one for one in chosen}
+    patches = Patches([read.get(id(dump)) or layout_of(dump) for dump in dumps])
+    if isinstance(asked, str):
+        return follow(layout, start_of(asked, layout), patches, states)
+    return follow(
+        *start_between(asked, vnid, layout, None if is_named else patches), patches, states
+    )

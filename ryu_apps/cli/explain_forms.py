@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from ryu_apps.analysis.explain.findings import Findings
-from ryu_apps.analysis.explain.report import Bridge, Table
+from ryu_apps.analysis.explain.report import Bridge, Flow, Table
 from ryu_apps.cli.output import counted, print_table, printable
 
 
@@ -53,12 +53,13 @@ def _vnid(number: int | None) -> str | None:
 
 
 def _print_findings(found: Findings) -> None:
-    mode = found.mode and f"{found.mode}, with version {found.rule_version} of the rules"
+    version = f", with version {found.rule_version} of the rules" * (found.rule_version is not None)
     facts = {
-        "Mode": mode,
+        "Mode": found.mode and found.mode + version,
         "Cluster network": ", ".join(found.cluster_networks),
         "Service network": ", ".join(found.service_networks),
         "Gateway": found.gateway,
+        "Masquerade IPs": ", ".join(found.masquerade_ips),
     }
     if lines := [f"{name + ':':17}{fact}" for name, fact in facts.items() if fact]:
         click.echo("\n".join(["", *lines]))
@@ -68,23 +69,57 @@ def _print_findings(found: Findings) -> None:
     _section("Pods", ("ip", "port", "vnid", "mac"), pods)
     services = ((one.ip, _vnid(one.vnid), one.ports) for one in found.services)
     _section("Services", ("ip", "vnid", "ports"), services)
-    _section("Logical datapaths", ("key", "kind"), ((one.key, one.kind) for one in found.datapaths))
+    own = ((one.port or None, one.role, one.mac, one.ips, one.vlan) for one in found.ports)
+    _section("Ports", ("port", "role", "mac", "ip", "vlan"), own)
+    segments = ((one.vlan, one.kind, one.id, [*map(str, one.ports)]) for one in found.segments)
+    _section("Networks", ("local vlan", "kind", "id", "ports"), segments)
+    datapaths = ((one.key, one.kind, one.name) for one in found.datapaths)
+    _section("Logical datapaths", ("key", "kind", "name"), datapaths)
     ports = (
-        (one.datapath, one.key, one.mac, one.ips, one.port, one.tunnel, one.node, one.peer)
+        (
+            one.datapath,
+            one.key,
+            one.name,
+            one.mac,
+            one.ips,
+            one.port,
+            one.tunnel,
+            one.node,
+            one.peer,
+        )
         for one in found.logical_ports
     )
-    _section(
-        "Logical ports", ("datapath", "key", "mac", "ip", "port", "tunnel", "node", "peer"), ports
+    headings = "datapath", "key", "name", "mac", "ip", "port", "tunnel", "node", "peer"
+    _section("Logical ports", headings, ports)
+    acls = (
+        (one.switch, one.direction, one.tier, one.priority, one.action, one.name, one.match)
+        for one in found.acls
     )
+    _section("ACLs", ("switch", "direction", "tier", "priority", "action", "name", "match"), acls)
     bindings = ((one.ip, one.mac, one.datapath, one.port) for one in found.bindings)
     _section("MAC bindings", ("ip", "mac", "datapath", "port"), bindings)
 
 
 def _print_drops(bridge: Bridge) -> None:
+    drops = bridge.drops or []
     if bridge.drops == []:
         click.echo("\nNo drop rule has counted a packet.")
-    drops = ((f"{one.packets:,}", one.table, one.line, one.says) for one in bridge.drops or ())
-    _section("Drop rules that have counted packets", ("packets", "table", "line", "flow"), drops)
+    elif drops and all(one.routine for one in drops):
+        click.echo("\nOnly routine drops have counted packets.")
+    rows = []
+    for drop in (one for one in drops if not one.routine):
+        rows.append(_drop_row(drop, drop.says))
+        rows += [_drop_row(one, f"  decided by: {one.says}") for one in drop.decided_by]
+    _section("Drop rules that have counted packets", ("packets", "table", "line", "flow"), rows)
+    routine = (_drop_row(one, one.routine) for one in drops if one.routine)
+    _section("Routine drops", ("packets", "table", "line", "why"), routine)
+
+
+def _drop_row(flow: Flow, text: str) -> tuple[object, ...]:
+    """The table's name is worth its column only where a number stands for two stages."""
+    is_stage = flow.stage and flow.stage.startswith(("ls_", "lr_"))
+    table = f"{flow.table} ({flow.stage})" if is_stage else flow.table
+    return f"{flow.packets:,}", table, flow.line, text
 
 
 def _table_lines(table: Table, *, counts: bool, flows: bool) -> Iterator[str]:
@@ -100,5 +135,5 @@ def _table_lines(table: Table, *, counts: bool, flows: bool) -> Iterator[str]:
     for flow in table.flows:
         count = f"  {'-' if flow.packets is None else f'{flow.packets:,}':>{width}}" * counts
         yield f"{flow.line:6}  {flow.priority:8}{count}  {printable(flow.says)}"
-        if flows:
-            yield click.style(f"{'':{len(heading) + 4}}{printable(flow.flow)}", dim=True)
+        for text in filter(None, (flow.logical, flow.flow * flows)):
+            yield click.style(f"{'':{len(heading) + 4}}{printable(text)}", dim=True)

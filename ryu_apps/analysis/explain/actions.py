@@ -79,7 +79,7 @@ class ActionWords:
                 and (entered := self._layout.kind(value))
             ):
                 kind = entered
-                yield "", f"enter {kind} {value}"
+                yield "", f"enter {self._layout.datapath(value)}"
             elif clears and _clears(action):
                 yield "clear", name(target)
             elif verb == "set":
@@ -180,8 +180,15 @@ def _ranged(names: list[str]) -> list[str]:
 
 def _translation(given: dict[str, str]) -> str:
     for key, end in (("src", "source"), ("dst", "destination")):
-        if key in given:
-            return f"translating its {end}" + (f" to {given[key]}" if given[key] else "")
+        if key not in given:
+            continue
+        address, _, port = given[key].partition(":")
+        if given[key] and address != "0.0.0.0":
+            return f"translating its {end} to {given[key]}"
+        # With no address, or zeros, conntrack changes only a port that is already in use.
+        return f"changing no address, and its {end} port " + (
+            f"to {port}" if port else "only on a clash"
+        )
     return "applying its NAT"
 
 

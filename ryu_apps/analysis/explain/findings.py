@@ -30,6 +30,7 @@ class Service(Struct):
 class Datapath(Struct):
     key: int
     kind: str | None
+    name: str | None = None
 
 
 class LogicalPort(Struct):
@@ -45,6 +46,36 @@ class LogicalPort(Struct):
     """The address of its node."""
     peer: str | None = None
     """The port of another datapath that it is patched to."""
+    name: str | None = None
+
+
+class Acl(Struct, frozen=True):
+    switch: str | None
+    direction: str
+    tier: int | None
+    priority: int
+    match: str
+    action: str
+    name: str | None
+
+
+class BridgePort(Struct):
+    port: PortId
+    """For what is on another node, the tunnel that leads there."""
+    role: str
+    mac: str | None = None
+    ips: list[str] = []
+    vlan: int | None = None
+
+
+class Segment(Struct):
+    """A Neutron network: its VLAN inside this node, and how it is carried between nodes."""
+
+    vlan: int
+    kind: str | None
+    id: int | None
+    """The provider's VLAN, or the tunnels' VNI."""
+    ports: list[PortId]
 
 
 class Binding(Struct):
@@ -66,3 +97,7 @@ class Findings(Struct, rename="camel", kw_only=True):
     datapaths: list[Datapath] = []
     logical_ports: list[LogicalPort] = []
     bindings: list[Binding] = []
+    acls: list[Acl] = []
+    ports: list[BridgePort] = []
+    segments: list[Segment] = []
+    masquerade_ips: list[str] = []

@@ -1,93 +1,209 @@
-"""Traces one packet through a dump, and gives the result in the form that `trace` does."""
+"""Traces one packet through the bridges of a paste, and gives the result in `trace`'s form.
+
+Each bridge is traced alone, and the packet is then put in at the patch's other end. Joining the
+bridges in Open vSwitch would not do: after conntrack, `ofproto/trace` resumes on the first bridge.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ryu_apps.analysis.explain import userdata
-from ryu_apps.analysis.explain.layout import Layout, Start
+from ryu_apps.analysis.explain.ending import Look, ending
+from ryu_apps.analysis.explain.layout import Layout, Side, Start
+from ryu_apps.analysis.explain.packets import arriving, read_packet, vlan_in
+from ryu_apps.analysis.explain.patches import Patches
 from ryu_apps.analysis.explain.replay import Replay
 from ryu_apps.analysis.explain.words import Words
-from ryu_apps.analysis.sandbox.ofproto import Visit, Walk, read_walk
+from ryu_apps.analysis.sandbox.ofproto import Values, Visit, Walk, read_walk
 from ryu_apps.analysis.sandbox.switch import Sandbox
-from ryu_apps.analysis.trace.packets import Packet, first_protocol
 from ryu_apps.analysis.trace.result import Hop
 from ryu_apps.analysis.trace.steps import Step, listed
 from ryu_apps.analysis.trace.trace import Trace, Verdict
-from ryu_apps.errors import InvalidError
-from ryu_apps.openflow.fields import METADATA, REG, TUN_DST, TUN_ID
-from ryu_apps.openflow.parser import Entry, options, read_flow
-from ryu_apps.openflow.spellings import read_port
+from ryu_apps.openflow.fields import ETH_DST, METADATA, REG, TUN_DST, TUN_ID
+from ryu_apps.openflow.spellings import PortId, read_port
 from ryu_apps.pipelines.openshift.tables import ASIDE
+from ryu_apps.state.addresses import mac_text
 
-_RESERVED = {
-    "NORMAL": "to the bridge's ordinary switching",
-    "LOCAL": "to the bridge's own port",
-    "FLOOD": "to every other port",
-    "ALL": "to every other port",
-}
+MAX_HOPS = 16
+"""The passages through a bridge that one trace may have."""
 
-
-class _Look(NamedTuple):
-    visit: Visit
-    entry: Entry | None
-    step: Step
+_FLOODS = {"NORMAL": "to {}'s ordinary switching", "FLOOD": "to every other port"}
+_FLOODS["ALL"] = _FLOODS["FLOOD"]
+_DELIVERED = "delivered "
 
 
-def start_of(packet: str, layout: Layout) -> Start:
-    """For a packet that the user has written out."""
-    port = _read(packet).in_port
-    missing = "the packet has no in_port, so no flow that names a port can match it"
-    if port is None:
-        return Start(packet, "from no port", (missing,))
-    return Start(packet, f"in by {layout.port(port)}")
+class _Outcome(NamedTuple):
+    verdict: Verdict
+    reason: str
+    hops: list[Hop]
+    notices: list[str]
 
 
-def start_between(
-    source: str, to: str, protocol: str | None, port: int | None, vnid: int | None, layout: Layout
-) -> Start:
-    if vnid is not None and not 0 <= vnid < 1 << 24:
-        raise InvalidError(f"the VNID {vnid} does not fit in 24 bits")
-    start = layout.start(Packet(source, to, first_protocol(protocol, port), port), vnid)
-    if vnid is not None and f"tun_id={vnid}," not in start.flow:
-        raise InvalidError("--vnid is for a sender on another OpenShift node")
-    return start
+class _Copy(NamedTuple):
+    """The packet as it leaves by a port."""
+
+    port: PortId
+    vlan: int
+    values: Values
 
 
-def _read(packet: str) -> Entry:
-    try:
-        return read_flow(f"{packet} actions=")
-    except ValueError as error:
-        raise InvalidError(f"cannot read the packet {packet}: {error}") from None
-
-
-def follow(layout: Layout, start: Start, states: Sequence[str] = ()) -> Trace:
-    packet = _read(start.flow)
+def follow(layout: Layout, start: Start, patches: Patches, states: Sequence[str] = ()) -> Trace:
+    packet = read_packet(start.flow)
     with Sandbox() as sandbox:
-        replay = Replay(sandbox, layout)
-        printed = replay.trace(start.flow, states)
-    walk, words = read_walk(printed), Words(layout)
-    looks = [_look(visit, replay, layout, words) for visit in walk.visits]
-    verdict, reason = _ending(walk, looks, replay, layout)
-    if verdict == "dropped" and "decrement TTL exception" in printed:
-        reason += "; its TTL ran out" + " (give it one, as in nw_ttl=64)" * (
-            "nw_ttl" not in packet.match
-        )
-    steps = [look.step for look in looks]
-    aside = ASIDE if layout.is_ovn else ()
-    tables = [step.table for step in steps if step.table not in aside]
-    hop = Hop("dump", layout.dump.bridge or layout.bridge, start.arrival, tables, steps)
+        verdict, reason, hops, notices = _Follower(sandbox, patches).through(layout, start, states)
     return Trace(
         packet.address("nw_src", "ipv6_src", "arp_spa", "dl_src") or "anywhere",
         packet.address("nw_dst", "ipv6_dst", "arp_tpa", "dl_dst") or "anywhere",
         packet.protocol or "ethernet",
         packet.exact("tcp_dst") or packet.exact("udp_dst") or packet.exact("sctp_dst"),
-        verdict, reason, [hop], [], [*start.notices, *replay.notices], start.flow,
+        verdict, reason, hops, [], list(dict.fromkeys(notices)), start.flow,
     )  # fmt: skip
 
 
-def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> _Look:
+class _Follower:
+    def __init__(self, sandbox: Sandbox, patches: Patches) -> None:
+        self._sandbox, self._patches = sandbox, patches
+        self._replays: dict[Layout, Replay] = {}
+        self._hops = 0
+
+    def through(self, layout: Layout, start: Start, states: Sequence[str]) -> _Outcome:
+        """What becomes of a packet on this bridge and on those that it passes to."""
+        self._hops += 1
+        if self._hops > MAX_HOPS:
+            why = f"it was still passing between bridges after {MAX_HOPS} hops, as in a loop"
+            return _Outcome("unknown", f"followed no further: {why}", [], [])
+        is_first, peers = self._hops == 1, self._patches.of(layout)
+        if layout not in self._replays:
+            self._replays[layout] = Replay(
+                self._sandbox, layout, f"dump{len(self._replays)}", peers
+            )
+        replay = self._replays[layout]
+        printed = replay.trace(start.flow, states)
+        walk, words = read_walk(printed), Words(layout)
+        looks = [_look(visit, replay, layout, words) for visit in walk.visits]
+        came_by = layout.number(read_packet(start.flow).in_port or 0)
+        bridge = "the bridge" if is_first and not peers else layout.called
+        exits = _Exits(layout, self._patches, came_by, bridge)
+        if not walk.failure:
+            exits.take(walk, looks, replay)
+        hops = [_hop(layout, start, looks)]
+        notices = [*start.notices, *replay.notices, *layout.notices, *exits.notices]
+
+        unused = states[printed.count("resume conntrack with") :]
+        outcomes = [self._across(layout, start, one, unused) for one in exits.crossings]
+        if exits.receivers:
+            outcomes.insert(0, _Outcome("delivered", _DELIVERED + listed(exits.receivers), [], []))
+        if not outcomes:
+            of = "" if is_first else f" of {layout.called}"
+            verdict, reason = ending(walk, looks, layout, replay.absent_groups, of)
+            if verdict == "dropped" and "decrement TTL exception" in printed:
+                hint = "" if "nw_ttl" in start.flow else " (give it one, as in nw_ttl=64)"
+                reason += f"; its TTL ran out{hint}"
+            return _Outcome(verdict, reason, hops, notices)
+        verdict, reason, later, more = _together(outcomes)
+        if verdict == "dropped" and exits.is_flooded:
+            more.append(
+                f"{layout.called} floods the packet, so a port that the paste does not show may"
+                " also get it"
+            )
+        return _Outcome(verdict, reason, hops + later, notices + more)
+
+    def _across(self, layout: Layout, start: Start, copy: _Copy, states: Sequence[str]) -> _Outcome:
+        other, port = self._patches.of(layout)[copy.port]
+        arrival = f"in by {other.port(port)}, from {layout.called}"
+        arrival += f", on VLAN {copy.vlan}" * bool(copy.vlan)
+        flow = arriving(start.flow, port, copy.vlan, copy.values)
+        doubts = self._patches.doubts(layout, copy.port)
+        return self.through(other, Start(flow, arrival, tuple(doubts)), states)
+
+
+def _together(outcomes: list[_Outcome]) -> _Outcome:
+    """Of a packet's copies, those that got furthest count. A flood's other copies are routine."""
+    verdict = min((one.verdict for one in outcomes), key=("delivered", "unknown", "dropped").index)
+    best = [one for one in outcomes if one.verdict == verdict]
+    reasons = list(dict.fromkeys(one.reason for one in best))
+    if verdict == "delivered":
+        reasons = [_DELIVERED + listed([one.removeprefix(_DELIVERED) for one in reasons])]
+    hops, notices = [h for one in best for h in one.hops], [n for one in best for n in one.notices]
+    return _Outcome(verdict, "; another copy is ".join(reasons), hops, notices)
+
+
+class _Exits:
+    """Sorts the copies that leave a bridge into those that are delivered and those that go on."""
+
+    def __init__(self, layout: Layout, patches: Patches, came_by: PortId, bridge: str) -> None:
+        self._layout, self._patches, self._came_by, self._bridge = layout, patches, came_by, bridge
+        self._peers = patches.of(layout)
+        self.receivers: list[str] = []
+        self.crossings: list[_Copy] = []
+        self.notices: list[str] = []
+        self.is_flooded = False
+
+    def take(self, walk: Walk, looks: list[Look], replay: Replay) -> None:
+        for port, values in walk.outputs:
+            if port:
+                self._leave(_Copy(replay.port(port), vlan_in(values), values))
+        # Which member a bundle picks depends on which are up, and a dump does not say.
+        for members in _bundles(looks):
+            ports = [self._layout.port(read_port(one)) for one in members.split(",") if one]
+            self.receivers += [f"to one of {listed(ports)}"] if ports else []
+        for visit in walk.visits:
+            for action in visit.actions:
+                if action == "LOCAL":
+                    self._leave(_Copy(action, 0, visit.values))
+                elif action in _FLOODS:
+                    self._switch(action, visit.values)
+
+    def _leave(self, copy: _Copy) -> None:
+        port, _, values = copy
+        if port in self._peers:
+            self.crossings.append(copy)
+            return
+        self.notices += self._patches.doubts(self._layout, port)
+        tunnel = values.get(TUN_ID, 0), values.get(TUN_DST, 0)
+        self.receivers.append(self._layout.receiver(port, *tunnel))
+
+    def _switch(self, action: str, values: Values) -> None:
+        """What a bridge has learned is not in a dump, so an unknown MAC is flooded."""
+        layout, mac, is_normal = self._layout, mac_text(values.get(ETH_DST, 0)), action == "NORMAL"
+        vlan: int | None = vlan_in(values)
+        if is_normal:
+            vlan = vlan or layout.access_vlan(self._came_by, mac)
+            if (port := layout.port_with(mac, vlan)) and layout.number(port) != self._came_by:
+                self._leave(_Copy(layout.number(port), 0, values))
+                return
+        copies = []
+        for port in self._peers if vlan is not None else ():
+            tag = layout.interface(port).tag if is_normal else None
+            if port != self._came_by and tag in (None, vlan):
+                copies.append(_Copy(port, 0 if tag else vlan or 0, values))
+        self.crossings += copies
+        self.is_flooded = True
+        if (
+            not copies
+            or self._came_by in self._peers
+            or layout.floods_beyond(self._came_by, self._peers)
+        ):
+            self.receivers.append(_FLOODS[action].format(self._bridge))
+
+
+def _bundles(looks: list[Look]) -> Iterator[str]:
+    for look in looks:
+        for arguments in look.entry.values("bundle") if look.entry else ():
+            yield str(arguments).rpartition(":")[2]
+
+
+def _hop(layout: Layout, start: Start, looks: list[Look]) -> Hop:
+    steps = [look.step for look in looks]
+    aside = ASIDE if layout.is_ovn and layout.side is Side.ALONE else ()
+    tables = [
+        one.table for one in steps if one.table not in aside and not layout.is_look_up(one.table)
+    ]
+    return Hop("dump", layout.dump.bridge or layout.bridge, start.arrival, tables, steps)
+
+
+def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> Look:
     entry, table = replay.entry(visit.cookie), replay.table(visit.table)
     datapath = (entry and entry.exact("metadata")) or visit.before.get(METADATA)
     kind = layout.kind(datapath)
@@ -100,64 +216,6 @@ def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> _Look:
     else:
         says = f"{words.say(entry)} [line {entry.line}]"
     registers = {one.name: visit.values[one] for one in REG if visit.values.get(one)}
-    place = f"{kind} {datapath}" if kind else ""
-    return _Look(
-        visit, entry, Step(visit.table, name, says, [], str(entry or ""), registers, place)
-    )
-
-
-def _ending(walk: Walk, looks: list[_Look], replay: Replay, layout: Layout) -> tuple[Verdict, str]:
-    if walk.failure or not looks:
-        why = walk.failure or "the packet reached no table"
-        return "dropped", f"dropped by Open vSwitch, which gave up: {why}"
-    done = [action for visit in walk.visits for action in visit.actions]
-    entries = [look.entry for look in looks if look.entry]
-    receivers = [
-        layout.receiver(
-            replay.port(one.port), one.values.get(TUN_ID, 0), one.values.get(TUN_DST, 0)
-        )
-        for one in walk.outputs
-        if one.port
-    ]
-    # Which member a bundle picks depends on which are up, and a dump does not say.
-    for members in (str(one).rpartition(":")[2] for e in entries for one in e.values("bundle")):
-        ports = [layout.port(read_port(member)) for member in members.split(",") if member]
-        receivers += [f"to one of {listed(ports)}"] if ports else []
-    receivers += [_RESERVED[action] for action in done if action in _RESERVED]
-    if receivers:
-        return "delivered", f"delivered {listed(receivers)}"
-    if absent := replay.absent_groups & {n for entry in entries for n in entry.values("group")}:
-        return "unknown", (
-            f"handed to group {min(absent)}, which the dump does not show;"
-            " add what `ovs-ofctl dump-groups` prints to follow it"
-        )
-    if handed := _at_controller(done, layout):
-        return handed
-    deciding = [look for look in looks if not layout.is_look_up(look.step.table)] or looks
-    _, entry, step = deciding[-1]
-    where = f"table {step.table}" + (f" ({step.name})" if step.name else "")
-    return "dropped", f"dropped in {where}: {_why(entry, walk) or step.says}"
-
-
-def _why(last: Entry | None, walk: Walk) -> str:
-    """What the last flow's own words would not say."""
-    if last and not walk.outputs and (last.values("output") or last.values("output_to")):
-        return "it would leave by the port that it came in by"
-    if last and last.drops and not last.match_text:
-        return f"no flow matches but the table's default, on line {last.line}"
-    return ""
-
-
-def _at_controller(done: list[str], layout: Layout) -> tuple[Verdict, str] | None:
-    for action in reversed(done):
-        if not action.lower().startswith("controller"):
-            continue
-        data = options(action.partition("(")[2][:-1]).get("userdata", "")
-        if not (decoded := userdata.decode(data) if layout.is_ovn else None):
-            return "delivered", "delivered to the controller"
-        name, wish, _ = decoded.request
-        if name in userdata.REFUSALS:
-            return "dropped", f"dropped, and the controller is to {wish} ({name})"
-        if name != "log":
-            return "delivered", f"delivered to the controller, which is to {wish} ({name})"
-    return None
+    place, logical = layout.datapath(datapath), layout.logical(entry) if entry else ""
+    step = Step(visit.table, name, says, [], str(entry or ""), registers, place, logical)
+    return Look(visit, entry, step)

@@ -104,8 +104,8 @@ class MatchWords:
             yield place, f"{lead} {_range(condition) or words.value(Slice(field), value, mask)}"
         elif field == "in_port":
             yield _ARRIVAL, f"in by {words.layout.port(value)}"
-        elif field == "metadata" and (kind := words.layout.kind(number)):
-            yield _DATAPATH, f"on {kind} {number}"
+        elif field == "metadata" and (datapath := words.layout.datapath(number)):
+            yield _DATAPATH, f"on {datapath}"
         elif field == "conj_id":
             yield _ARRIVAL, f"meeting every clause of conjunction {value}"
         elif field == "ct_state" and (states := _states(str(value))):

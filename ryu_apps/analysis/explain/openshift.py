@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ryu_apps.analysis.explain import openshift_tables
 from ryu_apps.analysis.explain.findings import Node, Pod, Service
-from ryu_apps.analysis.explain.layout import Layout, Role, Start, bindings
+from ryu_apps.analysis.explain.layout import Layout, Role, Side, Start, bindings
 from ryu_apps.analysis.explain.openshift_tables import LATE_ROUTE, REMOTE_IP
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.analysis.trace.packets import Packet
@@ -28,6 +28,7 @@ _UNDERLAY_STAND_IN = "192.0.2.1"
 
 class OpenShift(Layout):
     name, title, bridge = "openshift", "OpenShift SDN", tables.BRIDGE
+    side = Side.ALONE
 
     def __init__(self, dump: Dump) -> None:
         super().__init__(dump)
@@ -49,7 +50,6 @@ class OpenShift(Layout):
         self._find_pods()
         self._find_services()
         self.findings.bindings = list(bindings(dump))
-        self._names = {number: name for name, number in self.ports.items()}
 
     def _routed_to(self, *targets: int) -> list[str]:
         routes = self.dump.within(Table.ROUTE, LATE_ROUTE)
@@ -127,6 +127,14 @@ class OpenShift(Layout):
     def roles(self, table: TableId, kind: str = "") -> list[Role]:
         return [self._roles[table]] if table in self._roles else []
 
+    def routine(self, entry: Entry) -> str:
+        if entry.table != Table.ENTRY:
+            return ""
+        if not entry.match and not entry.protocol:
+            return "what is neither IPv4 nor ARP, such as every new pod's IPv6 discovery"
+        is_multicast = entry.address("nw_dst") == "224.0.0.0/4"
+        return "the node's own multicast is kept from the pods" if is_multicast else ""
+
     def registers(self, table: TableId, kind: str) -> Sequence[Bits]:
         return (NEIGHBOUR, LINK_IN, LINK_OUT) if table == Table.GET_ARP else self._registers
 
@@ -137,8 +145,8 @@ class OpenShift(Layout):
             return f"{value} ({self._names[value]})"
         return super().value(register, value, mask)
 
-    def port(self, port: PortId) -> str:
-        return self._names.get(port, f"port {port}") if isinstance(port, int) else port
+    def holds(self, address: str) -> bool:
+        return address in self._pods or address == self.findings.gateway
 
     def note(self, table: TableId, data: str) -> str:
         mode, version = _version(data)

@@ -16,7 +16,6 @@ from ryu_apps.processes import finish
 MAX_REFUSED = 20
 """The flows that Open vSwitch may refuse before the dump counts as beyond it."""
 
-_BRIDGE = "dump"
 _FIRST_SPARE_PORT = 60000
 _INTERNAL_TABLE = 254
 """Open vSwitch's own, which `ovs-appctl bridge/dump-flows` shows too."""
@@ -39,19 +38,24 @@ _REFUSAL = re.compile(r"-:(\d+): (.*)")
 class Replay:
     """Each flow's cookie is its place in the dump, which leads from a trace back to its line."""
 
-    def __init__(self, sandbox: Sandbox, layout: Layout) -> None:
-        self._sandbox, self._dump = sandbox, layout.dump
+    def __init__(
+        self, sandbox: Sandbox, layout: Layout, bridge: str, patches: Iterable[PortId]
+    ) -> None:
+        """`patches` are ports that a packet may come in by, though no flow names them."""
+        self._sandbox, self._dump, self._bridge = sandbox, layout.dump, bridge
         self._ports = dict(layout.ports)
         self._tables = _table_numbers(layout.dump.tables, layout.dump.reached)
         self._spare = (n for n in count(_FIRST_SPARE_PORT) if n not in self._ports.values())
         self.notices: list[str] = []
+        for port in (*patches, *layout.patches(), layout.uplink() or ""):
+            self._number(str(port))
         flows = [self._line(cookie, entry) for cookie, entry in enumerate(self._dump.entries, 1)]
         groups = {number: self._numbered(text) for number, text in self._dump.groups.items()}
         everything = "\n".join([*flows, *groups.values()])
         self.absent_groups = {*map(int, _GROUP.findall(everything))} - groups.keys()
         self._is_hashed = any("type=select" in text for text in groups.values())
         self._made: set[int] = set()
-        sandbox.add_bridge(_BRIDGE)
+        sandbox.add_bridge(self._bridge)
         self._ofctl("set-frags", "nx-match")
         self._add_ports(re.sub(r"in_port=\d+", "", everything))
         self._add_options(everything)
@@ -86,7 +90,7 @@ class Replay:
         self._add_ports(flow)
         options = [word for state in states for word in ("--ct-next", state)]
         try:
-            return self._sandbox.call("ofproto/trace", _BRIDGE, flow, *options)
+            return self._sandbox.call("ofproto/trace", self._bridge, flow, *options)
         except SwitchError as error:
             why = str(error).removeprefix("ofproto/trace: ")
             raise InvalidError(f"Open vSwitch cannot trace {packet}: {why}") from None
@@ -119,7 +123,7 @@ class Replay:
         """Only a packet's way in, and ports that must be up to be chosen, change a trace."""
         named = {int(one) for run in _WATCHED.findall(text) for one in run.split(",") if one}
         if wanted := {number for number in named - self._made if 0 < number < 0xFF00}:
-            self._sandbox.add_ports(_BRIDGE, {f"port{number}": number for number in wanted})
+            self._sandbox.add_ports(self._bridge, {f"{self._bridge}-{n}": n for n in wanted})
             self._made |= wanted
 
     def _add_options(self, text: str) -> None:
@@ -156,7 +160,7 @@ class Replay:
         options = [f"--timeout={_PATIENCE}", "-vsyslog:off", "--no-names", f"--protocols={version}"]
         options += ["--bundle"] * (command == "add-flows" and version != "OpenFlow10")
         done = finish(
-            ["ovs-ofctl", *options, command, _BRIDGE, argument],
+            ["ovs-ofctl", *options, command, self._bridge, argument],
             input="\n".join(lines), env=self._sandbox.environment, capture_output=True, text=True,
         )  # fmt: skip
         if done.returncode:

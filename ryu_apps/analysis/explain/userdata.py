@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ryu_apps.openflow.actions import NICIRA, NO_TABLE
 from ryu_apps.openflow.fields import FIELDS
-from ryu_apps.openflow.parser import MAX_NESTING
+from ryu_apps.openflow.parser import MAX_NESTING, Entry, options
 from ryu_apps.openflow.spellings import Slice, bits_of, field_named, shown
 from ryu_apps.pipelines.neighbours import USERDATA_HEADER
 from ryu_apps.state.addresses import ip_text
@@ -107,6 +107,12 @@ def decode(dotted: str) -> Userdata | None:
         return Userdata(request, _arguments(request.follows, body))
     except (struct.error, LookupError, ValueError):
         return Userdata(request, f"not decoded: {body.hex('.')}")
+
+
+def requests(entry: Entry) -> list[str]:
+    """The names of what a flow asks of the controller."""
+    sent = (options(str(one)).get("userdata", "") for one in entry.values("controller"))
+    return [decoded.request.name for decoded in map(decode, sent) if decoded]
 
 
 def _arguments(kind: str, body: bytes) -> str:

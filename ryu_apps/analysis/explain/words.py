@@ -25,7 +25,10 @@ class Words:
         _, match, actions = self._places[place]
         if entry.drops and self._layout.is_look_up(entry.table):
             return f"{match.say(entry)}: change nothing"
-        return f"{match.say(entry)}: {actions.say(entry.actions_text)}"
+        said = f"{match.say(entry)}: {actions.say(entry.actions_text)}"
+        if not entry.drops and self._layout.drops(entry):
+            said += "; drop"
+        return f"{said} ({cause})" if (cause := self._layout.cause(entry)) else said
 
     def registers(self) -> list[Bits]:
         """Those that the sentences so far have named."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ryu_apps.openflow.fields import FIELDS, IN_PORT, IP_TTL, REG, TUN_ID, XXREG, Field
+from ryu_apps.openflow.fields import FIELDS, IN_PORT, IP_TTL, REG, TUN_ID, VLAN_VID, XXREG, Field
 from ryu_apps.openflow.parser import ParsedAction, read_actions, split
 from ryu_apps.openflow.spellings import field_named, read_number
 
@@ -23,6 +23,7 @@ _PARTS = {
 _VISIT = re.compile(r"(\d+)\. (?:(?:(.*), )?priority (\d+)(?:, cookie (\w+))?$)?")
 _RESULT = re.compile(r"-> (\S+) is now ([\w.:]+)")
 _OUTPUT = re.compile(r"(?:output:|-> output port is )(\d+)$")
+_VLAN_PRESENT = 0x1000
 # Traces repeat the same lines over and over.
 _once = lru_cache(maxsize=1 << 12)
 
@@ -181,6 +182,8 @@ def _length(clone: str) -> int:
 def _term(term: str) -> tuple[Field, int] | None:
     name, _, text = term.partition("=")
     with suppress(KeyError, ValueError):  # flags and reserved ports are words
+        if name == "dl_vlan":
+            return VLAN_VID, read_number(text) | _VLAN_PRESENT
         return FIELDS[field_named(name)], read_number(text)
     return None
 
@@ -190,8 +193,16 @@ def _writes(line: str) -> list[tuple[Field, int, int]]:
     """Each field that a line reports a write to, with the value and the mask."""
     if found := _RESULT.match(line):
         line = f"load:{found[2]}->{found[1]}"
+    if line in ("pop_vlan", "strip_vlan"):
+        return [(VLAN_VID, 0, VLAN_VID.all_ones)]
     with suppress(ValueError):
-        if line.startswith(("load:", "set_field:")) and not line.endswith("NXM_OF_IN_PORT[]"):
+        if line.startswith("mod_vlan_vid:"):
+            return [
+                (VLAN_VID, read_number(line.partition(":")[2]) | _VLAN_PRESENT, VLAN_VID.all_ones)
+            ]
+        if line.startswith(("load:", "set_field:", "mod_")) and not line.endswith(
+            "NXM_OF_IN_PORT[]"
+        ):
             return [write for action in read_actions(line) for write in _written(action)]
     return []
 

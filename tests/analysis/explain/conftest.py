@@ -3,14 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.analysis.trace.conftest import ryushift  # noqa: F401
-
 ROOT = Path(__file__).parents[3]
 DUMPS = Path(__file__).with_name("dumps")
 
 
 @pytest.fixture
-def explain(ryushift, tmp_path):  # noqa: F811
+def explain(ryushift, tmp_path):
     """What `explain -o json` prints for a file, or for some text."""
 
     def run(dump, *options):
@@ -23,7 +21,7 @@ def explain(ryushift, tmp_path):  # noqa: F811
 
 
 @pytest.fixture
-def ours(ryushift):  # noqa: F811
+def ours(ryushift):
     """The flows of node-1 in one of the example topologies."""
     return lambda name, bridge: (
         ryushift("flows", "node-1", "--bridge", bridge, "-f", ROOT / "topologies" / name).stdout

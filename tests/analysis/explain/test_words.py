@@ -58,6 +58,14 @@ def test_a_match(says, match, words):
             "learn(table=9,NXM_OF_VLAN_TCI[0..11])",
             "add a flow made from this packet (table=9,NXM_OF_VLAN_TCI[0..11])",
         ),
+        (
+            "ct(commit,nat(src))",
+            "commit the connection, changing no address, and its source port only on a clash",
+        ),
+        (
+            "ct(commit,nat(src=0.0.0.0))",
+            "commit the connection, changing no address, and its source port only on a clash",
+        ),
         ("encap(nsh)", "do encap(nsh)"),
     ],
 )

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from enum import Enum
-from itertools import count, takewhile
 
 from ryu_apps.analysis.explain import userdata
 from ryu_apps.analysis.explain.layout import Role
+from ryu_apps.analysis.explain.lflows import ROUTER, SWITCH
+from ryu_apps.analysis.explain.ovn.physical import BINDINGS
 from ryu_apps.analysis.explain.paste import Dump
-from ryu_apps.openflow.parser import Entry, TableId, options
+from ryu_apps.openflow.parser import Entry, TableId
 from ryu_apps.pipelines.ovn.tables import FIRST_EGRESS, FIRST_INGRESS, Router, Switch, Table
 
-SWITCH, ROUTER, EITHER = "switch", "router", ""
+EITHER = ""
 
 Roles = dict[TableId, dict[str, Role]]
 """For each table, its role by the kind of datapath."""
 
-_LATER_FIRST_INGRESS = 8
 _IN_2_7 = {*Table, *Switch, *Router} - {Table.AFTER_CONNTRACK}
 
 # Where a stage of OVN's own does another job than ours of that name.
@@ -45,7 +44,7 @@ _UPSTREAM: dict[str, dict[int, str]] = {
 class Release(Enum):
     OURS = "ryushift's br-int"
     CLASSIC = "OVN, with the tables of release 2.7"
-    OTHER = "OVN, but not with the tables of release 2.7, so its stages have no names"
+    OTHER = "OVN"
 
 
 def is_ovn(dump: Dump) -> bool:
@@ -60,9 +59,8 @@ def _is_typical(entry: Entry) -> bool:
     if not (entry.exact("metadata") or entry.sets("metadata")):
         return False
     has_port = any(entry.exact(name) or entry.sets(name) for name in ("reg14", "reg15"))
-    asks = (options(str(one)).get("userdata", "") for one in entry.values("controller"))
-    is_stage = entry.continues and 0 < entry.cookie < 1 << 32
-    return has_port or is_stage or any(map(userdata.decode, asks))
+    is_stage = (entry.continues or "reg8" in entry.match) and 0 < entry.cookie < 1 << 32
+    return has_port or is_stage or bool(userdata.requests(entry))
 
 
 def release(dump: Dump) -> Release:
@@ -96,64 +94,13 @@ def _is_classic(entry: Entry) -> bool:
     return table == Switch.IN_L2_LKUP and finds_port(entry) and Table.REMOTE_OUTPUT in onward
 
 
-def roles(dump: Dump, which: Release) -> Roles:
-    if which is Release.OTHER:
-        return {table: {EITHER: role} for table, role in _evident_roles(dump)}
+def fixed_roles(which: Release) -> Roles:
+    """For the two layouts whose tables have fixed numbers."""
     found: Roles = {table: {EITHER: Role.of(table)} for table in Table}
     for kind, stages in ((SWITCH, Switch), (ROUTER, Router)):
         for stage in stages:
             theirs = _UPSTREAM[kind].get(stage) if which is Release.CLASSIC else None
             found.setdefault(stage, {})[kind] = Role(stage.title, theirs or stage.purpose)
     if which is Release.CLASSIC:
-        found[Table.BINDINGS] = {EITHER: _BINDINGS}
+        found[Table.BINDINGS] = {EITHER: BINDINGS}
     return found
-
-
-_BINDINGS = Role(Table.BINDINGS.title, "Look up a neighbour's MAC.")
-
-
-def _evident_roles(dump: Dump) -> Iterator[tuple[int, Role]]:
-    """Releases move the tables about, so each gets a name only if its flows bear it out."""
-    if any(entry.sets("reg14") or entry.moves("tun_id", "metadata") for entry in dump.within(0)):
-        yield Table.ENTRY, Role.of(Table.ENTRY)
-    yield from _stages(dump, _LATER_FIRST_INGRESS, "ingress")
-    for table, entries in dump.tables.items():
-        if not isinstance(table, int) or table < Table.REMOTE_OUTPUT:
-            continue
-        if any(
-            one.exact("reg15") and one.sets("tun_id") and one.values("output") for one in entries
-        ):
-            yield table, Role.of(Table.REMOTE_OUTPUT)
-        elif onward := next(filter(None, map(_begins_egress, entries)), None):
-            yield table, Role.of(Table.CHECK_LOOPBACK)
-            yield from _stages(dump, onward, "egress")
-        elif any(
-            "reg10" in one.match and "push:NXM_OF_IN_PORT" in one.actions_text for one in entries
-        ):
-            yield table, Role.of(Table.SAVE_IN_PORT)
-    if any(entry.exact("reg15") and not entry.drops for entry in dump.within(Table.DELIVERY)):
-        yield Table.DELIVERY, Role.of(Table.DELIVERY)
-    if any(entry.sets("dl_dst") for entry in dump.within(Table.BINDINGS)):
-        yield Table.BINDINGS, _BINDINGS
-
-
-def _begins_egress(entry: Entry) -> int | None:
-    clears = not entry.match and all(entry.sets(f"reg{number}") == 0 for number in range(10))
-    return (
-        next((one for one in entry.next_tables if isinstance(one, int)), None) if clears else None
-    )
-
-
-def _stages(dump: Dump, first: int, pipeline: str) -> Iterator[tuple[int, Role]]:
-    """The run of tables from the first on in which every flow belongs to a datapath."""
-
-    def is_logical(table: int) -> bool:
-        entries = dump.within(table)
-        return bool(entries) and all("metadata" in entry.match for entry in entries)
-
-    for table in takewhile(is_logical, count(first)):
-        stage = table - first
-        yield (
-            table,
-            Role(f"{pipeline} {stage}", f"Logical table {stage} of the {pipeline} pipeline."),
-        )

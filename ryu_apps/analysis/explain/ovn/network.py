@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from ryu_apps.analysis.explain.findings import Datapath, Findings, LogicalPort
 from ryu_apps.analysis.explain.layout import bindings, neighbour
-from ryu_apps.analysis.explain.ovn_tables import ROUTER, SWITCH, finds_port
+from ryu_apps.analysis.explain.lflows import ROUTER, SWITCH
+from ryu_apps.analysis.explain.ovn.tables import finds_port
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.openflow.parser import Entry
 from ryu_apps.openflow.spellings import PortId
@@ -16,12 +17,17 @@ from ryu_apps.state.addresses import contains, ip_text, is_ipv6, mac_text
 
 _Key = tuple[int, int]
 _LAST_PORT_KEY = 0x7FFF
+_LOCALNET_PRIORITY = 100
+"""A container's VLAN inside a VM has a higher one."""
 
 
 class Network:
-    def __init__(self, dump: Dump) -> None:
+    def __init__(self, dump: Dump, delivery_table: int, bindings_table: int) -> None:
+        self._delivery = delivery_table
         self.kinds: dict[int, str] = {}
         self.ways_in: dict[_Key, Entry] = {}
+        self.localnets: dict[int, Entry] = {}
+        """By a switch, the flow that admits its provider network."""
         self.tunnels: set[PortId] = set()
         self._datapaths: set[int] = set()
         self._ports: dict[_Key, LogicalPort] = {}
@@ -31,7 +37,7 @@ class Network:
         self._neighbours: list[tuple[_Key, str, str]] = []
         """A router's port, and an address and a MAC behind it."""
         self._subnets: dict[_Key, list[str]] = {}
-        self._bindings = list(bindings(dump))
+        self._bindings = list(bindings(dump, bindings_table))
         for entry in dump.entries:
             if entry.table == Table.ENTRY:
                 self._note_entry(entry)
@@ -51,6 +57,9 @@ class Network:
             self.tunnels.add(entry.in_port)
         datapath = entry.exact("tun_id") if is_tunnel else entry.sets("metadata")
         if datapath and (key := entry.sets("reg14")):
+            is_tagged = {"dl_vlan", "vlan_tci"} & entry.match.keys()
+            if is_tagged and entry.priority == _LOCALNET_PRIORITY and not is_tunnel:
+                self.localnets.setdefault(datapath, entry)
             self.ways_in.setdefault((datapath, key), entry)
             if not is_tunnel:
                 self._port(datapath, key).port = entry.in_port
@@ -89,10 +98,10 @@ class Network:
         if outputs and (entry.sets("tun_id") or entry.moves("metadata", "tun_id")):
             self.tunnels.add(outputs[0])
             self._port(datapath, key).tunnel = outputs[0]
-        elif entry.table == Table.DELIVERY and peer[0] and peer[1]:
+        elif entry.table == self._delivery and peer[0] and peer[1]:
             self._peers[datapath, key] = peer[0], peer[1]
             self._port(datapath, key)
-        elif entry.table == Table.DELIVERY and outputs:
+        elif entry.table == self._delivery and outputs:
             self._port(datapath, key).port = outputs[0]
         elif (mac := entry.sets("dl_dst")) and (address := neighbour(entry)):
             self.kinds[datapath] = ROUTER
@@ -125,14 +134,47 @@ class Network:
         for holder in self.holders(address):
             if holder.datapath == sender.datapath:
                 return holder.mac
-        gateways = [
-            (self._ports[key].mac, peer)
-            for key, peer in self._peers.items()
-            if key[0] == sender.datapath and self.kinds.get(peer[0]) == ROUTER
-        ]
-        if len(gateways) != 1:
+        if len(gateways := self._gateways(sender.datapath)) != 1:
             return None
         ((mac, peer),) = gateways
         if address in self._ports.get(peer, sender).ips:
             return mac
         return None if any(contains(one, address) for one in self._subnets.get(peer, ())) else mac
+
+    def _gateways(self, switch: int) -> list[tuple[str | None, _Key]]:
+        """The MAC and the port of each router on a switch."""
+        return [
+            (self._ports[key].mac, peer)
+            for key, peer in self._peers.items()
+            if key[0] == switch and self.kinds.get(peer[0]) == ROUTER
+        ]
+
+    def is_inside(self, address: str) -> bool:
+        """Whether an address is in the subnet of a switch that has no provider network."""
+        return any(
+            contains(subnet, address)
+            for port, subnets in self._subnets.items()
+            if self._peers.get(port, port)[0] not in self.localnets
+            for subnet in subnets
+        )
+
+    def ways_from_outside(self, address: str) -> list[tuple[Entry, str]]:
+        """The provider networks that lead to an address, each with the MAC to send to there."""
+        answering = [
+            (way_in, mac)
+            for (datapath, mac), addresses in self._addresses.items()
+            if address in addresses and (way_in := self.localnets.get(datapath))
+        ]
+        routers = [
+            (way_in, mac, peer[0])
+            for switch, way_in in self.localnets.items()
+            for mac, peer in self._gateways(switch)
+            if mac
+        ]
+        knowing = {
+            router
+            for (router, _), subnets in self._subnets.items()
+            if any(contains(subnet, address) for subnet in subnets)
+        }
+        routing = [one for one in routers if one[2] in knowing] or routers
+        return answering or [(way_in, mac) for way_in, mac, _ in routing]
