@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from ryu_apps.errors import UnavailableError
 from ryu_apps.lab.launch import NewLab
 
 EXERCISE = Path(__file__).parents[1] / "mininet/exercises/1-count"
@@ -18,8 +19,7 @@ LEAST_GIGABITS_PER_SECOND = 1.2
 
 def measure() -> Iterator[Figure | str]:
     if not shutil.which("iperf3"):
-        yield "  not measured: iperf3 is not installed"
-        return
+        raise UnavailableError("iperf3 is not installed; `./run bench` installs it")
     cluster, app = EXERCISE / "cluster.yaml", EXERCISE / "solution.py"
     with NewLab(cluster) as plain, NewLab(cluster, apps=[app]) as hooked:
         for tenant, where in (("blue", "on one node"), ("red", "between nodes")):

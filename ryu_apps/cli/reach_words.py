@@ -11,6 +11,7 @@ from ryu_apps.analysis.reach.ranges import EVERY_IPV6, cidrs_of, span_of
 from ryu_apps.analysis.reach.report import Connection, Report
 from ryu_apps.analysis.trace.protocols import PORTED
 from ryu_apps.analysis.trace.wording import listed
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.spans import EVERY_ADDRESS, EVERY_PORT, Span, without
 
 ALL, UNSURE = "all", "?"
@@ -73,7 +74,7 @@ def outside_key(report: Report, shown: Container[str]) -> Iterator[str]:
     for name, members in report.groups.items():
         if name in shown and is_cidr(members[0]) and members not in ([name], ["0.0.0.0/0"]):
             family, whole = (
-                ("IPv6", EVERY_IPV6) if ":" in members[0] else ("outside", EVERY_ADDRESS)
+                ("IPv6", EVERY_IPV6) if is_ipv6(members[0]) else ("outside", EVERY_ADDRESS)
             )
             others = cidrs_of(without([whole], map(span_of, members)))
             if others and (name == OUTSIDE or len(others) < len(members)):

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ryu_apps.openflow.fields import Bits, Field
 from ryu_apps.openflow.match import term, term_wire
+from ryu_apps.state.addresses import is_ipv6
 
 NICIRA = 0x2320
 NO_TABLE = 0xFF
@@ -158,7 +159,7 @@ def with_port(address: str, port: int) -> str:
     """An address and its port, if it has one: `10.0.0.1:80` or `[fd00::1]:80`."""
     if not port:
         return address
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+    return f"[{address}]:{port}" if is_ipv6(address) else f"{address}:{port}"
 
 
 @_once

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property, padded
 from ryu_apps.openflow.flow import Flow, Meter
 from ryu_apps.openflow.match import Match, term_wire
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.holds import Ends
 
 VERSION = 4
@@ -189,7 +190,7 @@ def _end_wire(value: str | int) -> bytes:
     """A port, or an address as IPv6 has it."""
     if isinstance(value, int):
         return struct.pack("!H", value)
-    return IPv6Address(value if ":" in value else f"::ffff:{value}").packed
+    return IPv6Address(value if is_ipv6(value) else f"::ffff:{value}").packed
 
 
 def forget_zone(zone: int) -> Message:

@@ -19,6 +19,7 @@ from ryu_apps.intent.exposure import Exposure
 from ryu_apps.intent.platform import DNS_PROTOCOLS, holds_nodes
 from ryu_apps.intent.rules import Side
 from ryu_apps.resources.kubernetes.pods import Pod, PodStatus
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import Key, Metadata
 from ryu_apps.state.spans import Span
 
@@ -140,7 +141,11 @@ class Ends:
                 servers.setdefault(one.name, []).append(DNS)
         clients[API_SERVER] = [NODES]
         for one in self._outside:
-            if ":" in one.members[0] and one.as_client and not one.as_client.sets - self._host.sets:
+            if (
+                is_ipv6(one.members[0])
+                and one.as_client
+                and not one.as_client.sets - self._host.sets
+            ):
                 clients[one.name] = servers[one.name] = [OUTSIDE]
         return clients, servers
 

@@ -9,6 +9,7 @@ from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.services import check_address
+from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import Index, Lookup, Resource, Value
 
 SERVICE_LABEL = "kubernetes.io/service-name"
@@ -76,7 +77,7 @@ class Endpoints(Resource, frozen=True):
                 Endpoint(one.ip, ready, node=one.node_name, hostname=one.hostname)
                 for ready, listed in ((True, subset.addresses), (False, subset.not_ready_addresses))
                 for one in listed
-                if ":" not in one.ip
+                if not is_ipv6(one.ip)
             )
             yield EndpointGroup(endpoints, subset.ports)
 
