@@ -11,7 +11,8 @@ from ryu_apps.node.vswitchd import Vswitchd
 from ryu_apps.resources.links import Shape
 
 _FRAME_BYTES = 1514
-_BURST_SECONDS, _QUEUE_SECONDS = 0.01, 0.05
+_BURST_SECONDS, _QUEUE_SECONDS = 0.03, 0.05
+"""The burst makes up for the moments in which a busy machine runs neither switch nor sender."""
 _LEAST_BURST, _MOST_BURST = 2 * _FRAME_BYTES, 64 << 20
 _SHORTEST_QUEUE, _LONGEST_QUEUE = 16, 64
 """In packets. A userspace switch's queued frames, of all its ports, share one socket's buffer."""
