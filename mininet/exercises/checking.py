@@ -12,11 +12,11 @@ PATIENCE_SECONDS = 10
 
 
 @contextmanager
-def exercise(check: str) -> Iterator[NewLab]:
+def exercise(check: str, **options: object) -> Iterator[NewLab]:
     """A lab of the `cluster.yaml` beside a check, with the app that the command line names."""
     folder = Path(check).parent
     app = sys.argv[1] if sys.argv[1:] else folder / "start.py"
-    with NewLab(folder / "cluster.yaml", apps=[app]) as lab:
+    with NewLab(folder / "cluster.yaml", apps=[app], **options) as lab:
         yield lab
         assert not lab.app_errors(), "the app raised an error"
     print("Passed.")

@@ -1,15 +1,20 @@
 """Any Mininet Topo joins a lab's nodes, by itself or by a user's app."""
 
+import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 from mininet.topo import SingleSwitchTopo, Topo
 
 from ryu_apps.errors import InvalidError
-from ryu_apps.lab import topologies
+from ryu_apps.home import search_path
+from ryu_apps.lab import machine, topologies
 from ryu_apps.lab.launch import NewLab
 from ryu_apps.lab.prompt import LabNet
-from tests.support.lab import TOPOLOGIES
+from ryu_apps.processes import finish
+from tests.support.lab import ROOT, TOPOLOGIES
 from tests.support.waiting import eventually
 
 CUSTOM = """
@@ -157,3 +162,17 @@ def test_what_a_node_cannot_have_is_told():
         "the link from a to b runs through a switch, s1",
         "the underlay falls into 3 parts, which no link joins",
     ]
+
+
+def test_mn_takes_a_topology_and_shaped_links(lab_machine):
+    mn = [Path(sys.executable).with_name("mn"), "--custom", ROOT / "mininet/custom.py"]
+    options = ["--topo", "single,2", "--link", "tc,bw=7"]
+    done = finish(
+        machine.private("sh", "-c", 'ip link set lo up && "$@"', "sh", *map(str, mn), *options),
+        input="pingall 10\nh1 tc qdisc\n",
+        env={**os.environ, "PATH": search_path()},
+        capture_output=True,
+        text=True,
+    )
+    assert "0% dropped (2/2 received)" in done.stderr + done.stdout
+    assert "rate 7Mbit" in done.stderr + done.stdout
