@@ -104,12 +104,14 @@ class LabNet(WiredNet):
     def __init__(self, lab: Lab) -> None:
         super().__init__(VisitedIntf)
         self.lab = lab
+        self._aliases: dict[str, str] = {}
         self.refresh()
 
     def refresh(self) -> None:
         """Take in the pods and nodes that have come and gone."""
         inventory = self.lab.inventory()
         endpoints = {endpoint.name: endpoint for endpoint in inventory.endpoints}
+        self._aliases = {}
         gone = {name for name in self if self[name].endpoint != endpoints.get(name)}
         kept = {wire for wire in inventory.wires if not {wire.near, wire.far} & gone}
         for wire in self.wires.keys() - kept:
@@ -121,12 +123,23 @@ class LabNet(WiredNet):
                 self.addSwitch(name, VisitedSwitch, dpid="1", lab=self.lab, endpoint=endpoint)
             elif name not in self:
                 self.addHost(name, VisitedHost, ip=endpoint.ip, lab=self.lab, endpoint=endpoint)
+        self._aliases = {one.id: name for name, one in endpoints.items() if one.id}
         for wire in inventory.wires:
             if wire not in self.wires:
                 self.add_wire(wire, endpoints[wire.near].ip)
         for host in self.hosts:
             if not host.intfs:  # a server, or a pod that shares its node's
                 MadeIntf("eth0", host, moveIntfFn=lambda *_: None, address=host.endpoint.ip)
+
+    def __getitem__(self, name: str) -> Any:
+        """A node also goes by the name of the Topo's host whose place it has."""
+        return self.nameToNode[self._aliases.get(name, name)]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.nameToNode or name in self._aliases
+
+    def getNodeByName(self, *names: str) -> Any:
+        return super().getNodeByName(*(self._aliases.get(name, name) for name in names))
 
     def ping(self, hosts: list[Node] | None = None, timeout: str | None = None) -> float:
         """Mininet's pings one pair at a time, and would wait ten seconds on each closed one."""

@@ -46,6 +46,7 @@ def test_the_other_commands_answer(user, tmp_path):
         "py red/web.IP()": r"write red/web as red_web",
         "px answer = 6 * 7\npy answer": "42",
         "pingpairfull": r"blue/db->blue/web: 1/",
+        "h1 ping -c1 -W10 h2": "1 received",
         "ports": "s1 s1-eth1:1 s1-eth2:2 s1-eth3:3",
         "dpctl dump-flows table=0": "actions=NORMAL",
         "link node-1 s1 down\nlinks\nlink node-1 s1 up": r"s1:s1-eth1 \(DOWN DOWN\)",
