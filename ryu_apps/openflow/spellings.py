@@ -141,6 +141,8 @@ def read_masked(field: str, text: str) -> tuple[int, int | None]:
         mask = (1 << width) - (1 << width - int(masking))
     else:
         mask = read_number(masking)
+        if width and mask >> width and not field.startswith("tun_metadata"):
+            raise ValueError(f"the mask {masking} does not fit in {field}")
     return value & mask, None if mask == (1 << width) - 1 else mask
 
 

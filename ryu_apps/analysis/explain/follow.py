@@ -183,7 +183,7 @@ class _Exits:
         if (
             not copies
             or self._came_by in self._peers
-            or layout.floods_beyond(self._came_by, self._peers)
+            or layout.floods_beyond(self._came_by, vlan, self._peers)
         ):
             self.receivers.append(_FLOODS[action].format(self._bridge))
 

@@ -157,8 +157,8 @@ class Layout:
         """The port to which `NORMAL` sends a MAC's packets, if the flows show it."""
         return None
 
-    def floods_beyond(self, port: PortId, patches: Collection[PortId]) -> bool:
-        """Whether a flood from a port is known to reach more than patches."""
+    def floods_beyond(self, port: PortId, vlan: int | None, patches: Collection[PortId]) -> bool:
+        """Whether a flood from a port is known to reach more than these patches."""
         return bool(self._plain_ports(patches) - {port})
 
     def _plain_ports(self, patches: Collection[PortId]) -> set[PortId]:

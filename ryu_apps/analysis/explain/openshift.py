@@ -8,6 +8,7 @@ from ryu_apps.analysis.explain import openshift_tables
 from ryu_apps.analysis.explain.findings import Node, Pod, Service
 from ryu_apps.analysis.explain.layout import Layout, Role, Side, Start, bindings
 from ryu_apps.analysis.explain.openshift_tables import LATE_ROUTE, REMOTE_IP
+from ryu_apps.analysis.explain.packets import UNDERLAY_STAND_IN
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.errors import NotFoundError
@@ -23,7 +24,6 @@ from ryu_apps.state.addresses import contains, derived_mac, ip_number, ip_text, 
 _MODES = {f"{number:02x}": mode.short for number, mode in enumerate(Mode)}
 _ADDRESSES = (tables.CLIENT, tables.SERVER, tables.VIA_TUNNEL, NEIGHBOUR)
 _UPSTREAM_REGISTERS = (tables.SRC_VNID, tables.DST_VNID, tables.OUT_PORT)
-_UNDERLAY_STAND_IN = "192.0.2.1"
 
 
 class OpenShift(Layout):
@@ -193,7 +193,7 @@ class OpenShift(Layout):
             f"the dump does not say which VNID {source} has on its own node, so 0 is assumed,"
             " which the verdict may depend on; give it with --vnid"
         )
-        own = next((one.ip for one in self.findings.nodes if one.local), None) or _UNDERLAY_STAND_IN
+        own = next((one.ip for one in self.findings.nodes if one.local), None) or UNDERLAY_STAND_IN
         tunnel = f"tun_id={vnid or 0},tun_src={node.ip},tun_dst={own}"
         return Start(
             f"in_port={self.ports[TUNNEL_PORT]},{tunnel},{headers}",

@@ -139,7 +139,7 @@ class GatewayBridge(Layout):
     def port_with(self, mac: str, vlan: int | None) -> PortId | None:
         return self._host if mac == self._mac else None
 
-    def floods_beyond(self, port: PortId, patches: Collection[PortId]) -> bool:
+    def floods_beyond(self, port: PortId, vlan: int | None, patches: Collection[PortId]) -> bool:
         """A flood reaches the host, or from the host the network."""
         return True
 

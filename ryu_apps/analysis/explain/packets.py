@@ -11,6 +11,9 @@ from ryu_apps.openflow.parser import Entry, read_flow
 from ryu_apps.openflow.spellings import PortId, field_named, shown
 from ryu_apps.state.addresses import derived_mac
 
+UNDERLAY_STAND_IN = "192.0.2.1"
+"""For this node's end of a tunnel, which a dump need not show."""
+
 _STAYS_BEHIND = re.compile(r"in_port|tun_|x*reg\d|metadata|ct_|dl_vlan$|vlan_|dp_hash")
 """What a patch port does not carry. The VLAN is given anew."""
 _VLAN_ID = 0xFFF

@@ -26,7 +26,7 @@ class Words:
         if entry.drops and self._layout.is_look_up(entry.table):
             return f"{match.say(entry)}: change nothing"
         said = f"{match.say(entry)}: {actions.say(entry.actions_text)}"
-        if not entry.drops and self._layout.drops(entry):
+        if self._layout.drops(entry) and not entry.drops:
             said += "; drop"
         return f"{said} ({cause})" if (cause := self._layout.cause(entry)) else said
 

@@ -12,7 +12,8 @@ from tests.support.ovn import Ovn
 from tests.support.waiting import eventually
 
 # web and db share a switch and a security group. The router has a gateway port on a provider
-# network, which br-ex carries, and gives web a floating address.
+# network, which br-ex carries, and gives web a floating address. 10.9.0.0/24 lies behind far,
+# a port on another node.
 NETWORK = """
 ls-add inside
 lsp-add inside web -- lsp-set-addresses web "02:00:00:00:00:0a 10.0.0.10"
@@ -40,6 +41,7 @@ lsp-set-addresses out-edge router -- lsp-set-options out-edge router-port=edge-o
 lrp-set-gateway-chassis edge-out node
 lr-route-add edge 0.0.0.0/0 192.0.2.1
 static-mac-binding-add edge-out 192.0.2.1 02:00:00:00:01:fe
+lr-route-add edge 10.9.0.0/24 10.0.0.12
 lr-nat-add edge snat 192.0.2.2 10.0.0.0/24
 lr-nat-add edge dnat_and_snat 192.0.2.10 10.0.0.10
 lr-policy-add edge 100 "ip4.dst == 198.51.100.66" drop

@@ -104,6 +104,15 @@ def test_with_no_ovs_firewall_the_vlan_is_listed_or_owned_up_to(trace):
     assert listed["bridges"] == "br-int br-ex"
 
 
+@pytest.mark.parametrize(
+    ("other", "question"),
+    [("br-ex", "10.0.0.10 10.0.0.12 80"), ("br-tun", "192.0.2.20 192.0.2.1 80")],
+)
+def test_a_copy_s_drop_is_no_verdict_if_the_network_s_own_bridge_is_missing(trace, other, question):
+    found = trace(only(NUMBERS, "br-int") + only(NUMBERS, other), question)
+    assert found["reason"] == "delivered to br-int's ordinary switching"
+
+
 def test_each_bridge_can_be_traced_alone(trace):
     assert "ordinary switching" in trace(only(NAMES, "br-int"), "10.0.0.10 10.0.0.12 80")["reason"]
     assert trace(only(NUMBERS, "br-int"), "10.0.0.12 10.0.0.10 80")["verdict"] == "delivered"

@@ -147,6 +147,8 @@ def test_the_text_shows_the_deciding_flow_and_the_logical_flows(ryushift, tmp_pa
         ("10.0.0.10 10.0.0.11 83", "br-int", "priority 1003: ip4.src == {10.0.0.10, 10.0.0.12}"),
         ("10.0.0.10 10.0.0.11 23", "br-int", "from-lport ACL of priority 1004"),
         ("10.0.0.10 198.51.100.66 80", "br-int", "by the router's policy of priority 100"),
+        ("10.9.0.5 10.0.0.11 80", "br-int", "delivered to 10.0.0.11"),
+        ("10.9.0.5 10.0.0.11 22", "br-int", "to-lport ACL of priority 1001"),
         ("10.0.0.11 203.0.113.9 80", "br-int br-ex", "delivered to br-ex's ordinary switching"),
         ("203.0.113.9 192.0.2.10 80", "br-ex br-int", "delivered to 10.0.0.10 (port web of"),
         ("203.0.113.9 192.0.2.10 22", "br-ex br-int", "of priority 1001: outport == @group"),
@@ -182,6 +184,14 @@ def test_an_address_that_is_no_port_s_comes_from_the_provider_network(explain, r
         "explain", tmp_path / "dump", "--from", "10.0.0.77", "--to", "10.0.0.10", status=2
     )
     assert "no logical port with the address 10.0.0.77" in inside.stderr
+
+
+def test_an_address_behind_a_remote_port_comes_through_the_tunnel(explain):
+    trace = explain(RECORDED, "--from", "10.9.0.5", "--to", "10.0.0.11", "-p", "80")
+    assert (
+        "behind 10.0.0.12 (port far of switch inside), through the" in trace["hops"][0]["arrival"]
+    )
+    assert "is on another node" in trace["notices"][0]
 
 
 def test_a_listing_alone_is_explained(explain, ryushift, tmp_path):

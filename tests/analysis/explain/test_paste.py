@@ -71,6 +71,7 @@ def test_a_terminal_of_any_width_gives_the_same_flows(lines):
         ("table=20, priority=70000 actions=drop", "above 65535"),
         ("table=300, priority=1 actions=drop", "no table 300"),
         ("table=20, tcp,tp_dst=99999 actions=drop", "does not fit"),
+        ("table=20, dl_dst=01:00:00:00:00:00/::1:0:0:0 actions=drop", "does not fit"),
         ("table=20, priority=1 actions=frobnicate", '"frobnicate" is not an action'),
         ("table=20, priority=1 actions=ct(commit", "cut short"),
         ("table=20, priority=1 actions=output:1,", "cut short"),

@@ -220,9 +220,16 @@ class Integration(Layout):
         holders = (one for one in self._instances.values() if one.mac == mac)
         return next((one.port for one in holders if not vlan or one.vlan in (None, vlan)), None)
 
-    def floods_beyond(self, port: PortId, patches: Collection[PortId]) -> bool:
-        """The other ports are instances, which do not have the MAC."""
-        return False
+    def floods_beyond(self, port: PortId, vlan: int | None, patches: Collection[PortId]) -> bool:
+        """Only the patch that carries the network matters: no instance here has the MAC."""
+        return self.number(self._carrier(vlan)[0]) not in patches
+
+    def _carrier(self, vlan: int | None) -> tuple[PortId, int | None]:
+        """The patch by which a network leaves, and the VLAN with which its packets come in."""
+        for segment in self.findings.segments:
+            if segment.vlan == vlan:
+                return segment.ports[0], segment.id
+        return next(one for one, far in self.patches().items() if far is Side.TUNNEL), vlan
 
     def _holders(self, address: str) -> list[BridgePort]:
         return [one for one in self._instances.values() if address in one.ips]
@@ -268,13 +275,8 @@ class Integration(Layout):
                 f"the dump shows no port with the address {source} or {destination}; {_HINT}"
             )
         mac = self._mac(destination, receiver.vlan) or stand_in(destination)
-        vlan = self.access_vlan(self.number(receiver.port), mac)
-        port = next(one for one, far in self.patches().items() if far is Side.TUNNEL)
-        arrival = f"from {Side.TUNNEL.value}"
-        for segment in self.findings.segments:
-            if segment.vlan == vlan:
-                (port,), vlan, arrival = segment.ports, segment.id, f"from {Side.PROVIDER.value}"
-                break
+        port, vlan = self._carrier(self.access_vlan(self.number(receiver.port), mac))
+        arrival = f"from {self.patches()[port].value}"
         headers = packet.headers(self._mac(source, receiver.vlan) or stand_in(source), mac)
         return Start(
             f"{in_port(port)},{f'dl_vlan={vlan},' * bool(vlan)}{headers}",

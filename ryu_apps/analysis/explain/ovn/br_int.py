@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 
 from ryu_apps.analysis.explain.findings import LogicalPort
 from ryu_apps.analysis.explain.layout import Layout, Role, Side, Start
@@ -16,7 +15,13 @@ from ryu_apps.analysis.explain.ovn.physical import Physical
 from ryu_apps.analysis.explain.ovn.releases import purpose
 from ryu_apps.analysis.explain.ovn.stages import SWITCH_REGISTERS, Stages
 from ryu_apps.analysis.explain.ovn.tables import EITHER, Release, Roles, fixed_roles, release
-from ryu_apps.analysis.explain.packets import arriving, stand_in, vlan_of
+from ryu_apps.analysis.explain.packets import (
+    UNDERLAY_STAND_IN,
+    arriving,
+    in_port,
+    stand_in,
+    vlan_of,
+)
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.analysis.trace.steps import listed
@@ -61,7 +66,7 @@ class Ovn(Layout):
         else:
             self._roles = fixed_roles(self._release)
         self.findings = self._network.findings()
-        self._name = cache(self._name_for)
+        self._table_names: dict[object, str] = {}
         self._origins = Origins(dump, self.findings, self._stage)
         self._drops = Drops(dump, self.name_of, self._origins.of)
         if self._release is Release.OURS:
@@ -106,10 +111,10 @@ class Ovn(Layout):
         return [Role(name, text and f"In a {one}: {text}") for one, (name, text) in by_kind.items()]
 
     def name_of(self, entry: Entry) -> str:
-        return self._name(entry.table, self.kind_of(entry))
-
-    def _name_for(self, table: TableId, kind: str) -> str:
-        return roles[0].name if len(roles := self.roles(table, kind)) == 1 else ""
+        place = entry.table, entry.match.get("metadata"), entry.match.get("reg10")
+        if place not in self._table_names:
+            self._table_names[place] = super().name_of(entry)
+        return self._table_names[place]
 
     def _stage(self, entry: Entry) -> str:
         return name if (name := self.name_of(entry)).startswith(("ls_", "lr_")) else ""
@@ -121,6 +126,8 @@ class Ovn(Layout):
 
     def drops(self, entry: Entry) -> bool:
         """OVN's stages also drop by saying nothing of where the packet goes next."""
+        if "resubmit" in entry.actions_text:
+            return False
         is_stage = self._release is not Release.OURS and self._stage(entry)
         return super().drops(entry) or bool(is_stage and is_dead_end(entry))
 
@@ -201,6 +208,8 @@ class Ovn(Layout):
     def start(self, packet: Packet, vnid: int | None) -> Start:
         network, hint = self._network, "describe the packet with --packet"
         holders = [one for one in network.holders(packet.source) if one.mac and not one.peer]
+        if not holders and (ports := network.gateway_for(packet.source)):
+            return self._from_behind(packet, *ports)
         is_ours = network.holders(packet.source) or network.is_inside(packet.source)
         if network.localnets and not is_ours:
             return self._from_outside(packet)
@@ -231,6 +240,20 @@ class Ovn(Layout):
         arrival = f"from {self._described(sender)}, on {self.port(way_in.in_port or 0)}"
         return Start(
             f"{way_in.match_text},{packet.headers(sender.mac or '', mac)}", arrival, notices
+        )
+
+    def _from_behind(self, packet: Packet, gateway: LogicalPort, router: LogicalPort) -> Start:
+        """As OVN-Kubernetes' pods on other nodes are, behind a port of its transit switch."""
+        headers = packet.headers(gateway.mac or "", router.mac or "")
+        arrival = f"from behind {self._described(gateway)}"
+        if way_in := self._network.ways_in.get((gateway.datapath, gateway.key)):
+            return Start(f"{way_in.match_text},{headers}", arrival)
+        tunnel = f"tun_id={gateway.datapath},tun_dst={UNDERLAY_STAND_IN}"
+        ports = f"tun_metadata0={gateway.key << tables.TUNNEL_INPORT.offset | router.key:#x}"
+        return Start(
+            f"{in_port(gateway.tunnel or 0)},{tunnel},{ports},{headers}",
+            f"{arrival}, through the tunnel on {self.port(gateway.tunnel or 0)}",
+            (f"{packet.source} is on another node, whose flows may not let the packet get here",),
         )
 
     def _from_outside(self, packet: Packet) -> Start:

@@ -32,7 +32,7 @@ _EVAL_TO_ACTION = 2
 
 def is_dead_end(entry: Entry) -> bool:
     """Whether a stage's flow hands the packet to nothing, or only has it refused."""
-    if entry.next_tables:
+    if "resubmit" in entry.actions_text or entry.next_tables:
         return False
     asked = userdata.requests(entry) if "controller" in entry.actions_text else []
     ending = ("controller",) * bool(asked and {*asked} <= {"log", "reject"})

@@ -13,7 +13,7 @@ from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.openflow.parser import Entry
 from ryu_apps.openflow.spellings import PortId
 from ryu_apps.pipelines.ovn.tables import REMOTE_NODE, Table
-from ryu_apps.state.addresses import contains, ip_text, is_ipv6, mac_text
+from ryu_apps.state.addresses import contains, ip_text, is_ipv6, mac_text, network
 
 _Key = tuple[int, int]
 _LAST_PORT_KEY = 0x7FFF
@@ -29,6 +29,7 @@ class Network:
         self.localnets: dict[int, Entry] = {}
         """By a switch, the flow that admits its provider network."""
         self.tunnels: set[PortId] = set()
+        self._geneve: set[PortId | None] = set()
         self._datapaths: set[int] = set()
         self._ports: dict[_Key, LogicalPort] = {}
         self._peers: dict[_Key, _Key] = {}
@@ -37,6 +38,8 @@ class Network:
         self._neighbours: list[tuple[_Key, str, str]] = []
         """A router's port, and an address and a MAC behind it."""
         self._subnets: dict[_Key, list[str]] = {}
+        self._routes: list[tuple[str, _Key, str]] = []
+        """Static routes but the default: the prefix, the router's port and the next hop."""
         self._bindings = list(bindings(dump, bindings_table))
         for entry in dump.entries:
             if entry.table == Table.ENTRY:
@@ -55,6 +58,8 @@ class Network:
         is_tunnel = entry.moves("tun_id", "metadata")
         if is_tunnel and entry.in_port:
             self.tunnels.add(entry.in_port)
+            if entry.moves("tun_metadata0", "reg14"):
+                self._geneve.add(entry.in_port)
         datapath = entry.exact("tun_id") if is_tunnel else entry.sets("metadata")
         if datapath and (key := entry.sets("reg14")):
             is_tagged = {"dl_vlan", "vlan_tci"} & entry.match.keys()
@@ -92,6 +97,8 @@ class Network:
         port.mac = mac_text(mac) if mac else port.mac
         if entry.protocol == "ip" and entry.moves("nw_dst", "reg0") and "nw_dst" in entry.match:
             self._subnets.setdefault((datapath, key), []).append(entry.address("nw_dst"))
+        elif entry.protocol == "ip" and "nw_dst" in entry.match and (via := entry.sets("reg0")):
+            self._routes.append((entry.address("nw_dst"), (datapath, key), ip_text(via)))
 
     def _note_output(self, entry: Entry, datapath: int, key: int) -> None:
         outputs, peer = entry.values("output"), (entry.sets("metadata"), entry.sets("reg14"))
@@ -144,19 +151,31 @@ class Network:
     def _gateways(self, switch: int) -> list[tuple[str | None, _Key]]:
         """The MAC and the port of each router on a switch."""
         return [
-            (self._ports[key].mac, peer)
+            (self._ports.get(peer, self._ports[key]).mac or self._ports[key].mac, peer)
             for key, peer in self._peers.items()
             if key[0] == switch and self.kinds.get(peer[0]) == ROUTER
         ]
 
     def is_inside(self, address: str) -> bool:
-        """Whether an address is in the subnet of a switch that has no provider network."""
+        """Whether routers send an address's packets to a switch that has no provider network."""
+        routed = [(port, [prefix]) for prefix, port, _ in self._routes]
         return any(
             contains(subnet, address)
-            for port, subnets in self._subnets.items()
+            for port, subnets in (*self._subnets.items(), *routed)
             if self._peers.get(port, port)[0] not in self.localnets
             for subnet in subnets
         )
+
+    def gateway_for(self, address: str) -> tuple[LogicalPort, LogicalPort] | None:
+        """The port that a static route puts an address behind, and the router's on that switch."""
+        routes = [route for route in self._routes if contains(route[0], address)]
+        for _, port, via in sorted(routes, key=lambda route: -network(route[0]).prefixlen):
+            own = self._ports.get(self._peers.get(port, (0, 0)))
+            for holder in self.holders(via):
+                has_way_in = holder.port or holder.tunnel in self._geneve
+                if own and holder.datapath == own.datapath and has_way_in:
+                    return holder, own
+        return None
 
     def ways_from_outside(self, address: str) -> list[tuple[Entry, str]]:
         """The provider networks that lead to an address, each with the MAC to send to there."""
