@@ -15,6 +15,7 @@ AREAS = (
     *("pods", "vnids", "policies", "traces", "reach", "br_int", "servers"),
     *(
         "backends",
+        "tiers",
         "explain",
         "hooks",
         "lab",

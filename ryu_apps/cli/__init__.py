@@ -29,6 +29,7 @@ COMMANDS = {
         "delete": "Delete a resource.",
         "vnids": "List tenants' VNIDs; join, isolate or make them global.",
         "export": "Print manifests that recreate the cluster.",
+        "migrate": "Turn an OpenShift SDN export into OVN-Kubernetes' kinds.",
     },
     "Understand it": {
         "get": "List resources, switches or MAC bindings.",

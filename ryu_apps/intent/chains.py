@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from ryu_apps.intent.address_sets import ALL_PODS, EVERYTHING, AddressSet, Blocks, Pods
 from ryu_apps.intent.destinations import ipv4_blocks, named_blocks, node_blocks
+from ryu_apps.intent.platform import DNS_PROTOCOLS, PLATFORM_NAMED
 from ryu_apps.intent.rules import Decision, Ports, Rule, Side, Tier
 from ryu_apps.resources.dns_names import plain_name
 from ryu_apps.resources.kubernetes.admin_policies import (
@@ -17,7 +18,6 @@ from ryu_apps.resources.kubernetes.admin_policies import (
     Subject,
 )
 from ryu_apps.resources.kubernetes.cluster_policies import MAX_CLUSTER_POLICY_ID, ClusterPolicy
-from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector
 from ryu_apps.state.cluster import View
@@ -34,13 +34,14 @@ _ACTIONS = {
     "Pass": Decision.PASS,
 }
 _DNS_PODS = tuple(
-    Pods("", Selector(match_labels={label: value}), Selector(match_labels={NAME_LABEL: namespace}))
-    for namespace, label, value in (
-        ("kube-system", "k8s-app", "kube-dns"),
-        ("openshift-dns", "dns.operator.openshift.io/daemonset-dns", "default"),
-    )
+    Pods(platform.dns.namespace, Selector(match_labels=platform.dns.metadata.labels))
+    for platform in PLATFORM_NAMED.values()
 )
-_DNS_PORTS = tuple(Ports(one, port, port) for one in ("TCP", "UDP") for port in (53, 5353))
+_DNS_PORTS = tuple(
+    Ports(protocol, platform.dns_port, platform.dns_port)
+    for platform in PLATFORM_NAMED.values()
+    for protocol in DNS_PROTOCOLS
+)
 _MOST_REMEMBERED = 4096
 _remembered: dict[int, tuple[ClusterPolicy, tuple[Rule, ...]]] = {}
 

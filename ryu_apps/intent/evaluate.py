@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from ryu_apps.intent.address_sets import Blocks
 from ryu_apps.intent.classes import Class
@@ -25,11 +25,22 @@ def permitted(rules: Iterable[Rule], protocol: str, server: Pod | None) -> list[
     for rule in rules:
         if rule.tier is not tier:
             tier, undecided, passed = rule.tier, merged(undecided + passed), []
-        matched = common(undecided, _spans(rule, protocol, server)) if rule.ports else undecided
+        matched = common(undecided, spans_of(rule, protocol, server)) if rule.ports else undecided
         if rule.action is not Decision.DENY:
             (allowed if rule.action is Decision.ALLOW else passed).extend(matched)
         undecided = list(without(undecided, matched))
     return merged(allowed + passed + undecided)
+
+
+def first_matches(
+    rules: Iterable[Rule], protocol: str, server: Pod | None
+) -> Iterator[tuple[Rule, list[Span]]]:
+    """Each of one tier's rules that is the first to match some ports, with those ports."""
+    undecided = [EVERY_PORT]
+    for rule in rules:
+        if matched := common(undecided, spans_of(rule, protocol, server)):
+            yield rule, matched
+            undecided = list(without(undecided, matched))
 
 
 def obstacle_to(rules: Iterable[Rule], address: str, protocol: str, port: int) -> Rule | None:
@@ -90,6 +101,9 @@ class Evaluator:
         return known
 
 
-def _spans(rule: Rule, protocol: str, server: Pod | None) -> list[Span]:
+def spans_of(rule: Rule, protocol: str, server: Pod | None) -> list[Span]:
+    """The ports of a server that a rule is about, in a protocol that has ports."""
+    if not rule.ports:
+        return [EVERY_PORT]
     own = (ports.on(server) for ports in rule.ports if ports.protocol == protocol)
     return merged(filter(None, own))

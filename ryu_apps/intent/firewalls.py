@@ -104,5 +104,9 @@ def _destinations(view: View, policy: Firewall, to: Destination) -> Blocks | Non
     if isinstance(to, FirewallDestination):
         nodes = to.node_selector
         return node_blocks(view, nodes) if nodes else ipv4_blocks([to.cidr_selector])
-    # OpenShift's own documentation once wrote "everything" as 0.0.0.0/32.
-    return _EVERYWHERE if to.cidr_selector == "0.0.0.0/32" else Blocks((to.cidr_selector,))
+    return Blocks((plain_cidr(to.cidr_selector),))
+
+
+def plain_cidr(cidr: str) -> str:
+    """OpenShift's documentation of EgressNetworkPolicy once wrote "everything" as 0.0.0.0/32."""
+    return EVERYWHERE if cidr == "0.0.0.0/32" else cidr

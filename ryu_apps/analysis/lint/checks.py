@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ryu_apps.analysis.lint import exposure, isolation, needless, selectors
+from ryu_apps.analysis.lint import exposure, isolation, needless, selectors, tiers
 from ryu_apps.analysis.lint.findings import Finding, field_text
 from ryu_apps.analysis.lint.scope import Scope
 from ryu_apps.intent.rules import Side
@@ -51,6 +51,10 @@ CHECKS = (
     Check("unmatched-port", "No pod has a port of this name.", selectors.unmatched_ports),
     Check("split-peer", "Two peers were probably meant as one.", selectors.split_peers),
     Check("needless-rule", "Other rules allow all that this does.", needless.needless_rules, False),
+    Check("equal-priority", "Two admin policies of one priority disagree.",
+          tiers.equal_priorities, False),
+    Check("overridden-policy", "An admin rule overrides a NetworkPolicy.",
+          tiers.overridden_policies),
     Check("no-ingress-policy", "Anybody may connect to a workload.",
           partial(isolation.without_policy, Side.INGRESS)),
     Check("no-egress-policy", "A workload may connect to anything.",

@@ -16,6 +16,7 @@ from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.cluster_policies import ClusterPolicy
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector, check_selector
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT, names_openshift
 from ryu_apps.state.resource import Lookup, StrictValue
 
 ADMIN = "admin"
@@ -39,6 +40,10 @@ class Subject(StrictValue, frozen=True):
 
     namespaces: Selector | None = None
     pods: NamespacedPods | None = None
+
+    @property
+    def namespace_selector(self) -> Selector | None:
+        return self.pods.namespace_selector if self.pods else self.namespaces
 
 
 class EgressPeer(Subject, frozen=True):
@@ -176,8 +181,7 @@ class AdminPolicy(ClusterPolicy, frozen=True, kw_only=True):
 
     @property
     def namespaces(self) -> Selector | None:
-        subject = self.spec.subject
-        return subject.pods.namespace_selector if subject.pods else subject.namespaces
+        return self.spec.subject.namespace_selector
 
     @property
     def judges_egress(self) -> bool:
@@ -192,6 +196,13 @@ class AdminPolicy(ClusterPolicy, frozen=True, kw_only=True):
         yield from super().lookups()
         if self.dns_names:
             yield WITH_DNS_NAMES()
+        rules: list[AdminRule] = [*self.spec.ingress, *self.spec.egress]
+        ends = (self.spec.subject, *(peer for rule in rules for peer in rule.peers))
+        selectors = (end.namespace_selector for end in ends)
+        if names_openshift(
+            {label for one in selectors if one for label in one.match_labels.items()}
+        ):
+            yield SIGNS_OF_OPENSHIFT()
 
 
 class AdminNetworkPolicy(AdminPolicy, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -16,6 +16,7 @@ from ryu_apps.resources.openshift.egress_network_policies import (
     FirewallStatus,
 )
 from ryu_apps.resources.openshift.user_defined_networks import OVN_API
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT
 from ryu_apps.state.resource import Lookup, Resource, StrictValue
 
 MAX_EGRESS_FIREWALL_RULES = 8000
@@ -58,6 +59,7 @@ class EgressFirewall(Resource, frozen=True, forbid_unknown_fields=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
+        yield SIGNS_OF_OPENSHIFT()
         if self.dns_names:
             yield WITH_DNS_NAMES()
 

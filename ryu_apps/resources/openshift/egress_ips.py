@@ -11,6 +11,7 @@ from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.selectors import Selector, check_selector
 from ryu_apps.resources.openshift.user_defined_networks import OVN_API
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.resource import Index, Lookup, Resource, StrictValue, Value
 
@@ -56,6 +57,7 @@ class EgressIP(Resource, frozen=True, forbid_unknown_fields=True):
 
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
+        yield SIGNS_OF_OPENSHIFT()
         yield from map(LISTING, self.addresses)
         yield from map(ASSIGNED_TO, {one.node for one in self.status.items})
         labels = self.spec.namespace_selector.needed_labels()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
 
 from msgspec.structs import replace
 
@@ -10,7 +11,8 @@ from ryu_apps.resources.fields import FieldError
 from ryu_apps.resources.kubernetes.cluster_policies import ClusterPolicy
 from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL
 from ryu_apps.resources.kubernetes.selectors import Requirement, Selector, check_selector
-from ryu_apps.state.resource import StrictValue, Value
+from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT
+from ryu_apps.state.resource import Lookup, StrictValue, Value
 
 OVN_API = "k8s.ovn.org/v1"
 NETWORK = "network"
@@ -63,6 +65,10 @@ class DefinedNetwork(ClusterPolicy, frozen=True):
             return None
         wanted = self.wanted
         return replace(wanted, match_expressions=(*wanted.match_expressions, _LABELLED))
+
+    def lookups(self) -> Iterator[Lookup[Any]]:
+        yield from super().lookups()
+        yield SIGNS_OF_OPENSHIFT()
 
 
 class UserDefinedNetwork(DefinedNetwork, frozen=True, kw_only=True, forbid_unknown_fields=True):
