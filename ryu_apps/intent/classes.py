@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from ryu_apps.intent.address_sets import AddressSet, Blocks, Pods, Tenant
 from ryu_apps.intent.egress import has_exit
-from ryu_apps.intent.policy import rules_governing, rules_in
+from ryu_apps.intent.policy import Run, rules_of_run, runs_in
 from ryu_apps.intent.rules import Rule
 from ryu_apps.intent.tenancy import vnid_of
 from ryu_apps.resources.kubernetes.namespaces import Namespace
@@ -20,6 +20,7 @@ from ryu_apps.state.resource import Key
 from ryu_apps.state.spans import EVERY_ADDRESS, Coverage, Span, address_span
 
 _PODS_BETWEEN_PAUSES = 500
+_Numbered = list[tuple[Rule, frozenset[int]]]
 
 
 @dataclass(eq=False)
@@ -40,6 +41,8 @@ class Class:
     """Its namespace has no VNID."""
     has_exit: bool = True
     """False if its namespace has egress IPs, of which none is usable."""
+    runs: tuple[Run, ...] = ()
+    """Its rules in a form that is quick to compare."""
 
 
 class Classifier:
@@ -53,9 +56,13 @@ class Classifier:
         self.numbers: dict[AddressSet, int] = {}
         self._label_keys: set[str] = set()
         self._port_names: set[str] = set()
+        self._numbered: dict[Run, tuple[_Numbered, frozenset[int]]] = {}
+        noted: set[Run] = set()
         for namespace in namespaces:
-            for rule in rules_in(view, namespace):
-                self._note(rule)
+            for run in (one for one in runs_in(view, namespace) if one not in noted):
+                noted.add(run)
+                for rule in rules_of_run(view, run):
+                    self._note(rule)
             pause()
         blocks = [
             (number, address_span(cidr))
@@ -98,35 +105,38 @@ class Classifier:
         selecting = self._sets_selecting([first for first, *_ in twins.values()])
         classes: dict[Hashable, Class] = {}
         for alike in twins.values():
-            pod, rules = alike[0], rules_governing(self._view, alike[0])
+            pod = alike[0]
+            runs = tuple(runs_in(self._view, pod.namespace, pod))
             sets = self.coverage.at(ip_number(pod.ip)).union(
                 selecting.get(pod.key, ()), self._of_tenant(vnid_of(self._view, pod.namespace))
             )
-            treatment = (
-                pod.namespace,
-                sets,
-                frozenset(rule.source for rule in rules),
-                self._named_ports(pod),
-            )
+            treatment = pod.namespace, sets, runs, self._named_ports(pod)
             if treatment not in classes:
-                classes[treatment] = self._new_class(pod, sets, rules)
+                classes[treatment] = self._new_class(pod, sets, runs)
             classes[treatment].pods += alike
             self._pause()
         return list(classes.values())
 
-    def _new_class(self, pod: Pod, sets: frozenset[int], rules: list[Rule]) -> Class:
-        numbered = tuple(
-            (rule, frozenset(map(self.numbers.__getitem__, rule.peers))) for rule in rules
-        )
+    def _new_class(self, pod: Pod, sets: frozenset[int], runs: tuple[Run, ...]) -> Class:
+        parts = list(map(self._number, runs))
         tenant = self._view.get(NetNamespace, pod.namespace)
         return Class(
             sets,
-            rules=numbered,
-            named_sets=frozenset[int]().union(*(peers for _, peers in numbered)),
+            rules=tuple(chain.from_iterable(rules for rules, _ in parts)),
+            named_sets=frozenset[int]().union(*(named for _, named in parts)),
+            runs=runs,
             named_ports=self._named_ports(pod),
             is_closed=tenant is None,
             has_exit=tenant is not None and has_exit(self._view, tenant),
         )
+
+    def _number(self, run: Run) -> tuple[_Numbered, frozenset[int]]:
+        """A run's rules, each with the numbers of its peers, and all of those numbers."""
+        if run not in self._numbered:
+            rules = rules_of_run(self._view, run)
+            numbered = [(one, frozenset(map(self.numbers.__getitem__, one.peers))) for one in rules]
+            self._numbered[run] = numbered, frozenset[int]().union(*(one for _, one in numbered))
+        return self._numbered[run]
 
     def _note(self, rule: Rule) -> None:
         self._port_names.update(ports.name for ports in rule.ports if ports.name)

@@ -66,6 +66,7 @@ class Evaluator:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, list[Span]] = {}
+        self._places: dict[tuple[Class, Side], dict[int | None, list[int]]] = {}
 
     def between(self, client: Class, server: Class, protocol: str) -> list[Span]:
         """The ports on which a client can open a connection to a server."""
@@ -90,15 +91,23 @@ class Evaluator:
     ) -> list[Span]:
         case = side, subject, peer.sets & subject.named_sets, protocol, server.named_ports
         if (known := self._known.get(case)) is None:
-            rules = (
-                rule
-                for rule, peers in subject.rules
-                if rule.side is side and (not rule.peers or not peers.isdisjoint(peer.sets))
-            )
+            naming = self._naming(subject, side)
+            places = {place for number in (None, *case[2]) for place in naming.get(number, ())}
+            rules = (subject.rules[place][0] for place in sorted(places))
             known = self._known[case] = permitted(
                 rules, protocol, server.pods[0] if server.pods else None
             )
         return known
+
+    def _naming(self, subject: Class, side: Side) -> dict[int | None, list[int]]:
+        """The places of a class's rules, by each set that they name; None for anybody."""
+        if (naming := self._places.get((subject, side))) is None:
+            naming = self._places[subject, side] = {}
+            for place, (rule, peers) in enumerate(subject.rules):
+                if rule.side is side:
+                    for number in peers if rule.peers else (None,):
+                        naming.setdefault(number, []).append(place)
+        return naming
 
 
 def spans_of(rule: Rule, protocol: str, server: Pod | None) -> list[Span]:

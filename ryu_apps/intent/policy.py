@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from ryu_apps.intent.address_sets import ALL_PODS, Pods, Tenant
-from ryu_apps.intent.chains import chain_rules, chain_subjects
+from ryu_apps.intent.chains import chain_rules, chain_subjects, chains_of
 from ryu_apps.intent.firewalls import firewall_rules, firewalls_over
 from ryu_apps.intent.network_policies import (
     network_policy_rules,
@@ -30,17 +30,39 @@ from ryu_apps.resources.openshift.egress_firewalls import FIREWALL_KINDS, Firewa
 from ryu_apps.resources.openshift.egress_ips import EgressIP
 from ryu_apps.resources.openshift.user_defined_networks import NETWORK
 from ryu_apps.state.cluster import View
-from ryu_apps.state.resource import Resource, every
+from ryu_apps.state.resource import Key, Resource, every
+
+Run = tuple[Rule, ...] | Key
+"""Rules that follow each other. An admin policy's, which are many and shared, go by its key."""
+_BY_RANK = attrgetter("rank")
 
 
 def rules_governing(view: View, pod: Pod) -> list[Rule]:
     """The rules of which a pod is a subject, on every side, in the order of asking."""
-    return sorted(_rules(view, pod.namespace, pod), key=attrgetter("order"))
+    return [rule for run in runs_in(view, pod.namespace, pod) for rule in rules_of_run(view, run)]
 
 
 def rules_in(view: View, namespace: str) -> Iterator[Rule]:
     """The rules of which any pod of a namespace could be a subject."""
-    return _rules(view, namespace, None)
+    return (rule for run in runs_in(view, namespace) for rule in rules_of_run(view, run))
+
+
+def runs_in(view: View, namespace: str, pod: Pod | None = None) -> list[Run]:
+    """The rules of a namespace, or of one of its pods, as runs in the order of asking."""
+    own = sorted(_rules(view, namespace, pod), key=attrgetter("order"))
+    is_enforced = cluster_network(view).mode is Mode.NETWORKPOLICY
+    policies = _chained(view, ADMIN, namespace, pod) if is_enforced else ()
+    chains = sorted((chain for one in policies for chain in chains_of(one)[:1]), key=_BY_RANK)
+    return [
+        tuple(rule for rule in own if rule.tier < Tier.ADMIN),
+        *(chain.source for chain in chains if chain.tier is Tier.ADMIN),
+        tuple(rule for rule in own if rule.tier > Tier.ADMIN),
+        *(chain.source for chain in chains if chain.tier is Tier.BASELINE),
+    ]
+
+
+def rules_of_run(view: View, run: Run) -> Iterable[Rule]:
+    return rules_of(view, view.at(run)) if isinstance(run, Key) else run
 
 
 def is_isolated(view: View, pod: Pod, side: Side) -> bool:
@@ -105,6 +127,7 @@ def shared_inputs(view: View) -> list[Resource]:
 
 
 def _rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:
+    """All but those of admin policies."""
     mode, vnid = cluster_network(view).mode, vnid_of(view, namespace)
     for rule in shared_tenancy_rules(mode):
         if rule.subjects in (ALL_PODS, Tenant(vnid or 0)):
@@ -112,11 +135,16 @@ def _rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:
     yield from tenant_rules(mode, namespace, vnid or 0)
     if mode is Mode.NETWORKPOLICY:
         yield from _network_policy_rules(view, namespace, pod)
-        for policy in (*governing(view, NETWORK, namespace), *governing(view, ADMIN, namespace)):
-            if (subjects := chain_subjects(policy)) and (not pod or subjects.holds(view, pod)):
-                yield from chain_rules(view, policy)
+        for network in _chained(view, NETWORK, namespace, pod):
+            yield from chain_rules(view, network)
     for firewall in firewalls_over(view, namespace) if mode is not Mode.SUBNET else ():
         yield from firewall_rules(view, firewall)
+
+
+def _chained(view: View, family: str, namespace: str, pod: Pod | None) -> Iterator[ClusterPolicy]:
+    for policy in governing(view, family, namespace):
+        if (subjects := chain_subjects(policy)) and (not pod or subjects.holds(view, pod)):
+            yield policy
 
 
 def _network_policy_rules(view: View, namespace: str, pod: Pod | None) -> Iterator[Rule]:

@@ -8,7 +8,8 @@ guards: denies, on every node, of just those connections that are denied both be
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ryu_apps.intent.address_sets import ALL_PODS, Blocks, Pods
@@ -19,6 +20,8 @@ from ryu_apps.intent.policy import (
     rules_governing,
     rules_in,
     rules_of,
+    rules_of_run,
+    runs_in,
     subjects_of,
 )
 from ryu_apps.intent.rules import Decision, Ports, Rule, Side, Tier
@@ -44,6 +47,9 @@ from ryu_apps.state.spans import (
 OTHER_PROTOCOLS = "other"
 """In a guard's ports: every protocol that has none."""
 _PROTOCOLS = (*PORTED_PROTOCOLS, OTHER_PROTOCOLS)
+_Ports = tuple[tuple[str, int, int], ...]
+_Verdicts = tuple[tuple[tuple[Span, ...], ...], ...]
+"""For each protocol, the ports that one side lets through before a write and after it."""
 
 
 class _End(NamedTuple):
@@ -81,16 +87,22 @@ class _Candidates:
         """By side, the pods whose own rules may change."""
         self._relabelled: set[Key] = set()
         """The pods that other pods' rules may see differently."""
+        self._restricted: dict[Hashable, bool] = {}
         policies: dict[Side, list[Pods]] = defaultdict(list)
+        changed: dict[Side, list[Rule]] = defaultdict(list)
         for _, old, new in changes:
             if subjects := [one for one in (subjects_of(old), subjects_of(new)) if one]:
-                for side in _changed_sides(rules_of(before, old), rules_of(after, new)):
+                rules = set(rules_of(before, old)) ^ set(rules_of(after, new))
+                for side in {rule.side for rule in rules}:
                     policies[side] += subjects
+                    changed[side] += (rule for rule in rules if rule.side is side)
             if old and new:
                 self._note(old, new)
-        if self._relabelled or len(policies.keys() | self._governed.keys()) > 1:
+        arriving = changed[Side.INGRESS] + changed[Side.FIREWALL]
+        if self._relabelled or self._governed or _share_a_port(changed[Side.EGRESS], arriving):
             for side, sets in policies.items():
-                self._governed[side].update(pod.key for one in sets for pod in one.members(before))
+                members = (pod.key for one in set(sets) for pod in one.members(before))
+                self._governed[side].update(members)
 
     def pairs(self) -> Iterator[tuple[set[Key], set[Key] | None]]:
         """Clients and servers. None stands for the addresses outside the cluster."""
@@ -137,12 +149,32 @@ class _Candidates:
         return {pod.key for pod in pods.members(self._before)}
 
     def _has_egress_rules(self, key: Key) -> bool:
-        return any(
-            rule.side is Side.EGRESS
-            for view in (self._before, self._after)
-            if isinstance(pod := view.at(key), Pod)
-            for rule in rules_governing(view, pod)
+        both = [(view, view.at(key)) for view in (self._before, self._after)]
+        pods = [(view, pod) for view, pod in both if isinstance(pod, Pod)]
+        looks: Hashable = (
+            key.namespace,
+            *(frozenset(pod.metadata.labels.items()) for _, pod in pods),
         )
+        if looks not in self._restricted:
+            self._restricted[looks] = any(
+                rule.side is Side.EGRESS
+                for view, pod in pods
+                for run in runs_in(view, pod.namespace, pod)
+                for rule in rules_of_run(view, run)
+            )
+        return self._restricted[looks]
+
+
+def _share_a_port(some: list[Rule], others: list[Rule]) -> bool:
+    """Whether one connection could match a rule of each list, going by ports alone."""
+
+    def spans(rules: list[Rule], protocol: str) -> list[Span]:
+        ports = (one for rule in rules for one in rule.ports if one.protocol == protocol)
+        return merged((one.first, one.last) for one in ports)  # a name spans every port
+
+    if not some or not others or not all(rule.ports for rule in (*some, *others)):
+        return bool(some and others)
+    return any(common(spans(some, one), spans(others, one)) for one in PORTED_PROTOCOLS)
 
 
 def _changed_sides(before: Iterable[Rule], after: Iterable[Rule]) -> list[Side]:
@@ -169,24 +201,64 @@ def _guards(after: Draft, clients: set[Key], servers: set[Key] | None) -> Iterat
             alike[was[pod.key], now[pod.key]].append(address_span(pod.ip))
         return [_End(*classes, tuple(merged(spans))) for classes, spans in alike.items()]
 
-    evaluator, senders = Evaluator(), ends(clients)
-    for server in _outside(after, *classifiers) if servers is None else ends(servers):
-        by_ports: dict[tuple[tuple[str, int, int], ...], list[Span]] = defaultdict(list)
-        for client in senders:
-            if ports := tuple(_open_between(evaluator, client, server)):
-                by_ports[ports] += client.addresses
+    receivers = list(_outside(after, *classifiers)) if servers is None else ends(servers)
+    leaks: dict[_End, dict[_Ports, list[Span]]] = defaultdict(lambda: defaultdict(list))
+    for senders, listeners, ports in _leaks(ends(clients), receivers):
+        addresses = merged(span for client in senders for span in client.addresses)
+        for server in listeners:
+            leaks[server][ports] += addresses
+    for server, by_ports in leaks.items():
         for ports, spans in by_ports.items():
             yield Guard(tuple(cidrs(spans)), tuple(cidrs(server.addresses)), ports)
 
 
-def _open_between(
-    evaluator: Evaluator, client: _End, server: _End
-) -> Iterator[tuple[str, int, int]]:
+def _leaks(
+    clients: list[_End], servers: list[_End]
+) -> Iterator[tuple[list[_End], list[_End], _Ports]]:
+    """Clients, servers, and the ports between them that are open only while nodes are out of step.
+
+    Ends that have the same rules give the same verdicts, so one of them judges for all.
+    """
+    evaluator, receiving = Evaluator(), _by_rules(servers)
+    for senders, listeners in product(_by_rules(clients), receiving):
+        leaving = _changes(evaluator.leaving, ((senders[0], one, one) for one in listeners))
+        pairs = ((one, listeners[0], one) for one in senders) if leaving else ()
+        for left, arrived in product(leaving, arriving := _changes(evaluator.arriving, pairs)):
+            if ports := tuple(_open_between(left, arrived)):
+                yield arriving[arrived], leaving[left], ports
+
+
+def _by_rules(ends: list[_End]) -> list[list[_End]]:
+    """An end outside has no rules of its own, and stands alone."""
+
+    def rules(one: Class) -> Hashable:
+        return (one.runs, one.named_ports, one.is_closed, one.has_exit) if one.pods else one
+
+    alike: dict[Hashable, list[_End]] = defaultdict(list)
+    for end in ends:
+        alike[rules(end.before), rules(end.after)].append(end)
+    return list(alike.values())
+
+
+def _changes(
+    judge: Callable[[Class, Class, str], list[Span]], cases: Iterable[tuple[_End, _End, _End]]
+) -> dict[_Verdicts, list[_End]]:
+    """Judge each client and server on one side. Where that changes, file the case's third end."""
+    found: dict[_Verdicts, list[_End]] = defaultdict(list)
+    for client, server, end in cases:
+        both = (client.before, server.before), (client.after, server.after)
+        verdicts = tuple(
+            tuple(tuple(judge(*ends, protocol)) for ends in both) for protocol in _PROTOCOLS
+        )
+        if any(was != now for was, now in verdicts):
+            found[verdicts].append(end)
+    return found
+
+
+def _open_between(leaving: _Verdicts, arriving: _Verdicts) -> Iterator[tuple[str, int, int]]:
     """The ports that are open when the two nodes are out of step, and neither before nor after."""
-    for protocol in _PROTOCOLS:
-        cases = (client.before, server.before, protocol), (client.after, server.after, protocol)
-        left, leaves = (evaluator.leaving(*case) for case in cases)
-        arrived, arrives = (evaluator.arriving(*case) for case in cases)
+    for protocol, out, into in zip(_PROTOCOLS, leaving, arriving, strict=True):
+        left, leaves, arrived, arrives = map(list, (*out, *into))
         if left != leaves and arrived != arrives:
             mixed = merged(common(left, arrives) + common(leaves, arrived))
             meant = common(left, arrived) + common(leaves, arrives)

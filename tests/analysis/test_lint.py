@@ -174,7 +174,8 @@ def test_a_mistake_is_found_and_its_mend_is_clean(check, field, words, mistaken,
     [found] = findings(WEB, DB, PROMETHEUS, *mistaken)
     assert (found.check, found.field) == (check, field)
     assert words in f"{found.message} {found.mend}"
-    assert findings(WEB, DB, PROMETHEUS, *mended) == []
+    ignored = *OPEN_WORKLOADS, "overridden-policy"  # one mend is an admin rule that overrides
+    assert findings(WEB, DB, PROMETHEUS, *mended, ignored=ignored) == []
 
 
 def test_a_workload_with_no_policy_is_found_for_each_side():

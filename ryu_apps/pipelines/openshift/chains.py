@@ -10,6 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import lru_cache
+
+from msgspec import Struct
 
 from ryu_apps.intent.address_sets import Pods
 from ryu_apps.intent.chains import CHAIN_LENGTH, Chain, chain_rules, chains_of
@@ -18,7 +21,7 @@ from ryu_apps.intent.rules import Decision, Rule, Side, Tier
 from ryu_apps.openflow.actions import Action, load, resubmit
 from ryu_apps.openflow.fields import Term
 from ryu_apps.openflow.flow import Flow
-from ryu_apps.openflow.match import ip, match
+from ryu_apps.openflow.match import Match, ip, match
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift import policy as stages
@@ -56,6 +59,14 @@ class _Walk(IntEnum):
         return self >= _Walk.BASELINE_INGRESS
 
 
+class _Call(Struct, frozen=True, cache_hash=True):
+    """How a chain is asked. A new pod may need hundreds of these, so each is worked out once."""
+
+    chain: Chain
+    walk: _Walk
+    actions: tuple[Action, ...]
+
+
 _ENTRY_PRIORITIES = {
     # A pod's own node may always reach it, but a rule can keep the pod from that node.
     _Walk.ADMIN_INGRESS: stages.OWN_NODE_PRIORITY - 10,
@@ -72,7 +83,9 @@ def chain_flows() -> Output:
 def _policy_flows(_: Site, policy: ClusterPolicy) -> Output:
     """A change to its rules leaves its chains equal, and so costs no subject anything."""
     for chain in chains_of(policy):
-        yield Part(each_local_member, chain.subjects, chain.source, _subject_flows, chain)
+        walk = _Walk(2 * (chain.tier is Tier.BASELINE) + (chain.side is Side.EGRESS))
+        call = _Call(chain, walk, (load(CHAIN, _number(chain)), resubmit(Table.RULES)))
+        yield Part(each_local_member, chain.subjects, chain.source, _subject_flows, call)
 
 
 def _number(chain: Chain) -> int:
@@ -80,16 +93,18 @@ def _number(chain: Chain) -> int:
     return 1 << 31 | chain.rank << 1 | chain.id & 1
 
 
-def _subject_flows(site: Site, pod: Pod, chain: Chain) -> Output:
-    walk = _Walk(2 * (chain.tier is Tier.BASELINE) + (chain.side is Side.EGRESS))
-    if walk is _Walk.BASELINE_EGRESS and is_isolated(site, pod, Side.EGRESS):
+def _subject_flows(site: Site, pod: Pod, call: _Call) -> Output:
+    if (walk := call.walk) is _Walk.BASELINE_EGRESS and is_isolated(site, pod, Side.EGRESS):
         return  # its NetworkPolicies have the last word
-    yield Part(_rules_flows, chain)
+    yield Part(_rules_flows, call)
     yield Part(_entry_flows, pod.key, walk, owner=pod.key)
-    yield Flow(
-        Table.CHAINS, 100, match(WALK.equals(walk), within(STAGES[walk.side].subject, pod.ip)),
-        load(CHAIN, _number(chain)), resubmit(Table.RULES), says="ask {owner}", shared=True,
-    )
+    subject = _subject(walk, pod.ip)
+    yield Flow(Table.CHAINS, 100, subject, *call.actions, says="ask {owner}", shared=True)
+
+
+@lru_cache(maxsize=1 << 12)
+def _subject(walk: _Walk, address: str) -> Match:
+    return match(WALK.equals(walk), within(STAGES[walk.side].subject, address))
 
 
 def _entry_flows(site: Site, key: Key, walk: _Walk) -> Output:
@@ -128,7 +143,8 @@ def _walk_flows(_: Site, walk: _Walk) -> Iterator[Flow]:
     )
 
 
-def _rules_flows(site: Site, chain: Chain) -> Output:
+def _rules_flows(site: Site, call: _Call) -> Output:
+    chain = call.chain
     if isinstance(policy := site.at(chain.source), ClusterPolicy):
         asked = CHAIN.equals(_number(chain))
         for rule in chain_rules(site, policy):

@@ -75,8 +75,7 @@ def test_trace_and_reach_give_every_expected_result(base, version):
                 end = to if cluster.one("Pod", to).status.port else "(nodes)"
                 case = source, end, protocol.lower()
                 spans = [one.span for one in items if (one.source, one.to, one.protocol) == case]
-                if end != "(nodes)":
-                    assert any(first <= port <= last for first, last in spans) == allowed, probe
+                assert any(first <= port <= last for first, last in spans) == allowed, probe
                 count += 1
     assert count == PROBES
 
