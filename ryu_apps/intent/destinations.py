@@ -44,7 +44,7 @@ def named_blocks(view: View, policy: NamingPolicy, name: str) -> Blocks | None:
 
 def node_blocks(view: View, selector: Selector) -> Blocks:
     """The addresses of the selected nodes, with the gateway by which their pods reach them too."""
-    nodes = (node for node in view.find(every(Node)) if selector.matches(node.metadata.labels))
+    nodes = (node for node in view.find(every(Node)) if selector.matches(_labels(node)))
     addresses: set[str] = set()
     for node in nodes:
         listed = (one.address for one in node.status.addresses if one.type.endswith("IP"))
@@ -52,3 +52,8 @@ def node_blocks(view: View, selector: Selector) -> Blocks:
         if host := view.get(HostSubnet, node.name):
             addresses.update((host.host_ip, host.gateway))
     return Blocks(tuple(sorted(addresses)))
+
+
+def _labels(node: Node) -> dict[str, str]:
+    """With those that a kubelet would add, which hand-written and implied nodes lack."""
+    return {"kubernetes.io/os": "linux", "kubernetes.io/hostname": node.name} | node.metadata.labels

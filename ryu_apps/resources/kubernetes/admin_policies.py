@@ -192,6 +192,10 @@ class AdminPolicy(ClusterPolicy, frozen=True, kw_only=True):
         peers = (peer for rule in self.spec.egress for peer in rule.peers)
         return {plain_name(name) for peer in peers for name in peer.domain_names}
 
+    @property
+    def node_selectors(self) -> set[Selector]:
+        return {peer.nodes for rule in self.spec.egress for peer in rule.peers if peer.nodes}
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         if self.dns_names:

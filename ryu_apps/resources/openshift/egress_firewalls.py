@@ -57,6 +57,10 @@ class EgressFirewall(Resource, frozen=True, forbid_unknown_fields=True):
     def dns_names(self) -> set[str]:
         return {plain_name(rule.to.dns_name) for rule in self.spec.egress if rule.to.dns_name}
 
+    @property
+    def node_selectors(self) -> set[Selector]:
+        return {rule.to.node_selector for rule in self.spec.egress if rule.to.node_selector}
+
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield SIGNS_OF_OPENSHIFT()

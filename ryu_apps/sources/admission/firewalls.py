@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from ryu_apps.intent.destinations import node_blocks
 from ryu_apps.resources import fields
 from ryu_apps.resources.dns_names import WILDCARD
+from ryu_apps.resources.kubernetes.admin_policies import ADMIN_KINDS, AdminPolicy
 from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
 from ryu_apps.resources.openshift.egress_firewalls import (
     FIREWALL_KINDS,
@@ -41,6 +43,7 @@ def admit(write: Write) -> None:
             kept = {name: found for name, found in old.status.addresses.items() if name in names}
             policy = replace(policy, status=FirewallStatus(addresses=kept))
         draft.put(policy)
+    _note_unmatched_nodes(write)
     namespaces = [policy.namespace for policy in given]
     namespaces += (tenant.name for tenant in write.given(NetNamespace))
     for vnid in dict.fromkeys(draft.require(NetNamespace, name).vnid for name in namespaces):
@@ -53,6 +56,16 @@ def _note_limits(write: Write, firewall: EgressFirewall) -> None:
     if any(name.startswith(WILDCARD) for name in firewall.dns_names):
         what = "a DNS name with a wildcard matches only ExternalHosts; a Deny that matches none"
         write.notice(f"{what} denies every address", firewall.key)
+
+
+def _note_unmatched_nodes(write: Write) -> None:
+    """For admin policies too, which are admitted before there are nodes."""
+    policies: list[AdminPolicy | EgressFirewall] = [*write.given(EgressFirewall)]
+    for kind in ADMIN_KINDS:
+        policies += (one for one in write.given(kind) if isinstance(one, AdminPolicy))
+    for policy in policies:
+        if not all(node_blocks(write.draft, one).cidrs for one in policy.node_selectors):
+            write.notice("a node selector matches nothing, as no Node has its labels", policy.key)
 
 
 def firewall_notices(view: View, vnid: int) -> list[str]:

@@ -18,7 +18,7 @@ from ryu_apps.sources.admission import admit
 from ryu_apps.state.cluster import Draft
 from tests.support.calls import PATIENCE
 from tests.support.cluster_policies import as_alpha_2
-from tests.support.manifests import node, text
+from tests.support.manifests import text
 from tests.support.waiting import eventually
 from tests.support.writing import State, manifests
 
@@ -31,11 +31,7 @@ pytestmark = pytest.mark.skipif(not FILE.exists(), reason="../shared/data/admin-
 
 @pytest.fixture(scope="module")
 def base():
-    """The nodes have the label that every kubelet gives its own."""
-    nodes = [node(name) for name in ("node-1", "node-2")]
-    for one in nodes:
-        one["metadata"]["labels"] = {"kubernetes.io/os": "linux"}
-    return [*nodes, *json.loads(FILE.read_text())["base"]]
+    return json.loads(FILE.read_text())["base"]
 
 
 def stages(address_of):

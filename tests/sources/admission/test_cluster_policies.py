@@ -73,6 +73,7 @@ def test_a_fault_is_refused_with_its_field(manifest, words):
         ([network("multitenant"), egress()], "not enforced in multitenant mode: AdminNetwork"),
         ([user_network("red/net", "Secondary")], "secondary networks is not judged"),
         ([user_network("red/net")], "for want of the label k8s.ovn.org/primary"),
+        ([egress(rule("Deny", {"nodes": {"matchLabels": {"a": "b"}}}))], "no Node has its labels"),
         ([namespace("red", **PRIMARY)], "a primary network that is not there"),
         ([egress(rule("Allow", {"domainNames": ["*.a.test"]}))], "matches only ExternalHosts"),
         ([firewall("red", "Deny 0.0.0.0/0"), egress_firewall("red")], "supersedes it"),
