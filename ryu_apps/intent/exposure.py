@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from ryu_apps.intent.services import selected_pods
+from ryu_apps.intent.services import backends, selected_pods
 from ryu_apps.resources.kubernetes.pods import HOST_PODS, WITH_HOST_PORTS, Pod
 from ryu_apps.resources.kubernetes.routes import ROUTES, Ingress, Route
 from ryu_apps.resources.kubernetes.services import WITH_NODE_PORTS, Service, ServicePort
 from ryu_apps.resources.kubernetes.workloads import workload_of
 from ryu_apps.state.cluster import View
-from ryu_apps.state.resource import Key, every
+from ryu_apps.state.resource import AT_ADDRESS, Key, every
 
 
 class Seen(Enum):
@@ -70,6 +70,11 @@ def _behind(
     for pod in pods:
         if number := target if isinstance(target, int) else pod.port_named(target, port.protocol):
             yield Exposure(via, seen, pod.key, port.protocol, number)
+    selected = {pod.ip for pod in pods}
+    for address, number in backends(view, service, port):
+        listed = None if address in selected else view.first(AT_ADDRESS(address))
+        if isinstance(listed, Pod) and listed.real_ip == address:
+            yield Exposure(via, seen, listed.key, port.protocol, number)
     if service.spec.selector and not pods:
         number, name = (target, "") if isinstance(target, int) else (port.port, target)
         yield Exposure(via, seen, service.key, port.protocol, number, port_name=name)
