@@ -37,7 +37,8 @@ def measure(
             f"`ryushift trace {client} {server} --protocol {protocol} -p {port}` may say why"
         )
     iperf = ["iperf", "--port", port, "--format", "b", *["--udp"] * bool(udp)]
-    with lab.popen(server, *iperf, "--server", "--parallel", 1) as listener:
+    # A node has several addresses, and must answer from the one that is called.
+    with lab.popen(server, *iperf, "--server", "--bind", address, "--parallel", 1) as listener:
         try:
             _await_listening(listener, server, port)
             # A datagram fits a pod's MTU, and TCP's small writes keep a slow link's test short.

@@ -26,7 +26,7 @@ def test_iperf_measures_an_open_pair_and_names_a_closed_one(user):
         user,
         "link node-1 s1 bw=5",
         measure.format(""),
-        measure.format(", l4Type='UDP', udpBw='1M'"),
+        measure.format(", l4Type='UDP', udpBw='1M'").replace("red_db", "node_1"),
         "links",
         "link node-1 s1 plain",
         "iperf red/web blue/db",
