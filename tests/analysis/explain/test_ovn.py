@@ -102,6 +102,24 @@ def test_a_release_with_a_new_stage_gets_no_wrong_name():
     assert "not known" in br_int(moved).description
 
 
+@pytest.mark.parametrize(("pre_acl", "pre_lb"), [(41, 40), (40, 41)])
+def test_22_03_before_and_after_its_updates_swapped_two_stages(pre_acl, pre_lb):
+    cleared = ",".join(f"load:0->reg{number}" for number in range(10))
+    bridge = br_int(f"""
+        table=16, priority=7,ct_state=+new+trk,metadata=1 actions=load:1->reg0[7],resubmit(,17)
+        table=32, priority=50,metadata=1,dl_dst=02:00:00:00:00:0a actions=load:1->reg15
+        table=39, priority=0 actions={cleared},resubmit(,40)
+        table={pre_acl}, priority=100,ip,metadata=1 actions=load:1->reg0[0],resubmit(,{pre_acl + 1})
+        table={pre_lb}, priority=0,metadata=1 actions=resubmit(,{pre_lb + 1})
+        table=49, priority=50,reg15=1,metadata=1 actions=resubmit(,64)
+    """)
+    names = {table.table: table.name for table in bridge.tables}
+    assert bridge.description.endswith("release 22.03")
+    assert [names[one] for one in (pre_acl, pre_lb, 49)] == [
+        *("ls_out_pre_acl", "ls_out_pre_lb", "ls_out_port_sec_l2")
+    ]
+
+
 def test_the_flows_that_counted_packets_are_enough(paste):
     lines = unlisted(paste).splitlines()
     found = flows("\n".join("" if "n_packets=0," in line else line for line in lines))

@@ -72,6 +72,13 @@ def _releases() -> dict[str, Pipelines]:
 
 RELEASES = _releases()
 
+
+def orders(release: str, prefix: str) -> list[list[str]]:
+    """A pipeline's stages. Updates of old releases swap the first two of a switch's egress."""
+    first, second, *rest = stages = RELEASES[release][prefix]
+    return [stages, [second, first, *rest]] if first == "pre_lb" else [stages]
+
+
 _PURPOSES = {
     "port_sec_l2": "Pass only the port's own MAC.",
     "port_sec_ip": "Pass only the port's own IP addresses.",

@@ -14,7 +14,7 @@ from ryu_apps.analysis.explain import userdata
 from ryu_apps.analysis.explain.layout import Role
 from ryu_apps.analysis.explain.lflows import ROUTER, SWITCH, LogicalFlow, kind_of, stem_of
 from ryu_apps.analysis.explain.ovn.physical import Physical
-from ryu_apps.analysis.explain.ovn.releases import RELEASES, purpose
+from ryu_apps.analysis.explain.ovn.releases import RELEASES, orders, purpose
 from ryu_apps.analysis.explain.ovn.tables import finds_port
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.openflow.fields import REG, Bits
@@ -144,12 +144,13 @@ class Stages:
         anchors = self._anchors(kinds)
         self.releases = [
             name
-            for name, release in RELEASES.items()
-            if anchors and all(any(_fits(found, [release[one]])) for one, found in anchors.items())
+            for name in RELEASES
+            if anchors
+            and all(any(_fits(found, orders(name, one))) for one, found in anchors.items())
         ]
         for prefix, found in anchors.items():
-            orders = [RELEASES[name][prefix] for name in self.releases or RELEASES]
-            for table, stem in _named(found, orders).items():
+            known = [one for name in self.releases or RELEASES for one in orders(name, prefix)]
+            for table, stem in _named(found, known).items():
                 self.names[table, kind_of(prefix)] = f"{prefix}_{stem}"
         self.is_misfit = self._contradicts(dump.logical, anchors)
         """Whether the paste's logical flows cannot be those of this dump."""
@@ -241,10 +242,10 @@ class Stages:
         return first | {one for one in second if isinstance(one, int) and one - 1 in first}
 
 
-def _fits(anchors: _Anchors, orders: Iterable[list[str]]) -> Iterator[dict[int, str]]:
-    """Each way to lay one of the orders over the tables so that it agrees with the anchors."""
+def _fits(anchors: _Anchors, known: Iterable[list[str]]) -> Iterator[dict[int, str]]:
+    """Each way to lay a known order over the tables so that it agrees with the anchors."""
     lowest = min(anchors)
-    for order in orders:
+    for order in known:
         for place, stem in enumerate(stems := [_START, *order]):
             if stem in anchors[lowest]:
                 laid = dict(enumerate(stems, lowest - place))
@@ -257,11 +258,11 @@ def _agreed(ways: Sequence[dict[int, str]]) -> dict[int, str]:
     return {at: stem for at, stem in first.items() if all(way.get(at) == stem for way in ways)}
 
 
-def _named(anchors: _Anchors, orders: Sequence[list[str]]) -> dict[int, str]:
+def _named(anchors: _Anchors, known: Sequence[list[str]]) -> dict[int, str]:
     """A release that is not known still shares the runs between most of its anchors."""
-    named = _agreed(list(_fits(anchors, orders)))
+    named = _agreed(list(_fits(anchors, known)))
     for low, high in () if named else pairwise(sorted(anchors)):
-        run = _agreed(list(_fits({low: anchors[low], high: anchors[high]}, orders)))
+        run = _agreed(list(_fits({low: anchors[low], high: anchors[high]}, known)))
         named |= {table: stem for table, stem in run.items() if low <= table <= high}
     if named or _START not in anchors[min(anchors)]:
         named |= {table: min(stems) for table, stems in anchors.items() if len(stems) == 1}
