@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ryu_apps.analysis.trace.networks import routes_from_outside
 from ryu_apps.errors import InvalidError
 from ryu_apps.intent.frontends import entry_nodes
 from ryu_apps.lab.hosts import NO_RESOLVER
@@ -91,9 +92,10 @@ def members(view: View, *, commands: bool = True) -> dict[str, Member]:
     cluster, logical = cluster_network(view), set(PIPELINES[bridges.BR_INT].nodes(view))
     nodes = {one.name: _node(one, cluster, one.name in logical, view) for one in subnets}
     gateways = {str(network(one.subnet)): one for one in subnets} | entry_nodes(view)
+    next_hops = routes_from_outside(view) | {to: node.host_ip for to, node in gateways.items()}
     found = (
         *nodes.values(),
-        *(_external_host(host, gateways) for host in view.find(every(ExternalHost))),
+        *(_external_host(host, next_hops) for host in view.find(every(ExternalHost))),
         *(_pod(pod, nodes[pod.node], view) for pod in pods),
         *(_logical_port(port, nodes[port.spec.node], view) for port in ports),
     )
@@ -123,14 +125,14 @@ def _node(node: HostSubnet, cluster: ClusterNetwork, has_br_int: bool, view: Vie
     )
 
 
-def _external_host(host: ExternalHost, gateways: dict[str, HostSubnet]) -> Member:
-    """`gateways` has the node for each pod subnet, and for each Service's external address."""
-    to_pods = (f"{prefix} {via(node.host_ip)}" for prefix, node in gateways.items())
+def _external_host(host: ExternalHost, next_hops: dict[str, str]) -> Member:
+    """`next_hops` lead to pod subnets, Services' external addresses and logical switches."""
+    inward = (f"{prefix} {via(address)}" for prefix, address in next_hops.items())
     return Member(
         host,
         "external host",
         host.spec.ip,
-        routes=(_ON_LINK, *to_pods),
+        routes=(_ON_LINK, *inward),
         serves=_tcp_and_udp(*host.spec.ports),
         link=declared_link(host),
     )

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ryu_apps.analysis.sandbox.ofproto import Values, Visit
-from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
+from ryu_apps.analysis.sandbox.shadow_bridges import BridgeTrace, ShadowBridges
 from ryu_apps.analysis.trace.br_int import BrInt, headers, in_place_of, with_registers
 from ryu_apps.analysis.trace.endpoints import at_address, is_internal
 from ryu_apps.analysis.trace.hops import HopSender
@@ -160,9 +160,11 @@ class LogicalTracer:
 
     def _through(self, leg: _Leg, flow: str, table: int = Table.ENTRY) -> Result:
         """Follow a packet from a table on, until it leaves the bridge or something else decides."""
-        traced = self._hops.send(leg.bridge.name, leg.packet, flow, table)
+        return self._along(leg, self._hops.send(leg.bridge.name, leg.packet, flow, table))
+
+    def _along(self, leg: _Leg, traced: BridgeTrace) -> Result:
         steps, asking = list(leg.steps), deque[Visit]()
-        for visit, claims in traced.visits:
+        for index, (visit, claims) in enumerate(traced.visits):
             if visit.does("ct("):
                 asking.append(visit)
             elif visit.table == Table.AFTER_CONNTRACK and asking:
@@ -186,15 +188,22 @@ class LogicalTracer:
             elif stage is Router.IN_ARP_REQUEST:
                 return self._after_asking(leg._replace(steps=tuple(steps)), visit.values)
             elif (stage is Router.IN_IP_INPUT or stage is Switch.IN_ARP_RSP) and _answers(visit):
-                leg = leg._replace(steps=tuple(steps))
-                where = f"{owner.name}, for which {leg.bridge.name} answers"
-                return leg.then(leg.delivered(where, owner.name))
+                rest = traced._replace(visits=traced.visits[index + 1 :])
+                return self._by_bridge(leg._replace(steps=tuple(steps)), owner.name, rest)
         leg = leg._replace(steps=tuple(steps))
         if traced.failure:
             why = f"it goes round in circles, until Open vSwitch gives up: {traced.failure}"
             return leg.then(dropped(f"on {leg.bridge.name}", why))
         senders = [visit for visit, _ in traced.visits if visit.outputs]
         return leg.then(self._onward(leg, senders) or dropped_at(leg.bridge.name, steps[-1]))
+
+    def _by_bridge(self, leg: _Leg, name: str, rest: BridgeTrace) -> Result:
+        """The bridge answers in `name`'s place, and the `rest` of the trace is the answer's."""
+        result = leg.then(leg.delivered(f"{name}, for which {leg.bridge.name} answers", name))
+        if leg.packet.protocol != "icmp" or leg.packet.is_reply:
+            return result
+        answer = leg._replace(packet=leg.packet.reply(), steps=())
+        return _answered(result, self._along(answer, rest))
 
     def _to_backends(self, leg: _Leg, choice: Visit, name: str) -> Result:
         targets, branches = self._cluster.require(LoadBalancer, name).targets, []
@@ -358,5 +367,5 @@ def _answered(request: Result, reply: Result) -> Result:
 
 
 def _answers(visit: Visit) -> bool:
-    """Whether the flow turns a request round. The answer's own way is not followed."""
+    """Whether the flow turns a request round."""
     return addresses(visit.before) != addresses(visit.values)

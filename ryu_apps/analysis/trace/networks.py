@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from ipaddress import ip_address
+from operator import attrgetter
 from typing import NamedTuple
 
 from ryu_apps.analysis.sandbox.ofproto import Values, value_of
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.pipelines.ovn.tables import NEXT_HOP, NEXT_HOP6, OUTPORT
+from ryu_apps.resources.external_hosts import ExternalHost
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.logical import HOLDING
 from ryu_apps.resources.ovn.mac_bindings import BINDINGS_OF
 from ryu_apps.resources.ovn.ports import WITH_MORE_ADDRESSES, LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
-from ryu_apps.resources.ovn.switches import LogicalSwitch
+from ryu_apps.resources.ovn.switches import EXTERNAL_SWITCHES, LogicalSwitch
 from ryu_apps.state.addresses import contains, mac_text
 from ryu_apps.state.cluster import View
 from ryu_apps.state.resource import AT_ADDRESS, every
@@ -54,6 +57,27 @@ def network_of(view: View, first: str) -> RoutedNetwork:
                     found.switches.append(switch.name)
             routers.add(router.name)
     return found
+
+
+def routes_from_outside(view: View) -> dict[str, str]:
+    """The gateway's address for each subnet that no SNAT hides, as traces take the outside to have.
+
+    Where tenants share a subnet, the first by name gets it. One that is in use outside gets none.
+    """
+    routes: dict[str, str] = {}
+    hosts = [one.spec.ip for one in view.find(every(ExternalHost))]
+    hosts += (one for node in view.find(every(HostSubnet)) for one in (node.host_ip, node.gateway))
+    for external in sorted(view.find(EXTERNAL_SWITCHES()), key=attrgetter("name")):
+        for router in sorted(view.find(ROUTERS_AT(external.name)), key=attrgetter("name")):
+            hidden = [rule.logical_ip for rule in router.spec.nat if rule.type == "snat"]
+            own = (view.require(LogicalSwitch, port.switch) for port in router.spec.ports)
+            first = next((one.name for one in own if not one.spec.external), None)
+            for name in network_of(view, first).switches if first else ():
+                subnet = view.require(LogicalSwitch, name).spec.subnet
+                is_hidden = any(contains(cidr, subnet) for cidr in hidden)
+                if not is_hidden and not any(contains(subnet, host) for host in hosts):
+                    routes.setdefault(subnet, router.port_on(external.name).ip)
+    return routes
 
 
 def holder_on(view: View, switch: str, address: str) -> Holder | None:

@@ -3,6 +3,7 @@ from itertools import permutations
 from random import Random
 
 import pytest
+import yaml
 
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.reach.reach import reach
@@ -15,7 +16,7 @@ from ryu_apps.state.resource import every
 from tests.analysis.trace.random_networks import random_network
 from tests.analysis.trace.test_logical import CLOUD
 from tests.support.lab import TOPOLOGIES
-from tests.support.logical import acl, balancer, group, port, switch
+from tests.support.logical import acl, balancer, group, logical, port, switch
 from tests.support.manifests import cluster_of
 
 
@@ -78,6 +79,16 @@ def test_a_stateless_drop_spares_replies_where_something_else_tracks(tracker, an
     )
     report = reach(cluster, Question(ports=(80,), sources=("shut",), destinations=("server",)))
     assert {source for source, _ in allowed(report)} == answered
+
+
+def test_a_caller_that_the_gateway_has_no_route_to_reaches_nothing():
+    documents = yaml.safe_load_all((TOPOLOGIES / "ovn-gateway.yaml").read_text())
+    cluster = cluster_of(*documents, logical("ExternalHost", "far", ip="198.51.100.7"))
+    pairs = allowed(reach(cluster, Question(ports=(80,), sources=("far", "outside"))))
+    assert {pair for pair in pairs if "." not in pair[0]} == {("outside", "web"), ("outside", "db")}
+    with closing(ShadowBridges(cluster)) as shadows:
+        assert not trace(shadows, "outside", "203.0.113.100").notices
+        assert "no route to 198.51.100.7" in trace(shadows, "far", "203.0.113.100").notices[0]
 
 
 def test_tenants_meet_only_at_floating_addresses_and_pods_are_apart():

@@ -54,7 +54,7 @@ class Call(NamedTuple):
 
 
 def calls_in(cluster):
-    """From every host to every other, to each translated address, and to each balancer."""
+    """From every host to every other, to routers, translated addresses and balancers."""
     own = {one.name: one.addresses for one in cluster.find(every(LogicalPort))} | OUTSIDE
     rules = cluster.require(LogicalRouter, "gw").spec.nat
     public = sorted({rule.external_ip for rule in rules if rule.type != "snat"})
@@ -63,6 +63,8 @@ def calls_in(cluster):
         others = HOSTS if caller in OUTSIDE else sorted(own.keys() - {caller})
         addresses = [*public, *(address for name in others for address in own[name])]
         targets = [(address, *way) for address in addresses for way in WAYS]
+        routers = [GATEWAY, GATEWAY6, *["10.0.2.1"] * (caller in HOSTS)]
+        targets += ((address, "icmp", None) for address in routers)
         served = (one for one in balancers if caller in HOSTS and caller[0] in one.switches)
         targets += ((one.vip, one.protocol.lower(), VIP_PORT) for one in served)
         for source, (address, protocol, port) in product(sources, targets):
@@ -108,7 +110,6 @@ def lab(start_lab):
         ),
         ("near", f"ip address add {NEAR6}/64 dev eth0 nodad"),
         ("near", f"ip route add fd00::/16 via {GATEWAY6}"),
-        *((name, f"ip route add 10.0.0.0/16 via {GATEWAY} dev eth0 onlink") for name in OUTSIDE),
     ):
         lab.run(host, *command.split(), check=True)
     return lab
