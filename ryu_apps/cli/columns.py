@@ -115,13 +115,18 @@ def _acl_match(match: dict[str, Any]) -> list[str]:
         if end := match.get(field):
             groups = (f"@{group}" for group in end.get("portGroups", ()))
             words.append(f"{word}={'|'.join([*end.get('cidrs', ()), *groups])}")
-    ports = "|".join("-".join(map(str, ports.values())) for ports in match.get("ports", ()))
+    ports, sources, types = (
+        "|".join(between.join(map(str, one.values())) for one in match.get(field, ()))
+        for field, between in (("ports", "-"), ("sourcePorts", "-"), ("icmpTypes", "/"))
+    )
     protocol = match.get("protocol", "") + (ports and f":{ports}")
-    return words + [protocol] * bool(protocol) or ["all"]
+    words += filter(None, (protocol, sources and f"sport={sources}", types and f"type={types}"))
+    return words or ["all"]
 
 
 def _balanced(spec: dict[str, Any]) -> list[str]:
-    return [f"{one['ip']}:{one.get('port', spec['port'])}" for one in spec.get("backends", ())]
+    form = "[{}]:{}" if ":" in spec["vip"] else "{}:{}"
+    return [form.format(b["ip"], b.get("port", spec["port"])) for b in spec.get("backends", ())]
 
 
 def _counts(**paths: str) -> Columns:

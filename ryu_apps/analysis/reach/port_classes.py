@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from ryu_apps.analysis.reach.groups import MANY_WORKLOADS, Group, PortClass, abridged, naturally
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.trace.networks import holder_on, network_of
+from ryu_apps.analysis.trace.packets import SOURCE_PORT
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.intent.acls import acls_guarding
 from ryu_apps.resources.ovn.acls import ACL, NAMING_GROUP, PortGroup, PortGroupSpec
 from ryu_apps.resources.ovn.load_balancers import LoadBalancer
@@ -55,6 +57,12 @@ class PortClassifier:
         self._classes: dict[Hashable, PortClass] = {}
         self._named_at: dict[str, list[tuple[str, LogicalPort]]] = defaultdict(list)
         """By address: the groups whose addresses an ACL names, each with its member there."""
+
+    def notices(self) -> list[str]:
+        """Say which source port the verdicts assume, where an ACL could care."""
+        names = sorted(acl.name for acl in self._acls if acl.spec.match.source_ports)
+        assumed = f"calls are taken to come from port {SOURCE_PORT}, and ACLs match source ports"
+        return [f"{assumed}: {listed(names)}"] if names else []
 
     def blocks(self) -> set[Span]:
         """The ranges of addresses that something treats in its own way."""

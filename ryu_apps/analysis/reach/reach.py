@@ -139,6 +139,7 @@ def _report(
         ],
     )
     report.items.extend(_connections(reduced, ends, report, sources, destinations, pause))
+    report.notices.extend(reduced.logical.notices() if reduced.logical else ())
     conditions = {item.depends for item in report.items}
     if reduced.unanswered and not reduced.unresolved:
         report.notices.append(UNANSWERED + listed(reduced.unanswered))

@@ -34,6 +34,8 @@ def ends(view: View, source: str, to: str, *, ipv6: bool = False) -> tuple[Endpo
 
 def _in_ipv6(end: Endpoint) -> Endpoint:
     holder = end.holder
+    if is_ipv6(end.ip):
+        return end
     if isinstance(holder, LogicalRouter):
         address = next((port.ip6 for port in holder.spec.ports if port.ip6), "")
     else:

@@ -12,6 +12,7 @@ from ryu_apps.openflow import fields
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC
 from ryu_apps.state.addresses import ip_text, is_ipv6, mac_text
 
+SOURCE_PORT = 40000
 _ADDRESSES = (
     (fields.ARP_SPA, fields.ARP_TPA),
     (fields.IPV6_SRC, fields.IPV6_DST),
@@ -24,7 +25,7 @@ class Packet(NamedTuple):
     destination: str
     protocol: str
     port: int | None
-    source_port: int | None = 40000
+    source_port: int | None = SOURCE_PORT
     ttl: int = 64
     is_reply: bool = False
 

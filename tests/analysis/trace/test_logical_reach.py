@@ -91,6 +91,21 @@ def test_a_caller_that_the_gateway_has_no_route_to_reaches_nothing():
         assert "no route to 198.51.100.7" in trace(shadows, "far", "203.0.113.100").notices[0]
 
 
+def test_the_assumed_source_port_is_said():
+    low = acl("low", "g", "to-lport", "drop", protocol="TCP", sourcePorts=[{"port": 20}])
+    hosts = port("a", "s"), port("b", "s", ip6="fd00::b"), group("g", "b")
+    six = (
+        switch("s", "10.0.0.0/24", subnet6="fd00::/64"),
+        balancer("lb", ["s"], "fd00::99", "fd00::b"),
+    )
+    cluster = cluster_of(*six, *hosts, low)
+    [notice] = reach(cluster, Question(ports=(80,))).notices
+    assert notice == "calls are taken to come from port 40000, and ACLs match source ports: low"
+    with closing(ShadowBridges(cluster)) as shadows:
+        reason = trace(shadows, "a", "lb", port=8000).reason
+    assert reason == "delivered to b on node-1 (from source port 40000)"
+
+
 def test_tenants_meet_only_at_floating_addresses_and_pods_are_apart():
     report = reach(cluster_of(*CLOUD), Question(ports=(80,)))
     pairs = allowed(report)
