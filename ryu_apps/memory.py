@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 
 
 def tune_collector() -> None:
     """A cluster is large, long-lived and free of cycles: look at young objects, and seldom more."""
     gc.set_threshold(5000, 1000, 100)
+    atexit.register(gc.freeze)  # or Python would search it all for cycles on its way out
 
 
 def raise_file_limit() -> None:

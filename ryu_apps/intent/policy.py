@@ -13,7 +13,7 @@ from ryu_apps.intent.network_policies import (
     network_policy_subjects,
     policy_lookups,
 )
-from ryu_apps.intent.rules import Decision, Rule, Side, Tier
+from ryu_apps.intent.rules import Rule, Side, Tier
 from ryu_apps.intent.tenancy import shared_tenancy_rules, tenant_rules, vnid_of
 from ryu_apps.resources.kubernetes.admin_policies import ADMIN
 from ryu_apps.resources.kubernetes.cluster_policies import (
@@ -68,20 +68,6 @@ def rules_of_run(view: View, run: Run) -> Iterable[Rule]:
 def is_isolated(view: View, pod: Pod, side: Side) -> bool:
     """Whether a NetworkPolicy selects a pod on one side, where no baseline is then asked."""
     return any(rule.side is side for rule in _network_policy_rules(view, pod.namespace, pod))
-
-
-def toward_own_node(rules: Iterable[Rule]) -> list[Rule]:
-    """A pod's rules as they hold between it and its own node, which no NetworkPolicy can deny.
-
-    Nothing else can deny ingress from that node either.
-    """
-    outward = (rule for rule in rules if rule.side is not Side.INGRESS)
-    return [
-        rule._replace(action=Decision.ALLOW)
-        if rule.side is Side.EGRESS and rule.tier is Tier.NAMESPACE
-        else rule
-        for rule in outward
-    ]
 
 
 def has_egress_rules(view: View) -> bool:

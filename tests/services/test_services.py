@@ -287,10 +287,6 @@ def test_names_resolve_inside_pods(lab):
     assert resolved(lab, "shop/far", "all") == set()
 
 
-def test_a_pod_that_may_call_nobody_still_resolves_names(lab):
-    assert resolved(lab, "jail/inmate", "web.shop") == {cluster_ip(lab, "shop/web")}
-
-
 def test_a_flushed_table_comes_back_with_the_next_change(lab):
     lab.run("node-1", "nft", "delete", "table", "ip", "ryushift", check=True)
     lab.apply(text(front("shop/after-flush", ONLY)))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from copy import deepcopy
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -112,7 +114,7 @@ class Ends:
 
     def _unlike(self, absent: list[Group], *, clients: bool) -> list[Group]:
         """Those that have no twin, and those of namespaces that a rule admits whole."""
-        twins, anybody = self._twins(absent, clients=clients), absent[0].as_client
+        twins, anybody = self.twins[not clients], absent[0].as_client
         by_selector = {n for one, n in self._classifier.numbers.items() if isinstance(one, Pods)}
         whole = self._named(clients=clients) & by_selector
         whole -= anybody.sets if anybody else set()
@@ -129,13 +131,14 @@ class Ends:
         rules = (rule for one in set(self._classes.values()) for rule in one.rules)
         return {n for rule, peers in rules if (rule.side is Side.INGRESS) == clients for n in peers}
 
+    @cached_property
     def twins(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         """For absent clients, and for absent servers, the workloads that rules treat alike."""
         return self._twins(self.absent[0], clients=True), self._twins(self.absent[1], clients=False)
 
     def echoes(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         """As `twins`, with the other ends whose change is no news beside another's."""
-        clients, servers = self.twins()
+        clients, servers = deepcopy(self.twins)
         for one in self.absent[1]:
             if self._reduced.platform.dns.namespace in one.answers_to:
                 servers.setdefault(one.name, []).append(DNS)

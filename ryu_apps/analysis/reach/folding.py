@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 from msgspec.structs import replace
 
 from ryu_apps.analysis.reach.names import ANY_POD, is_any_pod, is_pod, terms_of
 from ryu_apps.analysis.reach.report import Connection, Report
-from ryu_apps.state.spans import Span, merged
+from ryu_apps.state.spans import Span, merged, without
 
 _MOST_TERMS_COMBINED = 8
 
-_Line = dict[Hashable, list[Span]]
+Twins = Mapping[str, list[str]]
+"""For some absent pods, the workloads that rules treat alike."""
+_Line = dict[tuple[str, str, str], list[Span]]
 """A row or a column: the open ports for each other end, protocol and condition."""
 
 
@@ -43,12 +45,12 @@ class Wider:
         self._names[terms_of(name)] = name
 
 
-def folded(report: Report) -> Report:
+def folded(report: Report, twins: tuple[Twins, Twins]) -> Report:
     """Without the rows and columns that are just the sum of wider ones."""
     items = report.items
-    rows = _telling(report.sources, ((one.source, one.to, one) for one in items))
+    rows = _telling(report.sources, ((one.source, one.to, one) for one in items), twins[0])
     items = [one for one in items if one.source in rows]
-    columns = _telling(report.destinations, ((one.to, one.source, one) for one in items))
+    columns = _telling(report.destinations, ((one.to, one.source, one) for one in items), twins[1])
     kept = rows | columns
     return replace(
         report,
@@ -59,14 +61,31 @@ def folded(report: Report) -> Report:
     )
 
 
-def _telling(names: Sequence[str], items: Iterator[tuple[str, str, Connection]]) -> dict[str, None]:
-    lines: dict[str, _Line] = {name: defaultdict(list) for name in names if is_any_pod(name)}
+def _telling(
+    names: Sequence[str], items: Iterator[tuple[str, str, Connection]], twins: Twins
+) -> dict[str, None]:
+    """An end that was left out for its twin is a wider end too, with the twin's line."""
+    kept = dict.fromkeys(names)
+    absent = [name for name in names if is_any_pod(name)]
+    twin_of = {name: own[0] for name, own in twins.items() if name not in kept and own[0] in kept}
+    wider = Wider(twin_of)
+    everything = Wider([*absent, *twin_of])
+    needed = {twin_of[one] for name in absent for one in everything.than(name) if one in twin_of}
+    lines: dict[str, _Line] = {name: defaultdict(list) for name in (*absent, *needed)}
     for name, other, item in items:
         if item.allowed and name in lines:
             lines[name][other, item.protocol, item.depends].append(item.span)
-    wider, kept = Wider(()), dict.fromkeys(names)
-    for name in sorted(lines, key=lambda name: len(terms_of(name))):
-        if (others := wider.than(name)) and lines[name] == _sum([lines[one] for one in others]):
+    for name in sorted(absent, key=lambda name: len(terms_of(name))):
+        others = [twin_of.get(one, one) for one in wider.than(name)]
+        total = _sum([lines.get(one, {}) for one in others])
+        if workloads := needed.intersection(others):
+            is_told = all(
+                key[0] in workloads or not any(without(spans, total.get(key, ())))
+                for key, spans in lines[name].items()
+            )
+        else:
+            is_told = bool(others) and lines[name] == total
+        if is_told:
             del kept[name]
         else:
             wider.add(name)
@@ -80,7 +99,7 @@ def _sum(lines: Sequence[_Line]) -> _Line:
     return {key: merged(span for line in lines for span in line.get(key, ())) for key in keys}
 
 
-def folded_changes(changes: Report, twins: tuple[Mapping[str, list[str]], ...]) -> Report:
+def folded_changes(changes: Report, twins: tuple[Twins, Twins]) -> Report:
     """Without the changes that a wider end has too, or a twin: an end that rules treat alike.
 
     `twins` has those of the sources, and those of the destinations.

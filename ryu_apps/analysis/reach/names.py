@@ -22,7 +22,12 @@ def any_pod(terms: Iterable[str]) -> str:
 
 
 def is_any_pod(name: str) -> bool:
-    return name == ANY_POD or name.startswith(_SELECTED)
+    return name == ANY_POD or is_selected(name)
+
+
+def is_selected(name: str) -> bool:
+    """Whether it is an `(any pod: …)`."""
+    return name.startswith(_SELECTED)
 
 
 def terms_of(name: str) -> frozenset[str]:

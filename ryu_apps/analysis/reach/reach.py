@@ -15,7 +15,7 @@ from ryu_apps.analysis.reach.folding import folded, folded_changes
 from ryu_apps.analysis.reach.groups import Group
 from ryu_apps.analysis.reach.internet import InternetJudge
 from ryu_apps.analysis.reach.judge import Judge
-from ryu_apps.analysis.reach.names import ANY_POD, DNS, GENERAL, INTERNET, is_any_pod
+from ryu_apps.analysis.reach.names import ANY_POD, DNS, GENERAL, INTERNET, is_any_pod, is_selected
 from ryu_apps.analysis.reach.pairs import candidates
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.reach.reduced_cluster import Pause, ReducedCluster, limit
@@ -30,12 +30,17 @@ from ryu_apps.state.cluster import Cluster
 from ryu_apps.state.spans import cidrs
 
 MAX_CONNECTIONS = 4_000_000
+MAX_ABSENT_PAIRS = 2500
+"""Of two `(any pod: …)`. `changes` has no such limit."""
 
 _PAIRS_BETWEEN_PAUSES = 200
 _MOST_COMPARED = 5000
 _INCOMPLETE = (
     "the selectors combine in too many ways to list: each has an (any pod: …) of its own, but pods"
     " that match several at once may be missing"
+)
+_THINNED = (
+    "there are too many (any pod: …) to judge them against each other; name one with --from or --to"
 )
 _UNSETTLED = (
     "the input does not say where the pods' addresses lie, so what an ipBlock does to pods is"
@@ -50,7 +55,7 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     """
     [(reduced, ends)], notices = _prepared([cluster], question, pause)
     _check_names(question, [reduced], [ends])
-    return folded(_report(reduced, ends, notices, pause, with_twins=False))
+    return folded(_report(reduced, ends, notices, pause, with_twins=False), ends.twins)
 
 
 def changes(before: Cluster, after: Cluster, question: Question) -> Report:
@@ -124,14 +129,17 @@ def _report(
 ) -> Report:
     sources, destinations = _chosen(reduced, ends, with_twins=with_twins)
     groups = {group.name: group for group in sorted((*sources, *destinations), key=_rank)}
+    selected = [sum(is_selected(one.name) for one in end) for end in (sources, destinations)]
+    thinned = not with_twins and selected[0] * selected[1] > MAX_ABSENT_PAIRS
     report = Report(
         [],
         {name: group.members for name, group in groups.items()},
         [group.name for group in sources],
         [group.name for group in destinations],
         cidrs(ends.excluded),
-        [*reduced.unenforced, *notices],
+        [*reduced.unenforced, *notices, *[_THINNED] * thinned],
         reduced.logical.networks(ends.ports) if reduced.logical else {},
+        thinned=thinned,
         portless=[
             one.name
             for one in ends.workloads

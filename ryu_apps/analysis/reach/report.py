@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, field, json
 from msgspec.structs import replace
 
-from ryu_apps.analysis.reach.names import INTERNET, is_any_pod, is_cidr, is_pod
+from ryu_apps.analysis.reach.names import INTERNET, is_any_pod, is_cidr, is_pod, is_selected
 from ryu_apps.analysis.reach.ranges import cidrs_of, span_of
 from ryu_apps.errors import InvalidError
 from ryu_apps.state.spans import NO_PORT, Span
@@ -60,6 +60,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     """The known nodes of pods, if a verdict depends on placement."""
     portless: list[str] = []
     """The groups that look like pods and have no port in a lab: `hostNetwork` or absent ones."""
+    thinned: bool = False
+    """Pairs of two `(any pod: …)` were not judged, as there are too many."""
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         return (pair for pair in product(self.sources, self.destinations) if self.covers(*pair))
@@ -67,6 +69,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     def covers(self, source: str, to: str) -> bool:
         """Whether the pair is judged: two ends, with pods or logical ports at one, but not both."""
         clients, server = self.groups[source], self.groups[to][0]
+        if self.thinned and is_selected(source) and is_selected(to):
+            return False
         if source == to and len(clients) == 1:
             return is_any_pod(source)
         if source in self.networks or to in self.networks:

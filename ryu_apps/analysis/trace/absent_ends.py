@@ -13,6 +13,7 @@ from ryu_apps.analysis.reach.names import (
     NODES,
     OUTSIDE,
     is_any_pod,
+    is_cidr,
     terms_of,
 )
 from ryu_apps.analysis.reach.question import Question
@@ -44,7 +45,7 @@ from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import GLOBAL_VNID, NetNamespace
 from ryu_apps.sources.admission.admit import apply
 from ryu_apps.sources.manifests.reader import Manifests
-from ryu_apps.state.addresses import ip_text, is_ipv6, prefix_of
+from ryu_apps.state.addresses import contains, ip_text, is_ipv6, prefix_of
 from ryu_apps.state.cluster import Cluster, Draft
 from ryu_apps.state.resource import Metadata, Resource, every
 
@@ -103,18 +104,22 @@ def played(
 def items_between(
     cluster: Cluster, source: str, to: str, protocol: str, port: int | None, *, from_files: bool
 ) -> list[Connection]:
-    """What `reach` allows between two of its ends. It is empty for other endpoints."""
+    """What `reach` allows between two ends or addresses; for other endpoints, nothing."""
     ports = () if port is None else (port,)
+    clients, servers = (("outside" if fields.is_address(end) else end,) for end in (source, to))
     try:
-        report = reach(cluster, Question(protocol, ports, (source,), (to,), from_files=from_files))
+        report = reach(cluster, Question(protocol, ports, clients, servers, from_files=from_files))
     except NotFoundError:
         return []
-    return [
-        item
-        for item in report.items
-        if item.allowed and source in (item.source, *report.groups[item.source])
-        if to in (item.to, *report.groups[item.to])
-    ]
+
+    def holds(group: str, end: str) -> bool:
+        members = report.groups[group]
+        if fields.is_address(end):
+            return any(is_cidr(one) and contains(one, end) for one in members)
+        return end == group or end in members
+
+    allowed = (item for item in report.items if item.allowed)
+    return [item for item in allowed if holds(item.source, source) and holds(item.to, to)]
 
 
 class _StandIns:

@@ -72,7 +72,8 @@ def trace(
             found.notices.append(f"{actor} stands for {name}")
     depends = _depends(play, found, from_files=from_files) or UNSET
     source, to = play.names[0] or found.source, play.names[1] or found.to
-    return replace(found, source=source, to=to, depends=depends)
+    reason = found.reason.replace(f"delivered to {found.to}", f"delivered to {to}", 1)
+    return replace(found, source=source, to=to, reason=reason, depends=depends)
 
 
 def _follow(

@@ -22,6 +22,8 @@ from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.conjunctions import Conjunction
 from ryu_apps.pipelines.openshift.address_sets import clause_flows, each_member, within
 from ryu_apps.pipelines.openshift.conntrack import track
+from ryu_apps.pipelines.openshift.dns import dns_flows
+from ryu_apps.pipelines.openshift.host_network import node_clients
 from ryu_apps.pipelines.openshift.layout import Layout
 from ryu_apps.pipelines.openshift.pods import DELIVER, service_return
 from ryu_apps.pipelines.openshift.tables import CLIENT, PROTOCOL, SERVER, SERVER_PORT, Table
@@ -51,13 +53,11 @@ STAGES = {
 
 def default_flows(layout: Layout) -> Iterator[Flow]:
     """What no policy can forbid, and what holds where none applies."""
-    for stage in STAGES.values():
-        for address in (layout.gateway, layout.host_ip):
-            own_node = match(within(stage.peer, address))
-            yield Flow(
-                stage.table, OWN_NODE_PRIORITY, own_node, stage.allow,
-                says="a pod's own node is exempt from policy",
-            )
+    for address in (layout.gateway, layout.host_ip):
+        yield Flow(
+            Table.POLICY, OWN_NODE_PRIORITY, match(within(CLIENT, address)), DELIVER,
+            says="a pod's own node may always connect to it",
+        )
     table, _, _, allow = STAGES[Side.EGRESS]
     for cidr, says in (
         (layout.service_network, "a Service is judged by its backend, after DNAT"),
@@ -103,12 +103,13 @@ def _subject_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
         yield from describe_first(site, pod)
 
 
-def describe_first(site: Site, pod: Pod) -> Iterator[Flow]:
+def describe_first(site: Site, pod: Pod) -> Output:
     """Send the packets of a pod that has egress rules by way of tables 26 and 27."""
     if (vnid := vnid_of(site, pod.namespace)) is not None:
         says = "look up the connection; {source} has egress rules"
         yield Flow(Table.CONNTRACK, 250, ip(nw_src=pod.ip), *track(Table.CONNECTION), says=says)
         yield service_return(pod, vnid, 110, Table.CONNECTION)
+        yield Part(dns_flows, pod.key, owner=pod.key)
 
 
 def _rule_flows(site: Site, key: Key) -> Output:
@@ -118,6 +119,7 @@ def _rule_flows(site: Site, key: Key) -> Output:
         yield from conjunction.decision()
         for peers in rule.peers:
             yield from clause_flows(peers, STAGES[rule.side].peer, conjunction, PEERS)
+        yield from (conjunction.alternative(PEERS, one) for one in node_clients(site, rule))
         yield from numbered_port_flows(rule, conjunction)
         if rule.side is Side.EGRESS:
             yield from servers_of_named_ports(site, rule, conjunction)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ryu_apps.intent.evaluate import obstacle_to
 from ryu_apps.intent.firewalls import FIRST_PRIORITY
 from ryu_apps.intent.frontends import Frontend, Via, external_frontends, service_frontends
-from ryu_apps.intent.policy import restricts_egress, rules_governing, toward_own_node
+from ryu_apps.intent.policy import restricts_egress, rules_governing
 from ryu_apps.intent.rules import Side
 from ryu_apps.intent.services import Backend, Selection, candidates
 from ryu_apps.intent.tenancy import vnid_of
@@ -149,7 +149,7 @@ def _caller(
 ) -> Output:
     rules = rules_governing(site, pod)
     for backend in outside if frontends else ():
-        asked = toward_own_node(rules) if backend.ip in (layout.host_ip, layout.gateway) else rules
+        asked = rules
         if backend.ip == layout.gateway:  # which lies short of the firewall
             asked = [rule for rule in asked if rule.side is not Side.FIREWALL]
         if rule := obstacle_to(asked, backend.ip, frontends[0].protocol, backend.port):

@@ -203,9 +203,7 @@ class AdminPolicy(ClusterPolicy, frozen=True, kw_only=True):
         rules: list[AdminRule] = [*self.spec.ingress, *self.spec.egress]
         ends = (self.spec.subject, *(peer for rule in rules for peer in rule.peers))
         selectors = (end.namespace_selector for end in ends)
-        if names_openshift(
-            {label for one in selectors if one for label in one.match_labels.items()}
-        ):
+        if any(one and names_openshift(one.named_labels()) for one in selectors):
             yield SIGNS_OF_OPENSHIFT()
 
 

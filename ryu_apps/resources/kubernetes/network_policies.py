@@ -111,9 +111,7 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
         for direction in PEERS_FIELD:
             for peer in (peer for rule in self.rules(direction) for peer in rule.peers):
                 if selector := peer.namespace_selector:
-                    yield from selector.match_labels.items()
-                    for one in selector.match_expressions:
-                        yield from ((one.key, value) for value in one.values or ("",))
+                    yield from selector.named_labels()
 
 
 PEERS_FIELD: dict[Direction, str] = {"Ingress": "from", "Egress": "to"}

@@ -42,6 +42,12 @@ class Selector(StrictValue, frozen=True):
         """The labels that it looks at."""
         return [*self.match_labels, *(one.key for one in self.match_expressions)]
 
+    def named_labels(self) -> list[Label]:
+        """The labels that it asks for or rules out. An empty value stands for any."""
+        expressions = self.match_expressions
+        named = ((one.key, value) for one in expressions for value in one.values or ("",))
+        return [*self.match_labels.items(), *named]
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions

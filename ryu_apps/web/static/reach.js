@@ -150,7 +150,8 @@ function distinct(texts) {
 }
 
 /** Pods and logical ports each meet their own kind, and the outside. */
-function isJudged({ groups, networks = {} }, source, destination) {
+function isJudged({ groups, networks = {}, thinned }, source, destination) {
+  if (thinned && [source, destination].every((end) => end.startsWith("(any pod:"))) return false;
   const [client, server] = [groups[source][0], groups[destination][0]];
   if (source === destination && groups[source].length === 1) return source.startsWith("(any pod");
   if (source in networks || destination in networks)

@@ -92,6 +92,16 @@ def test_a_pod_that_only_adds_up_two_others_has_no_row(listed):
     ]
 
 
+def test_a_workload_with_one_more_label_has_no_column_if_it_gains_nothing(ryushift, write):
+    resolvers = namespaces() | {"podSelector": selector(**{"k8s-app": "kube-dns"})}
+    to_db = {"to": [{"podSelector": selector(app="db")}]}
+    rules = egress({"to": [resolvers]}, to_db), admitting({"podSelector": selector(app="web")})
+    done = ryushift("reach", "-f", write(WEB, DB, *rules), "-ojson", "--by=workload")
+    assert [one for one in json.loads(done.stdout)["destinations"] if "any pod:" in one] == [
+        "(any pod: k8s-app=kube-dns)"
+    ]
+
+
 def test_too_many_combinations_are_said_and_each_selector_keeps_its_row(ryushift, write):
     peers = [{"podSelector": selector(**{f"k{n}": "y"})} for n in range(30)]
     done = ryushift("reach", "-f", write(DB, admitting(*peers)), "-olist", "--to=shop/db")
@@ -197,6 +207,20 @@ def test_openshifts_host_network_namespace_admits_the_nodes(listed):
     assert listed(documents, "--from=(nodes)", "--to=shop/db") == ["(nodes) -> shop/db all"]
     assert listed(documents, "--from=(nodes)", "--to=shop/db", "--platform=kubernetes") == [
         "nothing is allowed"
+    ]
+
+
+def test_an_admin_policy_shows_the_platform_and_takes_no_node_for_a_pod(listed):
+    spec = {
+        "priority": 1,
+        "subject": {"namespaces": selector(**{NAME: "shop"})},
+        "ingress": [{"action": "Allow", "from": [{"namespaces": selector(**ROUTERS)}]}],
+    }
+    guard = resource("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy", "guard", spec=spec)
+    lines = listed([DB, CLOSED, guard])
+    assert "shop/db -> (dns) tcp+udp 5353" in lines
+    assert [line for line in lines if line.endswith("-> shop/db all")] == [
+        "(any pod: namespace policy-group.network.openshift.io/ingress=) -> shop/db all"
     ]
 
 

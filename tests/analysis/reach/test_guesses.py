@@ -138,7 +138,7 @@ def test_egress_to_a_pods_own_node_is_judged(listed):
 @pytest.mark.parametrize(
     ("first", "last", "condition"), [("Allow", "Deny", "at"), ("Deny", "Allow", "not at")]
 )
-def test_a_name_that_nothing_has_resolved_is_in_doubt(listed, first, last, condition):
+def test_a_name_that_nothing_has_resolved_is_in_doubt(listed, traced, first, last, condition):
     egress = [
         {"type": first, "to": {"dnsName": "api.example"}},
         {"type": last, "to": {"cidrSelector": "0.0.0.0/0"}},
@@ -149,6 +149,9 @@ def test_a_name_that_nothing_has_resolved_is_in_doubt(listed, first, last, condi
     assert listed([WEB, firewall], "--from=shop/web", "--to=(outside)") == [
         f"shop/web -> (outside) all? depends on whether the server is {condition} api.example"
     ]
+    assert traced([WEB, firewall], "shop/web", "203.0.113.9", "-p443")["depends"] == (
+        f"whether the server is {condition} api.example"
+    )
 
 
 def test_an_ipv6_block_is_an_outside_range(listed):

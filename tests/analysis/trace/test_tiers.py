@@ -166,8 +166,9 @@ def test_a_user_defined_network_reaches_the_clusters_dns_and_nothing_else_of_it(
 
 
 def test_a_baseline_keeps_a_pod_from_its_own_node_unless_a_network_policy_selects_it(shadows_of):
+    to_anybody = policy("isolated/out", policyTypes=["Egress"], egress=[{}])
     shadows = shadows_of(
-        *(pod("open/app"), pod("isolated/app"), policy("isolated/out", policyTypes=["Egress"])),
+        *(pod("open/app"), pod("isolated/app"), to_anybody),
         baseline(ALL, egress=[rule("Deny", {"nodes": selector()})]),
     )
     assert trace(shadows, "open/app", "node-1", "tcp", 22).verdict == "dropped"
