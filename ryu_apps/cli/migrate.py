@@ -74,7 +74,7 @@ def migrate(
         raise RyushiftError("\n  ".join(["the result is not equivalent", *lines]))
     counts = Counter(one.key.kind for one in result.resources)
     made = ", ".join(counted(counts[kind], kind, plural) for kind, plural in _PLURALS.items())
-    remark(f"{made}. Proved: no connection to or from a pod opens or closes, on any port.")
+    remark(f"{made}. Proved: no connection of these namespaces opens or closes, on any port.")
 
 
 def _for_kubernetes(item: dict[str, Any]) -> dict[str, Any]:

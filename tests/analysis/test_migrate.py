@@ -84,6 +84,7 @@ def test_the_printed_resources_allow_just_what_the_sdn_did(run, seed):
     assert "Proved: no connection" in said
     assert "/dormant, which multitenant mode ignores" in said
     kept = [one for one in before if one["kind"] in ("Pod", "ExternalHost")]
+    kept.append(network("networkpolicy"))
     assert verdicts([*kept, *printed]) == verdicts(before) != verdicts(kept)
 
 

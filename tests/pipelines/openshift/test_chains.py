@@ -1,7 +1,9 @@
 """Admin policies, user-defined networks, EgressFirewall and EgressIP, by real packets."""
 
 import pytest
+from click.testing import CliRunner
 
+from ryu_apps.cli import main
 from ryu_apps.errors import SwitchError
 from tests.control.test_isolation import BLOCKS, limited
 from tests.support.calls import call
@@ -9,6 +11,7 @@ from tests.support.cluster_policies import (
     ALL,
     PRIMARY,
     admin,
+    as_alpha_2,
     baseline,
     cluster_network,
     egress_firewall,
@@ -234,3 +237,29 @@ def test_an_egress_ip_is_for_the_selected_pods_and_moves_with_the_label(lab):
     status = lab.api.get("/v1/egressips/web")["status"]
     assert status["items"] == [{"node": "node-1", "egressIP": address}]
     eventually(lambda: [call(lab, one, "partner").caller for one in CLIENTS] == [address] * 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "row"),
+    [
+        ("anp", "guard 7 kubernetes.io/metadata.name=shop app=db 1 0 yes"),
+        ("banp", "default all all 0 1 yes"),
+        ("cnp", "guard Admin 7 kubernetes.io/metadata.name=shop app=db 1 0 yes"),
+        ("udn", "ops second Layer2 Secondary no"),
+        ("cudn", "team team=a Layer2 Primary yes"),
+        ("egressfirewalls", "dev default Allow:nodes(role=edge):80/TCP"),
+        ("eip", "web 192.0.2.77 192.0.2.77=node-2 kubernetes.io/metadata.name=shop all"),
+    ],
+)
+def test_get_has_columns_for_each_kind(lab, kind, row):
+    guard = admin("guard", 7, within("shop", **DB), DENY)
+    lab.api.apply(
+        text(
+            *(guard, as_alpha_2(guard), baseline(ALL, egress=DENY)),
+            *(user_network("ops/second", "Secondary"), cluster_network("team", team="a")),
+            egress_firewall("dev", ("Allow", {"role": "edge"}, "TCP 80")),
+            egress_ip("web", ["192.0.2.77"], "shop"),
+        )
+    )
+    result = CliRunner(env=lab.env).invoke(main, ["get", kind])
+    assert result.stdout.splitlines()[1].split() == row.split()
