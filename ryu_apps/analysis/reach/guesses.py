@@ -78,6 +78,10 @@ class Guesses:
         self._pod_ranges = _spans(network.cidrs if self.is_settled else USUAL_POD_RANGES)
         taken = self._pod_ranges if self.is_settled else ()
         self._node_ranges = tuple(without(_spans(USUAL_NODE_RANGES), taken))
+        gateways = (ip_number(node.gateway) for node in nodes if self.is_settled)
+        at = self._coverage.at
+        self._named_gateways = [(one, one) for one in gateways if at(one) != at(one + 1)]
+        """The nodes' gateways that a rule singles out. No pod can have one's address."""
         self._known: dict[Hashable, Cases] = {}
         self._pieces: dict[Hashable, dict[frozenset[int], list[Span]]] = {}
 
@@ -97,6 +101,8 @@ class Guesses:
         node = self._nodes.get(self.node_of(pod))
         is_known = node and "subnet" not in node.status.invented
         ranges = _spans([node.subnet]) if node and is_known else self._pod_ranges
+        if self._named_gateways:
+            ranges = tuple(without(ranges, self._named_gateways))
         rest = treated_as.sets - self._blocks
         return self._cases(treated_as, {rest | held: at for held, at in self._in(ranges).items()})
 

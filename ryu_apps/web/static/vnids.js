@@ -22,13 +22,14 @@ export function render({ parts: [vnid], query }) {
 
 async function overview(matches) {
   const { items } = await listVnids();
-  const row = ({ vnid, namespaces, pods }) => [
+  const row = ({ vnid, namespaces, pods, network }) => [
     h(
       "a.group",
       { href: href(`vnids/${vnid}`) },
       mark(vnidLook(vnid)),
       h("b", vnid),
       !vnid && h("small", "global"),
+      network && h("small", network),
     ),
     h("code", hex(vnid)),
     namespaceLinks(namespaces),
