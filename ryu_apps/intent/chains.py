@@ -17,7 +17,11 @@ from ryu_apps.resources.kubernetes.admin_policies import (
     PortEntry,
     Subject,
 )
-from ryu_apps.resources.kubernetes.cluster_policies import MAX_CLUSTER_POLICY_ID, ClusterPolicy
+from ryu_apps.resources.kubernetes.cluster_policies import (
+    MAX_ADMIN_POLICIES,
+    MAX_CLUSTER_POLICY_ID,
+    ClusterPolicy,
+)
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector
 from ryu_apps.state.cluster import View
@@ -42,8 +46,8 @@ _DNS_PORTS = tuple(
     for platform in PLATFORM_NAMED.values()
     for protocol in DNS_PROTOCOLS
 )
-_MOST_REMEMBERED = 4096
-_remembered: dict[int, tuple[ClusterPolicy, tuple[Rule, ...]]] = {}
+_remembered: dict[Key, list[tuple[ClusterPolicy, tuple[Rule, ...]]]] = {}
+"""The rules of each policy's last two versions, which a write compares."""
 
 
 class Chain(NamedTuple):
@@ -95,14 +99,16 @@ def chain_rules(view: View, policy: ClusterPolicy) -> tuple[Rule, ...]:
     """The rules of all of a resource's chains, with nodes and names as their present addresses."""
     if not isinstance(policy, AdminPolicy):
         return tuple(rule for chain in chains_of(policy) for rule in _network_rules(chain))
-    if known := _remembered.get(id(policy)):
-        return known[1]
+    versions = _remembered.get(policy.key, [])
+    for version, known in versions:
+        if version is policy:
+            return known
     rules = tuple(rule for chain in chains_of(policy) for rule in _admin_rules(view, policy, chain))
     peers = (peer for rule in policy.spec.egress for peer in rule.peers)
     if not any(peer.nodes or peer.domain_names for peer in peers):  # no view would give others
-        if len(_remembered) >= _MOST_REMEMBERED:
+        if len(_remembered) > MAX_ADMIN_POLICIES:
             _remembered.clear()
-        _remembered[id(policy)] = policy, rules
+        _remembered[policy.key] = [(policy, rules), *versions[:1]]
     return rules
 
 
