@@ -151,10 +151,8 @@ class _Candidates:
     def _has_egress_rules(self, key: Key) -> bool:
         both = [(view, view.at(key)) for view in (self._before, self._after)]
         pods = [(view, pod) for view, pod in both if isinstance(pod, Pod)]
-        looks: Hashable = (
-            key.namespace,
-            *(frozenset(pod.metadata.labels.items()) for _, pod in pods),
-        )
+        labels = tuple(frozenset(pod.metadata.labels.items()) for _, pod in pods)
+        looks = key.namespace, labels
         if looks not in self._restricted:
             self._restricted[looks] = any(
                 rule.side is Side.EGRESS
