@@ -21,6 +21,7 @@ from ryu_apps.api import (
     switches,
     tables,
     tracing,
+    unplugged,
     vnids,
     watch,
 )
@@ -80,6 +81,7 @@ ROUTES: list[Route] = [
         logical,
         tables,
         drift,
+        unplugged,
         watch,
         tracing,
         agents,

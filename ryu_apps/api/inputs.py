@@ -92,10 +92,26 @@ def _parameter(field: msgspec.structs.FieldInfo, shape: inspect.Type, texts: lis
     else:
         value = texts[0]
     try:
+        if _is_whole_number(shape):
+            value = list(map(_unpadded, value)) if isinstance(value, list) else _unpadded(value)
         return msgspec.convert(value, field.type, strict=False)
     except msgspec.ValidationError as error:
         given = f"?{field.encode_name}={','.join(texts)}"
         raise InvalidError(f"{given}: {_expected(shape) or error}") from None
+
+
+def _is_whole_number(shape: inspect.Type) -> bool:
+    if isinstance(shape, inspect.CollectionType):
+        return _is_whole_number(shape.item_type)
+    choices = shape.types if isinstance(shape, inspect.UnionType) else [shape]
+    return any(isinstance(choice, inspect.IntType) for choice in choices)
+
+
+def _unpadded(text: str) -> str:
+    """msgspec reads numbers as JSON does, which refuses 05432."""
+    if not (number := re.fullmatch(r"(-?)0*([0-9]{1,19})", text)):
+        raise msgspec.ValidationError("give a whole number")
+    return number[1] + number[2]
 
 
 def _expected(shape: inspect.Type) -> str:

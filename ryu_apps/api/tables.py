@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 from typing import Annotated
 
 import eventlet
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from ryu_apps.api.app_flows import AppFlow, Definition, app_definitions, app_flows
 from ryu_apps.api.dumps import pipeline_on
+from ryu_apps.api.flow_search import FlowSearch
+from ryu_apps.api.hand_made import Difference, HandMade, hand_made
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.openflow.flow import Flow, Owned, Stage, flow_line
@@ -24,7 +26,7 @@ _Listed = Owned[Flow] | AppFlow
 class TableQuery(Query, frozen=True):
     bridge: str = "br0"
     search: Annotated[
-        str, Meta(max_length=512, description="Words that the flow or its owner must all contain.")
+        str, Meta(max_length=4096, description="Words, an owner, or a match as a dump prints it.")
     ] = ""
     counted: Annotated[bool, Meta(description="Only flows that have counted packets.")] = False
     table: Annotated[str, Meta(description="List only this table: a number or a name.")] = ""
@@ -51,6 +53,8 @@ class CountedFlow(Document, frozen=True):
     logical: str
     says: str
     packets: int
+    difference: Difference | UnsetType = UNSET
+    """What was done by hand. The bridge does not hold a flow that is `missing`."""
 
 
 class Tables(Document, frozen=True):
@@ -70,11 +74,21 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
     pipeline = pipeline_on(plane.cluster, node, query.bridge)
     bridge = plane.switches.bridge(node, pipeline.bridge)
     theirs = app_flows(bridge)
-    counts = bridge.packet_counts() if bridge else {}
+    by_hand = hand_made(bridge)
+    counts = bridge.packet_counts() | by_hand.packets if bridge else {}
+    ports = plane.ports(node, pipeline.bridge) or {}
+    search = FlowSearch(query.search, {name: port.number for name, port in ports.items()})
     # On br-int, a switch's stage and a router's share a number.
     stages: dict[tuple[Stage, str], list[tuple[_Listed, int]]] = {}
-    both: Iterable[_Listed] = merge(plane.flows(node, pipeline.bridge), theirs, key=_dump_order)
-    for owned in _containing(both, query.search):
+    ours = plane.flows(node, pipeline.bridge)
+    every: Iterable[_Listed] = merge(ours, theirs, by_hand.flows, key=_dump_order)
+
+    def wanted(owned: _Listed) -> bool:
+        if query.search == "by-hand":
+            return _flow(owned).slot in by_hand.differences
+        return not query.search or search.finds(*_searched(owned))
+
+    for owned in _found(every, wanted):
         stage, packets = _flow(owned).table, counts.get(_flow(owned).slot, 0)
         if packets or not query.counted:
             stages.setdefault((stage, stage.title), []).append((owned, packets))
@@ -85,7 +99,7 @@ def browse_tables(plane: ControlPlane, query: TableQuery, node: str) -> Tables:
         if query.table in ("", f"{stage:d}", name):
             listed += flows
     page = listed[query.offset : query.offset + query.limit]
-    items = [_counted(*one) for one in page]
+    items = [_counted(*one, by_hand) for one in page]
     return Tables(bridge is not None, tables, len(listed), items, app_definitions(bridge))
 
 
@@ -97,25 +111,22 @@ def _dump_order(owned: _Listed) -> tuple[int, int]:
     return _flow(owned).table, -_flow(owned).priority
 
 
-def _searched(owned: _Listed) -> str:
+def _searched(owned: _Listed) -> tuple[str, str, str]:
     if isinstance(owned, AppFlow):
-        return f"{owned.owner} {owned.line}"
-    return f"{owned.owner} {flow_line(owned)} {owned.item.logical}"
+        return owned.owner, owned.line, ""
+    return str(owned.owner), flow_line(owned), owned.item.logical
 
 
-def _containing(flows: Iterable[_Listed], search: str) -> Iterator[_Listed]:
-    words = search.lower().split()
+def _found(flows: Iterable[_Listed], wanted: Callable[[_Listed], bool]) -> Iterator[_Listed]:
     for index, owned in enumerate(flows, 1):
-        text = _searched(owned).lower() if words else ""
-        if all(word in text for word in words):
+        if wanted(owned):
             yield owned
         if index % _FLOWS_BETWEEN_PAUSES == 0:
             eventlet.sleep()
 
 
-def _counted(owned: _Listed, packets: int) -> CountedFlow:
-    if isinstance(owned, AppFlow):
-        return CountedFlow(owned.table.title, owned.owner, owned.line, "", "", packets)
-    flow, owner = owned.item, str(owned.owner)
-    says = flow.says.replace("{owner}", owner)
-    return CountedFlow(flow.table.title, owner, flow_line(owned), flow.logical, says, packets)
+def _counted(owned: _Listed, packets: int, by_hand: HandMade) -> CountedFlow:
+    flow, (owner, line, logical) = _flow(owned), _searched(owned)
+    says = "" if isinstance(flow, AppFlow) else flow.says.replace("{owner}", owner)
+    difference = by_hand.differences.get(flow.slot, UNSET)
+    return CountedFlow(flow.table.title, owner, line, logical, says, packets, difference)

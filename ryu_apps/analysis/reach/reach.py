@@ -58,13 +58,13 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     return folded(_report(reduced, ends, notices, pause, with_twins=False), ends.twins)
 
 
-def changes(before: Cluster, after: Cluster, question: Question) -> Report:
+def changes(
+    before: Cluster, after: Cluster, question: Question, pause: Pause = lambda: None
+) -> Report:
     """What opens and closes from one state of a cluster to another, for any pod or address."""
-    states, notices = _prepared([before, after], question, lambda: None)
+    states, notices = _prepared([before, after], question, pause)
     _check_names(question, *zip(*states, strict=True))
-    old, new = (
-        _report(reduced, ends, notices, lambda: None, with_twins=True) for reduced, ends in states
-    )
+    old, new = (_report(reduced, ends, notices, pause, with_twins=True) for reduced, ends in states)
     (clients, servers), (new_clients, new_servers) = (ends.echoes() for _, ends in states)
     found = folded_changes(differences(old, new), (clients | new_clients, servers | new_servers))
     return replace(found, notices=list(dict.fromkeys([*new.notices, *old.notices])))

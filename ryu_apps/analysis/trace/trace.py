@@ -34,6 +34,7 @@ class Branch(Struct, frozen=True):
     backend: str
     verdict: Verdict
     reason: str
+    reply: str | UnsetType = UNSET
 
 
 class Trace(Struct, frozen=True):
@@ -52,6 +53,8 @@ class Trace(Struct, frozen=True):
     """For a dump: the packet, as it was given to `ofproto/trace`."""
     depends: str | UnsetType = UNSET
     """What the verdict rests on that the input does not say."""
+    reply: str | UnsetType = UNSET
+    """What becomes of the reply, if it is known not to arrive. No connection is then made."""
 
 
 def trace(
@@ -89,14 +92,17 @@ def _follow(
     if protocol == "arp" and is_ipv6(target.ip):
         raise InvalidError("ARP is for IPv4 alone")
     result = Tracer(shadows).follow(sender, target, protocol, port)
-    branches = [Branch(name, _verdict(one), one.reason) for name, one in result.branches]
+    branches = [
+        Branch(name, _verdict(one), one.reason, one.lost_reply or UNSET)
+        for name, one in result.branches
+    ]
     notices = [] if isinstance(sender.holder, LogicalPort) else unenforced(shadows.cluster)
     notices += _displaced(sender, target)
     if result.lost_reply:
         notices.append(f"no connection can be made, since the reply is {result.lost_reply}")
     return Trace(
         sender.name, target.name, protocol, port, _verdict(result), result.reason,
-        list(result.hops), branches, notices,
+        list(result.hops), branches, notices, reply=result.lost_reply or UNSET,
     )  # fmt: skip
 
 

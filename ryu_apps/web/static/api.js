@@ -1,7 +1,12 @@
 // Reading from the controller. The page makes no other kind of request.
 
 import { queryString } from "./address.js";
+import { doubt } from "./freshness.js";
 import { askForToken, credentials } from "./token.js";
+
+const PATIENCE_MS = 10_000;
+/** For calls that the controller goes on working at, whoever has stopped waiting. */
+export const LONG_PATIENCE_MS = 120_000;
 
 /** Why a request has no answer, in words for the user. */
 export class Problem extends Error {}
@@ -11,6 +16,7 @@ export async function request(path, query = {}, signal = null) {
     headers: credentials(),
     signal,
   }).catch(unanswered);
+  doubt("etcd", response.headers.has("Ryushift-Stale"));
   if (response.status === 401 || response.status === 403) {
     await askForToken();
     return request(path, query, signal);
@@ -19,8 +25,15 @@ export async function request(path, query = {}, signal = null) {
   return response;
 }
 
-export async function get(path, query) {
-  return (await request(path, query)).json().catch(unanswered);
+/** A request that hangs is made again, with twice the patience. */
+export async function get(path, query, patience = PATIENCE_MS) {
+  const signal = AbortSignal.timeout(patience);
+  try {
+    return await (await request(path, query, signal)).json().catch(unanswered);
+  } catch (error) {
+    if (signal.aborted) return get(path, query, 2 * patience);
+    throw error;
+  }
 }
 
 function unanswered() {

@@ -23,12 +23,13 @@ export async function render({ query }) {
     (one) =>
       (!query.source || one.source === query.source) && matches(Object.values(one).join(" ")),
   );
-  const row = ({ ip, mac, source, node, bridge, owner }) => [
+  const row = ({ ip, mac, source, node, bridge, datapath, owner }) => [
     h("code", ip),
     h("code", mac),
     h("span.tag", { class: source }, source),
     resourceLink("Node", node),
     bridge,
+    datapath && resourceLink(source === "learned" ? "LogicalRouter" : "LogicalSwitch", datapath),
     ownerLink(owner),
   ];
   return [
@@ -36,10 +37,10 @@ export async function render({ query }) {
       title,
       `${number(learned.length)} learned from the wire · ${number(declared.length)} declared or derived`,
       filters(
-        searchField("address, MAC, node or owner"),
+        searchField("address, MAC, node, datapath or owner"),
         choice("Source", "source", [["", "any"], "learned", "static"]),
       ),
     ),
-    pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Owner"], found, row),
+    pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Datapath", "Owner"], found, row),
   ];
 }

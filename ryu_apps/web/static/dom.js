@@ -27,8 +27,10 @@ export function patch(shown, wanted) {
     const old = before[index];
     if (!old) {
       shown.append(child);
-    } else if (old.nodeName !== child.nodeName) {
+    } else if (old.nodeName !== child.nodeName || old.name !== child.name) {
       old.replaceWith(child);
+    } else if (old instanceof HTMLSelectElement) {
+      patchSelect(old, child);
     } else if (old instanceof Element) {
       copyAttributes(old, child);
       patch(old, child);
@@ -39,7 +41,20 @@ export function patch(shown, wanted) {
   for (const old of before.slice(after.length)) old.remove();
 }
 
+/** A box remembers its option and not the value, and options are rewritten as the list grows. */
+function patchSelect(shown, wanted) {
+  const [chosen, before, after] = [shown.value, defaultOf(shown), defaultOf(wanted)];
+  patch(shown, wanted);
+  const stays = before === after && [...shown.options].some((one) => one.value === chosen);
+  shown.value = stays ? chosen : after;
+}
+
+function defaultOf(select) {
+  return (select.querySelector("[selected]") ?? select.options[0])?.value;
+}
+
 function copyAttributes(to, from) {
+  if (to instanceof HTMLDetailsElement) from.open = to.open;
   for (const name of to.getAttributeNames()) {
     if (!from.hasAttribute(name)) to.removeAttribute(name);
   }

@@ -23,6 +23,7 @@ function fromPod(pod) {
     node: spec.nodeName,
     bridge: "br0",
     ip: status.podIP ?? "",
+    owner: `Pod ${pathOf(pod)}`,
     tenant: namespaceTenant(metadata.namespace),
     note: status.port ? "" : status.podIP ? "host network" : "finished",
   };
@@ -39,9 +40,26 @@ function fromPort(port) {
     node: port.spec.node,
     bridge: "br-int",
     ip: port.spec.ip ?? "",
+    ip6: port.spec.ip6,
+    owner: `LogicalPort ${pathOf(port)}`,
     tenant: switchTenant(port.spec.switch),
     note: server ? `server · ${stepOf(server)}` : "logical port",
   };
+}
+
+const translations = untilChanged(() => {
+  const rules = every("LogicalRouter").flatMap(({ spec: { nat = [], ports = [] } = {} }) =>
+    nat.map((rule) => ({ ...rule, switches: ports.map((port) => port.switch) })),
+  );
+  return Map.groupBy(rules, (rule) => rule.logicalIP);
+});
+
+/** The floating and DNAT addresses that lead to a logical port. */
+export function outerAddresses({ port, ip }) {
+  const rules = (port && translations().get(ip)) || [];
+  return rules
+    .filter((rule) => rule.switches.includes(port.spec.switch))
+    .map((rule) => rule.externalIP);
 }
 
 export function stepOf(server) {

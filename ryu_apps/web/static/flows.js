@@ -13,6 +13,11 @@ import { counted, number } from "./words.js";
 export const title = "Flows";
 
 const FLOWS_ON_A_PAGE = 100;
+const DIFFERENCES = {
+  missing: "Not on the bridge: deleted or replaced by hand",
+  changed: "Changed by hand",
+  stray: "Added by hand",
+};
 
 const browse = (node, query) => get(`nodes/${encodeURIComponent(node)}/tables`, query);
 /** A bridge that is not connected is compiled for each request, and counts nothing. */
@@ -23,18 +28,18 @@ export async function render({ query }) {
   if (!node) return [ui.heading(title), ui.empty("The cluster has no nodes.")];
   const { items: switches } = await get("switches");
   const state = switches.find((one) => one.node === node && one.bridge === bridge) ?? {};
-  const page = ui.pageAsked();
-  const asked = {
-    bridge,
-    table: query.table,
-    search: query.q,
-    counted: query.counted,
-    offset: (page - 1) * FLOWS_ON_A_PAGE,
-    limit: FLOWS_ON_A_PAGE,
-  };
-  const list = async () => {
-    const reply = await (state.connected ? browse : browseOnce)(node, asked);
-    return [ui.notices(reply.counting ? [] : [whyUncounted(state)]), listing(reply, query, page)];
+  const asked = { bridge, search: query.q, counted: query.counted, limit: FLOWS_ON_A_PAGE };
+  const list = async (table = query.table, page = ui.pageAsked()) => {
+    const offset = (page - 1) * FLOWS_ON_A_PAGE;
+    const reply = await (state.connected ? browse : browseOnce)(node, { ...asked, table, offset });
+    if (!reply.items.length && page > 1) return list(table, 1);
+    if (!reply.items.length && table && reply.tables.length) return list("", 1);
+    const notices = [
+      !reply.counting && whyUncounted(state),
+      state.drift && whatDiffers(state, reply.counting),
+      query.table && !table && `Table ${query.table} has no such flow, so these are all tables.`,
+    ];
+    return [ui.notices(notices.filter(Boolean)), listing(reply, table, page)];
   };
   return [
     ui.heading(
@@ -65,7 +70,17 @@ function whyUncounted({ connected, controller }) {
     : "This bridge is not connected. These are the flows that it would be given.";
 }
 
-function listing({ counting, tables, total, items, definitions }, query, page) {
+function whatDiffers({ node, bridge, drift }, isMarked) {
+  const search = h("a", { href: varied({ q: "by-hand", table: "" }) }, "marked in the list");
+  return [
+    `${counted(drift, "flow")} changed by hand, `,
+    isMarked ? search : "which only that page shows",
+    ". To undo it: ",
+    h("code", `ryushift flows ${node} --bridge ${bridge} --repair`),
+  ];
+}
+
+function listing({ counting, tables, total, items, definitions }, table, page) {
   const sections = [...Map.groupBy(items, (flow) => flow.tableName)].map(([name, flows]) =>
     section(
       tables.find((one) => one.name === name),
@@ -75,7 +90,7 @@ function listing({ counting, tables, total, items, definitions }, query, page) {
   );
   return h(
     "div.split",
-    index(tables, query.table),
+    index(tables, table),
     h(
       "div.stack",
       sections.length ? sections : ui.empty("No flow matches."),
@@ -85,7 +100,7 @@ function listing({ counting, tables, total, items, definitions }, query, page) {
   );
 }
 
-function index(tables, chosen) {
+export function index(tables, chosen) {
   const sum = (name) => tables.reduce((total, one) => total + one[name], 0);
   const all = { table: "", name: "All tables", flows: sum("flows"), packets: sum("packets") };
   const entry = ({ table, name, flows, packets }) => ({
@@ -104,18 +119,19 @@ function index(tables, chosen) {
   return ui.sidebar("Tables", [all, ...tables].map(entry));
 }
 
-function section({ table, name, purpose }, flows, counting) {
-  const row = ({ flow, logical, says, owner, packets }) =>
+export function section({ table, name, purpose }, flows, counting, origin = "Owner") {
+  const row = ({ flow, logical, says, owner, packets, difference }) =>
     h(
       "tr",
-      { class: packets > 0 && "busy" },
+      { class: difference ?? (packets > 0 && "busy") },
       h("td.number.packets", counting ? number(packets) : "–"),
       h("td", { title: flow }, flowText(flow), logicalText(logical), h("p.says", sentence(says))),
-      h("td", ownerLink(owner)),
+      h("td", ownerLink(owner), difference && h("strong.bad", DIFFERENCES[difference])),
     );
-  const head = h("tr", h("th.number", "Packets"), h("th", "Flow"), h("th", "Owner"));
+  const head = h("tr", h("th.number", "Packets"), h("th", "Flow"), h("th", origin));
   return h(
     "section.card.scrolls.flows",
+    { tabindex: 0 },
     h("header", h("h2", `${table} ${name}`), h("span", purpose)),
     h("table.list", h("thead", head), h("tbody", flows.map(row))),
   );

@@ -2,33 +2,40 @@
 
 import { varied } from "./address.js";
 import { h } from "./dom.js";
+import { leave } from "./place.js";
 import { suggestions } from "./suggestions.js";
 
 const TYPING_MS = 120;
 
 export function handleForms(main, redraw) {
   let typing;
-  const follow = (form, record) => {
+  const follow = (form, isStep) => {
     clearTimeout(typing);
     if (!form.isConnected) return;
-    history[record](null, "", addressOf(form));
+    const address = addressOf(form);
+    if (isStep && address !== varied({})) {
+      history.pushState(null, "", address);
+      leave();
+    } else {
+      history.replaceState(history.state, "", address);
+    }
     redraw();
   };
   main.addEventListener("submit", (event) => {
     event.preventDefault();
-    follow(event.target, "pushState");
+    follow(event.target, true);
   });
   main.addEventListener("input", ({ target }) => {
     suggest(target);
     if (!target.form.hasAttribute("data-live")) return;
     clearTimeout(typing);
-    typing = setTimeout(follow, TYPING_MS, target.form, "replaceState");
+    typing = setTimeout(follow, TYPING_MS, target.form, false);
   });
   main.addEventListener("click", ({ target }) => {
     if (!target.hasAttribute("data-swap")) return;
     const { from, to } = target.form.elements;
     [from.value, to.value] = [to.value, from.value];
-    if (target.form.checkValidity()) target.form.requestSubmit();
+    target.form.requestSubmit();
   });
   main.addEventListener("focusin", ({ target }) => suggest(target));
 }

@@ -3,6 +3,7 @@
 import { href } from "./address.js";
 import { find, pathOf } from "./cluster.js";
 import { h } from "./dom.js";
+import { folded } from "./widgets.js";
 
 const MOST_OWNERS = 4;
 
@@ -18,13 +19,12 @@ export function resourceLink(kind, path, ...label) {
 }
 
 export function ownerLinks(owners) {
-  const rest = owners.length - MOST_OWNERS;
-  return [owners.slice(0, MOST_OWNERS).map(ownerLink), rest > 0 && h("small", `and ${rest} more`)];
+  return folded(owners.map(ownerLink), MOST_OWNERS);
 }
 
 /** An owner is "KIND PATH". */
 export function ownerLink(owner) {
-  const [kind, path = ""] = owner.split(" ");
+  const [kind, path = ""] = owner.split(/ (.*)/);
   const label = [h("small", kind), " ", path];
   if (kind !== "MacBinding") return h("span.owner", resourceLink(kind, path, label));
   return h("span.owner", h("a", { href: href("bindings", { q: path.split("/").pop() }) }, label));

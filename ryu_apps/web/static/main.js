@@ -9,8 +9,10 @@ import { cluster } from "./cluster.js";
 import { h, patch } from "./dom.js";
 import * as flows from "./flows.js";
 import { handleForms } from "./forms.js";
+import { doubtUnlessRenewed } from "./freshness.js";
 import "./keys.js";
 import * as nodes from "./nodes.js";
+import { arrive, keepingFocus, leave } from "./place.js";
 import * as reach from "./reach.js";
 import * as resources from "./resources.js";
 import "./theme.js";
@@ -26,17 +28,21 @@ const NO_VIEW = { title: "Not found", render: () => empty("There is no view at t
 const POLL_MS = 2000;
 const LEAST_REST_MS = 100;
 const MOST_REST_MS = 30_000;
-/** Unless the user acts, the page rests this many times as long as it took to draw. */
+/** Unless the user acts, the page rests this many times as long as it takes to draw. */
 const REST_FACTOR = 4;
+const STALE_MS = 6000;
 
 const main = document.querySelector("main");
+const renew = doubtUnlessRenewed("behind", STALE_MS);
 let drawing = null;
 let shownAt = "";
 let shownGeneration = 0;
 let restedAt = 0;
+let lastTook = 0;
+let isMoving = false;
 let timer;
 
-async function draw({ asked = false, moved = false } = {}) {
+async function draw({ asked = false } = {}) {
   clearTimeout(timer);
   if (cluster.revision === null) return;
   const [address, began, generation] = [here(), performance.now(), cluster.generation];
@@ -46,11 +52,14 @@ async function draw({ asked = false, moved = false } = {}) {
   const content = await mine;
   if (drawing !== mine) return;
   show(address, view.title, content);
-  if (moved) startAfresh();
+  if (isMoving) startAfresh();
+  if (generation === cluster.generation || performance.now() - began < STALE_MS) renew();
   main.ariaBusy = "false";
   [drawing, shownGeneration] = [null, generation];
   const now = performance.now();
-  restedAt = now + Math.min(LEAST_REST_MS + REST_FACTOR * (now - began), MOST_REST_MS);
+  const usual = Math.min(now - began, lastTook); // one slow draw may be a stall that is over
+  restedAt = now + Math.min(LEAST_REST_MS + REST_FACTOR * usual, MOST_REST_MS);
+  lastTook = now - began;
   drawLater();
 }
 
@@ -76,19 +85,14 @@ function show({ view, parts }, title, content) {
 /** At a new address, the fields show its values rather than what was typed. */
 function startAfresh() {
   for (const form of main.querySelectorAll("form")) form.reset();
-  scrollTo(0, 0);
+  arrive();
+  isMoving = false;
 }
 
-/** A link that has the focus keeps it, though new rows push it down the page. */
-function keepingFocus(change) {
-  const { hash, textContent } = document.activeElement;
-  change();
-  const isSame = (link) => link.hash === hash && link.textContent === textContent;
-  if (hash && !isSame(document.activeElement)) {
-    [...main.querySelectorAll("a")].find(isSame)?.focus({ preventScroll: true });
-  }
-}
-
-addEventListener("hashchange", () => draw({ asked: true, moved: true }));
+addEventListener("hashchange", () => {
+  leave();
+  isMoving = true;
+  draw({ asked: true });
+});
 handleForms(main, () => draw({ asked: true }));
 watch(drawLater);

@@ -1,10 +1,10 @@
 // The nodes, with what is plugged into each.
 
-import { href, varied } from "./address.js";
+import { here, href, varied } from "./address.js";
 import { get } from "./api.js";
 import { every, find, labelsOf, naturally, pathOf, pathsOf } from "./cluster.js";
 import { h } from "./dom.js";
-import { endpointNamed, endpoints, stepOf } from "./endpoints.js";
+import { endpointNamed, endpoints, outerAddresses, stepOf } from "./endpoints.js";
 import { resourceHref, resourceLink } from "./links.js";
 import { switchTenant, tenantLabel } from "./tenants.js";
 import { empty, filters, heading, paged, searchField } from "./widgets.js";
@@ -17,6 +17,7 @@ const MOST_IN_LEGEND = 12;
 const MOST_IN_A_CARD = 24;
 const MOST_BARS = 6;
 const MOST_ON_A_PAGE = 600;
+const LINK = "ryushift.io/link";
 const NOUNS = { Pod: "pod", LogicalPort: "logical port", Server: "server" };
 
 export async function render({ query }) {
@@ -28,13 +29,18 @@ export async function render({ query }) {
   const chosen = found.filter((one) => !query.tenant || one.tenant.id === query.tenant);
   const onNode = Map.groupBy(chosen, (one) => one.node);
   const isNarrowed = Boolean(query.q || query.tenant);
+  const isNamed = (node) => !query.tenant && matches(nodeText(node));
   const names = pathsOf("Node").filter((name) =>
-    query.node ? name === query.node : !isNarrowed || onNode.has(name),
+    query.node ? name === query.node : !isNarrowed || onNode.has(name) || isNamed(name),
   );
   const { shown, pager } = paged(names, NODES_ON_A_PAGE, { noun: "nodes" });
+  const unplugged = new Set(shown.length ? (await get("unplugged", { node: shown })).items : []);
+  const state = (one) => ({ ...one, isUnplugged: unplugged.has(one.owner) });
   const cards = shown.map((name) =>
-    nodeCard(name, bridges.get(name) ?? [], onNode.get(name) ?? [], Boolean(query.node)),
+    nodeCard(name, bridges.get(name) ?? [], onNode.get(name)?.map(state) ?? [], Boolean(query.node)),
   );
+  const sections = query.tenant || query.node ? [] : [unplacedServers, routers, externalHosts];
+  const asides = sections.map((section) => section(matches)).filter(Boolean);
   return [
     heading(
       query.node ?? title,
@@ -45,14 +51,34 @@ export async function render({ query }) {
       filters(searchField("name, address or label")),
     ),
     legend(found, query.tenant),
-    cards.length ? h("div.nodes", cards) : empty("Nothing matches."),
+    cards.length ? h("div.nodes", cards) : !asides.length && empty("Nothing matches."),
     pager,
-    !isNarrowed && !query.node && [unplacedServers(), routers(), externalHosts()],
+    asides,
   ];
 }
 
-function searchText({ name, node, ip, tenant, resource }) {
-  return [name, node, ip, tenant.name, ...labelsOf(resource)].join(" ");
+function searchText(endpoint) {
+  const { name, node, ip, ip6, tenant, resource } = endpoint;
+  const addresses = [ip, ip6, ...outerAddresses(endpoint), find("HostSubnet", node)?.hostIP];
+  return [name, node, tenant.name, ...addresses, ...labelsOf(resource)].join(" ");
+}
+
+function nodeText(name) {
+  const { hostIP, subnet, egressIPs = [] } = find("HostSubnet", name) ?? {};
+  return [name, hostIP, subnet, ...egressIPs, ...labelsOf(find("Node", name))].join(" ");
+}
+
+/** Of a server, a router or an external host. */
+function resourceText(resource) {
+  const { ip, ports = [], nat = [] } = resource.spec ?? {};
+  const addresses = [ip, ...ports.map((one) => one.ip), ...nat.map((one) => one.externalIP)];
+  return [pathOf(resource), ...addresses, ...labelsOf(resource)].join(" ");
+}
+
+/** The bandwidth, delay and loss that a node or an external host declares for its link. */
+function linkOf(resource) {
+  const shape = resource?.metadata.annotations?.[LINK];
+  return shape && `link ${shape}`;
 }
 
 function census(nodes, members) {
@@ -87,9 +113,10 @@ function legend(members, chosen) {
 
 function nodeCard(name, bridges, members, isAlone) {
   const { hostIP, subnet } = find("HostSubnet", name) ?? {};
+  const link = linkOf(find("Node", name)) ?? linkOf(find("HostSubnet", name));
   let body = members.length
     ? tenantLists(members.slice(0, MOST_IN_A_CARD))
-    : empty("Nothing is plugged in.");
+    : empty(here().query.q ? "Nothing on it matches." : "Nothing is plugged in.");
   if (isAlone && members.length) {
     const { shown, pager } = paged(members, MOST_ON_A_PAGE);
     body = [tenantLists(shown), pager];
@@ -101,13 +128,14 @@ function nodeCard(name, bridges, members, isAlone) {
     { "aria-label": name },
     h("header", h("h2", resourceLink("Node", name)), h("code", `${hostIP} · ${subnet}`)),
     h("div.members", body),
-    h("footer", bridges.map(bridgeState)),
+    h("footer", bridges.map(bridgeState), link && h("small", link)),
   );
 }
 
-function bridgeState({ node, bridge, connected, flows, error }) {
-  const words = error ?? (connected ? counted(flows, "flow") : "not connected");
-  const state = error ? "bad" : connected ? "good" : "off";
+function bridgeState({ node, bridge, connected, flows, drift, error }) {
+  const held = counted(flows, "flow") + (drift ? `, ${number(drift)} changed by hand` : "");
+  const words = error ?? (connected ? held : "not connected");
+  const state = error || drift ? "bad" : connected ? "good" : "off";
   return h(
     "a.state",
     { class: state, href: href("flows", { node, bridge }) },
@@ -128,7 +156,7 @@ function tenantLists(members) {
   );
 }
 
-function tile({ resource, name, ip, note }) {
+function tile({ resource, name, ip, note, isUnplugged }) {
   const link = { href: resourceHref(resource), title: name };
   return h(
     "li",
@@ -139,6 +167,7 @@ function tile({ resource, name, ip, note }) {
       " ",
       h("code", ip),
       note && [" ", h("small", note)],
+      isUnplugged && [" ", h("small.state.bad", "not plugged in")],
     ),
   );
 }
@@ -154,20 +183,22 @@ function tenantBars(node, members) {
       h("span.number", number(count)),
     );
   const all = `All ${number(members.length)}, of ${counted(groups.length, "tenant")}`;
+  const unplugged = members.filter((one) => one.isUnplugged).length;
   return [
     groups.slice(0, MOST_BARS).map((group) => bar(group, group.length)),
+    unplugged > 0 && h("small.state.bad", `${number(unplugged)} not plugged in`),
     h("a.all", { href: varied({ node }) }, all),
   ];
 }
 
-function unplacedServers() {
+function unplacedServers(matches) {
   const server = (resource) => tile({ resource, name: pathOf(resource), note: stepOf(resource) });
   const tiles = (all) => h("ul.tiles.global", all.map(server));
   const unplaced = every("Server").filter((one) => !endpointNamed(pathOf(one)));
-  return aside(unplaced, "Servers that have no port", tiles);
+  return aside(unplaced, matches, "Servers that have no port", tiles);
 }
 
-function routers() {
+function routers(matches) {
   const chip = ({ switch: name, ip }) => {
     const link = { href: href(`resources/LogicalSwitch/${name}`) };
     return h("a.chip", link, tenantLabel(switchTenant(name)), h("code", ip));
@@ -178,19 +209,22 @@ function routers() {
       h("b", resourceLink("LogicalRouter", metadata.name)),
       h("small", spec.node ? `gateway on ${spec.node}` : "on every node"),
       spec.ports?.map(chip),
+      spec.nat?.map((one) => h("code.tag", `${one.type} ${one.externalIP} ⇄ ${one.logicalIP}`)),
     );
-  return aside(every("LogicalRouter"), "Logical routers", (all) =>
+  return aside(every("LogicalRouter"), matches, "Logical routers", (all) =>
     h("div.card.routers", all.map(row)),
   );
 }
 
-function externalHosts() {
-  const host = (resource) => tile({ resource, name: pathOf(resource), ip: resource.spec.ip });
+function externalHosts(matches) {
+  const host = (resource) =>
+    tile({ resource, name: pathOf(resource), ip: resource.spec.ip, note: linkOf(resource) });
   const tiles = (all) => h("ul.tiles.global", all.map(host));
-  return aside(every("ExternalHost"), "Outside the cluster", tiles);
+  return aside(every("ExternalHost"), matches, "Outside the cluster", tiles);
 }
 
-function aside(all, name, draw) {
+function aside(resources, matches, name, draw) {
+  const all = resources.filter((one) => matches(resourceText(one)));
   if (!all.length) return null;
   all.sort((one, other) => naturally(pathOf(one), pathOf(other)));
   const more = h("a", { href: href(`resources/${all[0].kind}`) }, `All ${number(all.length)}`);

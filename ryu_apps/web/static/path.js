@@ -6,6 +6,7 @@ import { h } from "./dom.js";
 import { endpointNamed } from "./endpoints.js";
 import { ownerLink, resourceHref } from "./links.js";
 import { mark } from "./tenants.js";
+import { hex } from "./words.js";
 
 const DRAWN_REGISTERS = ["reg0", "reg1"];
 const MAX_VNID = 0xffffff;
@@ -32,9 +33,18 @@ export function tableHref({ node, bridge }, { table, name, flow }) {
   return href("flows", { node, bridge, table: flow ? name : table });
 }
 
-/** VNIDs and keys read best in decimal. A wider value is an address, such as a next hop. */
+/**
+ * VNIDs and keys read best in decimal. A wider value is an address, such as a next hop, or over
+ * IPv6 two groups of one.
+ */
 export function registerText(value) {
-  return value > MAX_VNID ? addressText(value) : String(value);
+  if (value <= MAX_VNID) return String(value);
+  return isIpv6() ? hex(value) : addressText(value);
+}
+
+function isIpv6() {
+  const { ipv6, from, to, packet } = here().query;
+  return ipv6 === "true" || /::|(:\w+){7}|\b(ipv|tcp|udp|sctp|icmp)6\b/.test([from, to, packet]);
 }
 
 function end(name, words, state) {
@@ -42,7 +52,7 @@ function end(name, words, state) {
   const label = [
     mark(known?.tenant.look ?? "global"),
     h("b", name),
-    known && !here().query.ipv6 && h("code", known.ip),
+    known && h("code", isIpv6() ? known.ip6 : known.ip),
   ];
   const chip = h("a.chip", { href: known && resourceHref(known.resource) }, label);
   return h(

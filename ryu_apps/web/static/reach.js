@@ -1,13 +1,14 @@
 // Who can connect to whom, as a matrix whose cells open their traces.
 
 import { href } from "./address.js";
-import { get } from "./api.js";
+import { get, LONG_PATIENCE_MS } from "./api.js";
 import { addressIn } from "./cidrs.js";
 import { untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
 import { declaredPort, endpointNamed, endpoints } from "./endpoints.js";
+import { glossary } from "./groups.js";
 import { mark } from "./tenants.js";
-import { choice, empty, field, heading, notices, orProblem, paged } from "./widgets.js";
+import { choice, empty, field, heading, notices, orProblem, paged, portField } from "./widgets.js";
 import { counted } from "./words.js";
 
 export const title = "Reach";
@@ -21,14 +22,14 @@ const FALLBACK_PORT = 80;
 const EVERY_PORT = "1–65535";
 
 const ask = untilChanged(async (question) => {
-  const report = await get("reach", { ...question, by: "workload" });
+  const report = await get("reach", { ...question, by: "workload" }, LONG_PATIENCE_MS);
   const allowed = report.items.filter((item) => item.allowed);
   return { ...report, allowed: Map.groupBy(allowed, (item) => `${item.from} ${item.to}`) };
 });
 
 export async function render({ query }) {
   const { protocol = "tcp", port } = query;
-  const [from, to] = [query.from, query.to].map((names) => names?.match(/[^\s,]+/g) ?? []);
+  const [from, to] = [query.from, query.to].map((names) => names?.match(/\(.*?\)|[^\s,]+/g) ?? []);
   const sample = from.length || to.length ? [] : firstTenants();
   const question = { protocol, port, from: [...from, ...sample], to: [...to, ...sample] };
   const end = { suggest: "groups", placeholder: "namespaces or workloads" };
@@ -40,7 +41,7 @@ export async function render({ query }) {
       field("From", "from", end),
       field("To", "to", end),
       choice("Protocol", "protocol", ["tcp", "udp", "sctp", "icmp"], protocol),
-      field("Port", "port", { type: "number", min: 1, max: 65535, placeholder: "any" }),
+      portField("any"),
       h("button.primary", "Show"),
     ),
     notices(sample.length ? [cutDown] : []),
@@ -85,6 +86,7 @@ function matrix(report, question) {
     h("div.pagers", rows.pager, columns.pager),
     h("div.card.scrolls", table),
     key(question),
+    glossary([...rows.shown, ...columns.shown], report.groups),
   ];
 }
 

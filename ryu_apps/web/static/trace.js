@@ -5,11 +5,10 @@ import { get } from "./api.js";
 import { every } from "./cluster.js";
 import { h } from "./dom.js";
 import { declaredPort, endpoints } from "./endpoints.js";
-import { flowText } from "./flow-text.js";
-import { ownerLinks } from "./links.js";
 import { path } from "./path.js";
 import { steps } from "./steps.js";
-import { choice, empty, field, heading, notices, orProblem, table } from "./widgets.js";
+import { connects, verdict } from "./verdict.js";
+import { choice, empty, field, heading, notices, orProblem, portField, table } from "./widgets.js";
 
 export const title = "Trace";
 
@@ -24,7 +23,7 @@ export async function render({ query: { from, to, protocol, port, ipv6, steps: e
 
 function question() {
   const hasIpv6 = every("LogicalSwitch").some((one) => one.spec?.subnet6);
-  const end = { suggest: "endpoints", required: true, placeholder: "pod, port, node or address" };
+  const end = { suggest: "endpoints", placeholder: "pod, port, node or address" };
   return h(
     "form.card.question",
     field("From", "from", end),
@@ -36,7 +35,7 @@ function question() {
         ["", "IPv4"],
         ["true", "IPv6"],
       ]),
-    field("Port", "port", { type: "number", min: 1, max: 65535, placeholder: "ping" }),
+    portField("ping"),
     h("button.primary", "Trace"),
   );
 }
@@ -74,28 +73,15 @@ function droppingStep({ verdict, reason, hops }) {
   return verdict === "dropped" && reason.includes(`table ${last?.table} `) ? last : null;
 }
 
-function verdict({ verdict, reason }, dropping) {
-  return h(
-    "section.verdict",
-    { class: verdict, role: "status" },
-    h("h2", verdict === "delivered" ? "✓ Delivered" : "✕ Dropped"),
-    h("p", reason.replace(`${verdict} `, "")),
-    dropping?.flow && [
-      h(
-        "dl",
-        h("dt", "Flow"),
-        h("dd", flowText(dropping.flow)),
-        h("dt", "Owner"),
-        h("dd", ownerLinks(dropping.owners)),
-      ),
-    ],
-  );
-}
-
 function backends(branches) {
-  const row = ({ backend, verdict, reason }) => [
-    backend,
-    h("span.state", { class: verdict === "delivered" ? "good" : "bad" }, reason),
+  const row = (branch) => [
+    branch.backend,
+    h(
+      "span.state",
+      { class: connects(branch) ? "good" : "bad" },
+      branch.reason,
+      branch.reply && `, but the reply is ${branch.reply}`,
+    ),
   ];
   return table(["Backend", "If the node chooses it"], branches.map(row));
 }

@@ -12,12 +12,19 @@ import { counted, hex, matcher, number } from "./words.js";
 export const title = "VNIDs";
 
 const MOST_NAMESPACES = 8;
+const NAMESPACES_ON_A_PAGE = 200;
 const DATAPATHS_ON_A_PAGE = 50;
 
 const listVnids = untilChanged(() => get("vnids"));
 
 export function render({ parts: [vnid], query }) {
-  return vnid ? members(vnid, matcher(query.q)) : overview(matcher(query.q));
+  return vnid ? members(vnid, matcher(query.q)) : overview(matcher(bareNumbers(query.q)));
+}
+
+/** Of what a flow says, such as `reg0=0xb` or `load:0xb->NXM_NX_REG1[]`, keeps the number. */
+function bareNumbers(search = "") {
+  const term = /\w+[=:](0x[\da-f]+|\d+)(->\S*|,)?/gi;
+  return search.replace(term, (_, value) => ` ${hex(Number(value))} `);
 }
 
 async function overview(matches) {
@@ -32,7 +39,7 @@ async function overview(matches) {
       network && h("small", network),
     ),
     h("code", hex(vnid)),
-    namespaceLinks(namespaces),
+    namespaceLinks(vnid, namespaces),
     number(pods),
   ];
   const found = items.filter((one) =>
@@ -49,10 +56,20 @@ async function overview(matches) {
   ];
 }
 
-function namespaceLinks(names) {
+function namespaceLinks(vnid, names) {
   const links = names.slice(0, MOST_NAMESPACES).map((name) => resourceLink("Namespace", name));
   const rest = names.length - links.length;
-  return h("span.several", links, rest > 0 && h("small", `and ${number(rest)} more`));
+  const more = h("a", { href: href(`vnids/${vnid}`) }, `and ${number(rest)} more`);
+  return h("span.several", links, rest > 0 && more);
+}
+
+function everyNamespace(names) {
+  const { shown, pager } = paged(names, NAMESPACES_ON_A_PAGE, {
+    name: "namespaces",
+    noun: "namespaces",
+  });
+  const links = shown.map((name) => resourceLink("Namespace", name));
+  return [h("nav.several", { "aria-label": "Namespaces" }, links), pager];
 }
 
 function datapaths(matches) {
@@ -70,7 +87,7 @@ function datapaths(matches) {
     resourceLink(kind, name),
     kind,
   ];
-  const { shown, pager } = paged(found, DATAPATHS_ON_A_PAGE, { name: "datapaths" });
+  const { shown, pager } = paged(found, DATAPATHS_ON_A_PAGE, { name: "datapaths", noun: "keys" });
   const list = table(["Geneve VNI", "In a flow", "Datapath", "Kind"], shown.map(row));
   return (
     found.length > 0 && h("section.aside", h("h2", "Logical datapaths, on br-int"), list, pager)
@@ -78,7 +95,7 @@ function datapaths(matches) {
 }
 
 async function members(asked, matches) {
-  const { vnid, namespaces, members: pods } = await get(`vnids/${asked}`);
+  const { vnid, namespaces, members: pods } = await get(`vnids/${encodeURIComponent(asked)}`);
   const row = ({ namespace, name, ip, mac, node, port, ofport }) => [
     resourceLink("Pod", `${namespace}/${name}`),
     h("code", ip),
@@ -90,9 +107,10 @@ async function members(asked, matches) {
   return [
     heading(
       [mark(vnidLook(vnid)), `VNID ${vnid}`],
-      [`${hex(vnid)} · ${counted(pods.length, "pod")} · `, namespaceLinks(namespaces)],
+      `${hex(vnid)} · ${counted(pods.length, "pod")} · ${counted(namespaces.length, "namespace")}`,
       filters(searchField("name, address or node")),
     ),
+    everyNamespace(namespaces),
     pagedTable(
       ["Pod", "Address", "MAC", "Node", "Port", "OpenFlow port#"],
       pods.filter((pod) => matches(Object.values(pod).join(" "))),

@@ -1,43 +1,55 @@
 // Keeps the copy of the cluster up to date, through restarts of the controller.
 
-import { lines, request } from "./api.js";
-import { cluster, update } from "./cluster.js";
+import { get, lines, request } from "./api.js";
+import { update } from "./cluster.js";
+import { doubt, doubtUnlessRenewed, isDoubted } from "./freshness.js";
 
 const RETRY_MS = 1000;
 /** Ten heartbeats. A connection that a sleeping laptop has lost ends in no other way. */
 const SILENCE_MS = 20_000;
-const indicator = document.getElementById("connection");
+/** Two heartbeats, and some slack. */
+const hear = doubtUnlessRenewed("silent", 5000);
 
 let connection;
 
 export async function watch(changed) {
+  awaitEtcd();
   for (;;) {
     if (!document.hidden) {
       await follow(changed).catch((error) => console.info("the watch ended:", error));
-      tell(...(document.hidden ? ["off", "paused"] : ["bad", "no controller · retrying"]));
+      doubt("gone");
     }
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    await rest();
   }
 }
 
 /** With no `since`, as the controller now at this address may hold another cluster. */
 async function follow(changed) {
   const own = (connection = new AbortController());
-  let silence;
+  const giveUpLater = () => setTimeout(() => own.abort(), SILENCE_MS);
+  let silence = giveUpLater();
   const heard = () => {
+    hear();
     clearTimeout(silence);
-    silence = setTimeout(() => own.abort(), SILENCE_MS);
+    silence = giveUpLater();
   };
   for await (const line of lines(await request("watch", {}, own.signal), heard)) {
     update(line);
-    tell("good", `live · revision ${cluster.revision}`);
+    doubt("gone", false);
     changed();
   }
 }
 
-function tell(state, words) {
-  indicator.className = `state ${state}`;
-  indicator.textContent = words;
+/** Only a new reply tells that etcd is back, and some views ask for nothing. */
+async function awaitEtcd() {
+  for (;;) {
+    if (isDoubted("etcd") && !document.hidden) await get("connection").catch(() => {});
+    await rest();
+  }
+}
+
+function rest() {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 }
 
 // A browser opens six connections to a host at most, so a hidden tab gives its own back.

@@ -1,6 +1,6 @@
 // The pieces that several views are made of.
 
-import { here, varied } from "./address.js";
+import { here, turned } from "./address.js";
 import { Problem } from "./api.js";
 import { h } from "./dom.js";
 import { number } from "./words.js";
@@ -45,9 +45,22 @@ export function field(label, name, { suggest, ...attributes } = {}) {
   return h("label", h("span", label), h("input", { ...typed, ...offers, ...attributes }));
 }
 
+/** Plain text, so that a wrong port is asked about and refused, rather than held back. */
+export function portField(placeholder) {
+  return field("Port", "port", { class: "short", inputmode: "numeric", placeholder });
+}
+
+/** The first few items, and the rest behind a line that opens. */
+export function folded(items, most) {
+  const rest = items.slice(most);
+  const summary = h("summary", `and ${number(rest.length)} more`);
+  return [items.slice(0, most), rest.length > 0 && h("details", summary, rest)];
+}
+
 /** Each option is a value, or a value and its label. */
 export function choice(label, name, options, chosen = here().query[name] ?? "") {
-  const items = options.map((option) => {
+  const isOffered = options.some((option) => [option].flat()[0] === chosen);
+  const items = (isOffered ? options : [...options, chosen]).map((option) => {
     const [value, words = value] = [option].flat();
     return h("option", { value, selected: value === chosen }, words);
   });
@@ -65,7 +78,8 @@ export function table(headings, rows) {
       row.map((content, column) => cell("td", content, column)),
     ),
   );
-  return h("div.card.scrolls", h("table.list", h("thead", h("tr", head)), h("tbody", body)));
+  const list = h("table.list", h("thead", h("tr", head)), h("tbody", body));
+  return h("div.card.scrolls", { tabindex: 0 }, list);
 }
 
 export function pagedTable(headings, items, toRow) {
@@ -87,7 +101,7 @@ export function paged(items, size, { name, noun } = {}) {
 export function pager(page, size, total, { name = "page", noun = "" } = {}) {
   if (total <= size) return null;
   const step = (to, words, possible) =>
-    h("a.button", { href: possible && varied({ page: here().query.page, [name]: to }) }, words);
+    h("a.button", possible ? { href: turned({ [name]: to }) } : { "aria-disabled": "true" }, words);
   const [first, last] = [(page - 1) * size + 1, Math.min(page * size, total)].map(number);
   return h(
     "nav.pager",
