@@ -20,11 +20,14 @@ class Access:
         self._token = os.fsencode(token.strip())
         self._local = listen_host.startswith("/") or is_loopback(listen_host)
 
-    def check(self, request: Request, *, agent_of: str = "", nova: bool = False) -> None:
+    def check(
+        self, request: Request, *, agent_of: str = "", nova: bool = False, is_question: bool = False
+    ) -> None:
         """Raises RefusedError unless the request may go ahead.
 
         A call that is for the `agent_of` a node needs the token or that node's certificate, even
         on loopback. Any node may make other reads. `nova` takes the token in Nova's header too.
+        A call that `is_question` counts as a read, whatever its method.
         """
         scheme, _, offered = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
         if nova and "HTTP_X_AUTH_TOKEN" in request.environ:
@@ -35,7 +38,7 @@ class Access:
         node = request.environ.get(NODE, "")
         if node and agent_of not in ("", node):
             raise RefusedError(403, f"the certificate names {node!r}, which is not {agent_of!r}")
-        is_open = request.method in READS and not agent_of
+        is_open = (request.method in READS or is_question) and not agent_of
         if not (node and agent_of) and not (is_open and (node or self._local)):
             header = "X-Auth-Token:" if nova else "Authorization: Bearer"
             raise RefusedError(

@@ -17,6 +17,7 @@ from ryu_apps.api import (
     export,
     logical,
     monitoring,
+    pasted,
     resources,
     switches,
     tables,
@@ -82,6 +83,7 @@ ROUTES: list[Route] = [
         tables,
         drift,
         unplugged,
+        pasted,
         watch,
         tracing,
         agents,
@@ -155,7 +157,9 @@ class Application:
             raise
         if route not in _OPEN:
             agent_of = parts.get("node", "") if route in _FOR_AGENTS else ""
-            self._access.check(request, agent_of=agent_of, nova=is_nova)
+            self._access.check(
+                request, agent_of=agent_of, nova=is_nova, is_question=route.is_question
+            )
         return route, parts
 
     def _answer(self, route: Route, request: Request, parts: dict[str, str]) -> Response:

@@ -48,12 +48,13 @@ def _operation(route: Route, schemas: Schemas) -> dict[str, Any]:
         return {media_type: {"schema": schemas[kind]} for media_type, kind in types.items()}
 
     summary, _, description = route.doc.partition("\n\n")
+    is_read = route.method in READS or route.is_question
     operation = {
         "operationId": "_".join(re.findall("[a-z0-9]+", f"{route.method.lower()} {route.path}")),
         "summary": summary,
         "description": description or summary,
         "parameters": list(_parameters(route, schemas)),
-        "security": [{"token": []}, {}] if route.method in READS else [{"token": []}],
+        "security": [{"token": []}, {}] if is_read else [{"token": []}],
         "responses": {
             "200": {"description": "Done.", "content": content(route.produces)},
             "default": {"description": "An error.", "content": content({PROBLEM: Problem})},

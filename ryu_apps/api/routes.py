@@ -32,6 +32,8 @@ class Route:
         self, method: str, path: str, handler: Callable[..., Any], described: dict[str, Any]
     ) -> None:
         self.method, self.path, self.handler = method, path, handler
+        self.is_question = False
+        """Whether it is a POST only because it has a body: it changes nothing."""
         self.pattern = re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(path)))
         self.takes = frozenset(inspect.signature(handler).parameters)
         self.types: dict[str, Any] = {"query": Query, **get_type_hints(handler)}
@@ -56,6 +58,16 @@ class Routes(list[Route]):
 
     def post(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
         return self._declare("POST", path, described)
+
+    def question(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
+        """A POST that changes nothing, and so is open to all who may read."""
+
+        def declare(handler: Handler) -> Handler:
+            self.post(path, **described)(handler)
+            self[-1].is_question = True
+            return handler
+
+        return declare
 
     def delete(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
         return self._declare("DELETE", path, described)

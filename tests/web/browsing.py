@@ -1,7 +1,16 @@
 """Steps that a user of the page takes."""
 
+import os
+
+import pytest
+
 FOREIGN_HOST = "controller.test"
 """The browser finds it on loopback, and the controller takes it for another machine's name."""
+
+
+def lacking(what):
+    """Skips the test, or in CI fails it."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"there is no {what}")
 
 
 def visit(page, controller, address):

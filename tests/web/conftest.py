@@ -1,12 +1,14 @@
 import os
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.web.browsing import FOREIGN_HOST
+from tests.web.browsing import FOREIGN_HOST, lacking
 
 PATIENCE_MS = 30_000
+QUESTIONS = ("/v1/try", "/v1/explain")
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--no-proxy-server"),
@@ -16,8 +18,7 @@ OFFLINE = [
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
+    chromium = shutil.which("chromium") or lacking("chromium on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         # Chromium's sandbox refuses to start as root.
@@ -35,11 +36,15 @@ def page(browser):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             faults.append(message.text)
 
-    with browser.new_context() as context:
+    def on_request(request):
+        if request.method != "GET" and urlsplit(request.url).path not in QUESTIONS:
+            faults.append(request)
+
+    with browser.new_context(ignore_https_errors=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
         tab.on("pageerror", lambda error: faults.append(error.stack))
         tab.on("console", on_console)
-        tab.on("request", lambda request: request.method == "GET" or faults.append(request))
+        tab.on("request", on_request)
         yield tab
     assert faults == []

@@ -1,7 +1,7 @@
 // The address after "#" holds all of a view's state: "#/VIEW/PART/…?NAME=VALUE".
 
 /** The names under which lists keep their page numbers. */
-const PAGES = ["page", "columns", "datapaths", "namespaces"];
+const PAGES = ["page", "columns", "datapaths", "namespaces", "changes"];
 
 export function here() {
   const [path, search] = location.hash.slice(2).split(/\?(.*)/);

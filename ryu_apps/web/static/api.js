@@ -1,4 +1,4 @@
-// Reading from the controller. The page makes no other kind of request.
+// Reading from the controller, and asking it about pasted text. Neither changes anything.
 
 import { queryString } from "./address.js";
 import { doubt } from "./freshness.js";
@@ -9,20 +9,27 @@ const PATIENCE_MS = 10_000;
 export const LONG_PATIENCE_MS = 120_000;
 
 /** Why a request has no answer, in words for the user. */
-export class Problem extends Error {}
+export class Problem extends Error {
+  /** Whether the question itself is at fault, so that asking again would not help. */
+  isLasting = false;
+}
 
-export async function request(path, query = {}, signal = null) {
+export async function request(path, query = {}, signal = null, body = null) {
   const response = await fetch(`v1/${path}${queryString(query)}`, {
+    method: body === null ? "GET" : "POST",
     headers: credentials(),
+    body,
     signal,
   }).catch(unanswered);
   doubt("etcd", response.headers.has("Ryushift-Stale"));
   if (response.status === 401 || response.status === 403) {
     await askForToken();
-    return request(path, query, signal);
+    return request(path, query, signal, body);
   }
-  if (!response.ok) throw new Problem((await response.json().catch(unanswered)).detail);
-  return response;
+  if (response.ok) return response;
+  const problem = new Problem((await response.json().catch(unanswered)).detail);
+  problem.isLasting = response.status !== 429 && response.status < 500;
+  throw problem;
 }
 
 /** A request that hangs is made again, with twice the patience. */
@@ -34,6 +41,11 @@ export async function get(path, query, patience = PATIENCE_MS) {
     if (signal.aborted) return get(path, query, 2 * patience);
     throw error;
   }
+}
+
+export async function askAbout(text, path, query) {
+  const signal = AbortSignal.timeout(LONG_PATIENCE_MS);
+  return (await request(path, query, signal, text)).json().catch(unanswered);
 }
 
 function unanswered() {

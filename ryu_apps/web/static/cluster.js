@@ -50,7 +50,7 @@ export function untilChanged(compute) {
   return (...given) => {
     const key = JSON.stringify([cluster.generation, given]);
     if (last.key !== key) last = { key, result: compute(...given) };
-    if (last.result instanceof Promise) last.result.catch(() => (last = {}));
+    if (last.result instanceof Promise) last.result.catch((why) => why.isLasting || (last = {}));
     return last.result;
   };
 }

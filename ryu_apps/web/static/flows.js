@@ -103,8 +103,8 @@ function listing({ counting, tables, total, items, definitions }, table, page) {
 export function index(tables, chosen) {
   const sum = (name) => tables.reduce((total, one) => total + one[name], 0);
   const all = { table: "", name: "All tables", flows: sum("flows"), packets: sum("packets") };
-  const entry = ({ table, name, flows, packets }) => ({
-    href: varied({ table: table === "" ? "" : name }),
+  const entry = ({ table, name, id = name, flows, packets }) => ({
+    href: varied({ table: table === "" ? "" : id }),
     current: [String(table), name].includes(chosen ?? ""),
     label: [
       h("code.table-number", table),

@@ -2,6 +2,7 @@
 
 import { varied } from "./address.js";
 import { h } from "./dom.js";
+import { keepPasted } from "./pasted.js";
 import { leave } from "./place.js";
 import { suggestions } from "./suggestions.js";
 
@@ -12,6 +13,7 @@ export function handleForms(main, redraw) {
   const follow = (form, isStep) => {
     clearTimeout(typing);
     if (!form.isConnected) return;
+    keepPasted(form);
     const address = addressOf(form);
     if (isStep && address !== varied({})) {
       history.pushState(null, "", address);
@@ -41,7 +43,7 @@ export function handleForms(main, redraw) {
 }
 
 function addressOf(form) {
-  const fields = [...form.elements].filter((field) => field.name);
+  const fields = [...form.querySelectorAll("input, select")];
   return varied(Object.fromEntries(fields.map((field) => [field.name, field.value.trim()])));
 }
 

@@ -1,15 +1,16 @@
 // What the keyboard does beyond the browser's own: "/" to search, and arrows in the matrix.
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const FIELDS = "input, select, textarea";
 const main = document.querySelector("main");
 
 document.getElementById("skip").addEventListener("click", () => main.focus());
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (event.ctrlKey || event.altKey || event.metaKey || target.matches("input, select")) return;
+  if (event.ctrlKey || event.altKey || event.metaKey || target.matches(FIELDS)) return;
   let next;
-  if (key === "/") next = main.querySelector("input");
+  if (key === "/") next = main.querySelector("input, textarea");
   else if (key in ARROWS && target.matches(".matrix td a")) next = beside(target, ...ARROWS[key]);
   if (next) {
     event.preventDefault();

@@ -7,6 +7,7 @@ import { here } from "./address.js";
 import * as bindings from "./bindings.js";
 import { cluster } from "./cluster.js";
 import { h, patch } from "./dom.js";
+import * as explain from "./explain.js";
 import * as flows from "./flows.js";
 import { handleForms } from "./forms.js";
 import { doubtUnlessRenewed } from "./freshness.js";
@@ -21,7 +22,9 @@ import * as vnids from "./vnids.js";
 import { watch } from "./watch.js";
 import { empty, orProblem } from "./widgets.js";
 
-const VIEWS = new Map(Object.entries({ nodes, trace, reach, flows, vnids, bindings, resources }));
+const VIEWS = new Map(
+  Object.entries({ nodes, trace, reach, flows, explain, vnids, bindings, resources }),
+);
 const NO_VIEW = { title: "Not found", render: () => empty("There is no view at this address.") };
 
 /** Packet counts, learned MACs and the switches' states are in no revision, so they are polled. */

@@ -1,6 +1,6 @@
 // A trace as a drawing: a lane for each passage through a bridge, with a stop at each table.
 
-import { here, href } from "./address.js";
+import { here, href, varied } from "./address.js";
 import { addressText } from "./cidrs.js";
 import { h } from "./dom.js";
 import { endpointNamed } from "./endpoints.js";
@@ -30,6 +30,7 @@ export function path(trace, dropping) {
 }
 
 export function tableHref({ node, bridge }, { table, name, flow }) {
+  if (isOfADump()) return varied({ from: "", to: "", packet: "", q: "", table });
   return href("flows", { node, bridge, table: flow ? name : table });
 }
 
@@ -42,15 +43,20 @@ export function registerText(value) {
   return isIpv6() ? hex(value) : addressText(value);
 }
 
+/** A dump's addresses and tables are not this cluster's. */
+function isOfADump() {
+  return here().view === "explain";
+}
+
 function isIpv6() {
   const { ipv6, from, to, packet } = here().query;
   return ipv6 === "true" || /::|(:\w+){7}|\b(ipv|tcp|udp|sctp|icmp)6\b/.test([from, to, packet]);
 }
 
 function end(name, words, state) {
-  const known = endpointNamed(name);
+  const known = !isOfADump() && endpointNamed(name);
   const label = [
-    mark(known?.tenant.look ?? "global"),
+    mark(known ? known.tenant.look : "global"),
     h("b", name),
     known && h("code", isIpv6() ? known.ip6 : known.ip),
   ];
@@ -99,7 +105,7 @@ function lane(hop, { datapath, steps }, dropping) {
 
 function stop(hop, step, before, drops) {
   const register = (name) => {
-    const [value, was] = [step, before].map((one) => (one ? one.registers[name] : 0));
+    const [value, was] = [step, before].map((one) => one?.registers[name] ?? 0);
     return h(
       "code",
       { class: value !== was && "changed" },
@@ -118,6 +124,6 @@ function stop(hop, step, before, drops) {
       " ",
       h("span", step.name),
     ),
-    DRAWN_REGISTERS.map(register),
+    DRAWN_REGISTERS.filter((name) => name in step.registers).map(register),
   );
 }

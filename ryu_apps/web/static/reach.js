@@ -2,6 +2,7 @@
 
 import { href } from "./address.js";
 import { get, LONG_PATIENCE_MS } from "./api.js";
+import { tryAChange } from "./change.js";
 import { addressIn } from "./cidrs.js";
 import { untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
@@ -46,6 +47,7 @@ export async function render({ query }) {
     ),
     notices(sample.length ? [cutDown] : []),
     await orProblem(async () => matrix(await ask(question), question)),
+    await tryAChange({ protocol, port, from, to }),
   ];
 }
 

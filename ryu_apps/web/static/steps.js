@@ -6,7 +6,7 @@ import { ownerLink, ownerLinks } from "./links.js";
 import { passages, registerText, tableHref } from "./path.js";
 
 export function steps(hop, dropping) {
-  const registers = Object.keys(hop.steps[0].registers);
+  const registers = [...new Set(hop.steps.flatMap((step) => Object.keys(step.registers)))];
   const head = h(
     "tr",
     h("th", "Table"),
@@ -18,7 +18,7 @@ export function steps(hop, dropping) {
     h(
       "tbody",
       datapath && h("tr.datapath", h("th", { colspan: head.cells.length }, ownerLink(datapath))),
-      steps.map((step) => rows(hop, step, step === dropping)),
+      steps.map((step) => rows(hop, step, registers, step === dropping)),
     );
   return h(
     "section.card.scrolls.steps",
@@ -27,9 +27,9 @@ export function steps(hop, dropping) {
   );
 }
 
-function rows(hop, step, drops) {
+function rows(hop, step, registers, drops) {
   const table = h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name);
-  const values = Object.values(step.registers);
+  const values = registers.map((name) => step.registers[name] ?? 0);
   return [
     h(
       "tr",

@@ -48,7 +48,7 @@ function example() {
   return empty("Pick two endpoints. With no port, the packet is a ping.", offer);
 }
 
-function answer(whole, everyStep) {
+export function answer(whole, everyStep) {
   const dropping = droppingStep(whole);
   const matters = (step, index) => everyStep || step.says || step === dropping || !index;
   const trace = {
