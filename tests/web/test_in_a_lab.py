@@ -143,7 +143,7 @@ def test_markup_in_an_annotation_stays_text(page, lab):
 
 @pytest.mark.parametrize("address", ["trace?to=red/db&from=", "nodes?node=", "reach?from="])
 def test_markup_in_an_address_stays_text(page, lab, address):
-    visit(page, lab.controller, f"{address}<b%20id=planted>")
+    visit(page, lab.controller, f"{address}<b/id=planted>")
     expect(page.locator("main")).to_contain_text("id=planted>")
     expect(page.locator("#planted")).to_have_count(0)
 

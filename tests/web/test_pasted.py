@@ -17,8 +17,9 @@ def controller():
         pod("red/web", labels={"app": "web"}, ip="10.128.0.2"),
         pod("red/db", labels={"app": "db"}, ip="10.128.0.3"),
     ]
+    others = pod("blue/idle"), policy("blue/earlier")  # which the lint meets, and must pass over
     with Controller() as running:
-        running.api.apply(text(node("node-1"), shaped, *pods), wait=False)
+        running.api.apply(text(node("node-1"), shaped, *pods, *others), wait=False)
         yield running
 
 
@@ -33,9 +34,12 @@ def test_a_change_shows_what_closes_and_its_findings_and_is_not_written(page, co
     mistyped = {"from": [{"podSelector": selector(app="wbe")}]}
     paste(page, "Manifests", text(policy("red/db", {"app": "db"}, ingress=[mistyped])), "Try")
     change = page.locator(".change")
-    expect(change.locator("tbody").first.locator("td")).to_have_text(
-        ["close", "red/web", "red/db", "tcp 1\u201365535", ""]
-    )
+    rows = change.locator("tbody").first.locator("tr")
+    expect(rows).to_have_count(3)
+    for protocol in ("tcp", "udp", "sctp"):
+        expect(rows.filter(has_text=protocol).locator("td")).to_have_text(
+            ["close", "red/web", "red/db", f"{protocol} 1\u201365535", ""]
+        )
     expect(change.locator("tr", has_text="unmatched-selector")).to_contain_text("app=wbe")
     expect(link(page, "red/web to red/db: allowed")).to_be_visible()
     paste(page, "Manifests", "kind: [<b id=planted>", "Try")

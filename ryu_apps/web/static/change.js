@@ -12,8 +12,9 @@ const CHANGES_ON_A_PAGE = 50;
 
 const ask = untilChanged((text, question) => askAbout(text, "try", question));
 
-/** `question` is the matrix's, and narrows the answer in the same way. */
-export async function tryAChange(question) {
+/** The matrix shows one protocol at a time, but a change must not hide what it does to another. */
+export async function tryAChange({ protocol, port, from, to }) {
+  const question = { protocol: port || protocol === "icmp" ? protocol : "", port, from, to };
   const text = pasted("manifests");
   return h(
     "section.aside.change",
@@ -30,11 +31,15 @@ export async function tryAChange(question) {
 function effect({ items, groups, findings, notices: said }, question) {
   const { shown, pager } = paged(items, CHANGES_ON_A_PAGE, { name: "changes", noun: "changes" });
   const opened = items.filter((item) => item.allowed).length;
-  const scope = `Of the ${question.protocol} connections asked about above`;
+  const scope = `Of the ${question.protocol || "tcp, udp and sctp"} connections asked about above`;
   const ends = shown.flatMap((item) => [item.from, item.to]);
   return [
     notices(said),
-    h("p", { role: "status" }, `${scope}, ${opened} would open and ${items.length - opened} close.`),
+    h(
+      "p",
+      { role: "status" },
+      `${scope}, ${opened} would open and ${items.length - opened} close.`,
+    ),
     shown.length > 0 && table(["Would", "From", "To", "Ports", "Note"], shown.map(changeRow)),
     pager,
     glossary(ends, groups),

@@ -31,7 +31,7 @@ export function doubtUnlessRenewed(name, ms) {
   };
 }
 
-export function tellFreshness() {
+function tellFreshness() {
   const [state, words] = freshness();
   indicator.className = `state ${state}`;
   if (indicator.textContent !== words) indicator.textContent = words;

@@ -10,7 +10,10 @@ const MEANINGS = [
   [/^\(nodes\)$/, "The nodes, and any hostNetwork pod, except the server’s own node."],
   [/^\(internet\)$/, "A client outside that comes by a Route, an Ingress or an exposed port."],
   [/^\(outside\)$/, "The addresses outside the cluster that no other group holds."],
-  [/^\(any pod\)$/, "A pod that may come later: with no labels, in a namespace that no rule names."],
+  [
+    /^\(any pod\)$/,
+    "A pod that may come later: with no labels, in a namespace that no rule names.",
+  ],
   [/^\(any pod: /, "A pod that may come later, with these labels and in such a namespace."],
   [/^[\d.]+\/\d+\+\d+$/, "Outside ranges that policy treats alike:", true],
   [/\[[A-Z]\w*\]$/, "The pods of this kind of workload, as two kinds share the name:", true],

@@ -37,7 +37,12 @@ export async function render({ query }) {
   const unplugged = new Set(shown.length ? (await get("unplugged", { node: shown })).items : []);
   const state = (one) => ({ ...one, isUnplugged: unplugged.has(one.owner) });
   const cards = shown.map((name) =>
-    nodeCard(name, bridges.get(name) ?? [], onNode.get(name)?.map(state) ?? [], Boolean(query.node)),
+    nodeCard(
+      name,
+      bridges.get(name) ?? [],
+      onNode.get(name)?.map(state) ?? [],
+      Boolean(query.node),
+    ),
   );
   const sections = query.tenant || query.node ? [] : [unplacedServers, routers, externalHosts];
   const asides = sections.map((section) => section(matches)).filter(Boolean);
