@@ -14,7 +14,8 @@ from ryu_apps.lab.launch import NewLab
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.netfilter.rules import node_elements
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.cluster import Cluster, Delta, Draft
 
 SMALL, LARGE = 100, 10_000

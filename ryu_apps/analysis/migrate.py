@@ -33,7 +33,8 @@ from ryu_apps.resources.openshift.net_namespaces import (
     NetNamespace,
 )
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.addresses import ip_text
 from ryu_apps.state.cluster import Cluster, Draft, View
 from ryu_apps.state.resource import AT_ADDRESS, Metadata, Resource, every

@@ -158,7 +158,7 @@ def _target(path: str, query: Mapping[str, Any]) -> str:
 
 
 def _files(paths: Iterable[Any]) -> bytes:
-    from ryu_apps.sources.manifests.reader import sources  # the model is slow to import
+    from ryu_apps.sources.manifests.checkout import sources
 
     files = [
         {"name": one.name, "data": b64encode(one.data).decode(), "optional": one.optional}

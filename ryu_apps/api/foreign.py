@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from ryu_apps.analysis.sandbox.overlay import BY_HAND, NO_OVERLAY, ForeignFlow, Overlay
 from ryu_apps.analysis.trace.result import Hop
-from ryu_apps.analysis.trace.steps import Step, listed
+from ryu_apps.analysis.trace.steps import Step
 from ryu_apps.analysis.trace.trace import Trace
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.api.app_flows import WAIT_SECONDS
 from ryu_apps.control.bridge import Bridge
 from ryu_apps.control.plane import ControlPlane

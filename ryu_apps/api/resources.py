@@ -19,7 +19,8 @@ from ryu_apps.errors import InvalidError
 from ryu_apps.kinds import KINDS, manifest
 from ryu_apps.resources.kubernetes.namespaces import DEFAULT_NAMESPACE
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.cluster import Draft
 from ryu_apps.state.resource import Key, R, Resource, every
 

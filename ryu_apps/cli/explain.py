@@ -183,7 +183,7 @@ def _passed_over(paste: Paste) -> list[str]:
         if (lines := dump.first_repeat())
     ]
     if paste.prose:
-        from ryu_apps.analysis.trace.steps import listed
+        from ryu_apps.analysis.trace.wording import listed
 
         numbers = listed([str(number) for number in paste.prose], 10)
         notices.append(f"no flow is on line{'s' * (len(paste.prose) > 1)} {numbers}")

@@ -14,7 +14,8 @@ from ryu_apps.errors import InvalidError
 from ryu_apps.sources.manifests.options import DEFAULTS, Rendering
 
 if TYPE_CHECKING:
-    from ryu_apps.sources.manifests.reader import Manifests, Source
+    from ryu_apps.sources.manifests.files import Source
+    from ryu_apps.sources.manifests.reader import Manifests
     from ryu_apps.state.cluster import Cluster
 
 
@@ -38,7 +39,8 @@ class Inputs(NamedTuple):
         `--pod-cidr` and `--platform` go into the ClusterNetwork, which a change need not have.
         """
         from ryu_apps.sources.admission.ranges import as_told
-        from ryu_apps.sources.manifests.reader import read, sources
+        from ryu_apps.sources.manifests.checkout import sources
+        from ryu_apps.sources.manifests.reader import read
         from ryu_apps.sources.simulator.idle import woken
 
         manifests = read(
@@ -74,7 +76,7 @@ class Inputs(NamedTuple):
         import json
 
         from ryu_apps.kinds import manifest
-        from ryu_apps.sources.manifests.reader import Source
+        from ryu_apps.sources.manifests.files import Source
 
         resources = [*map(manifest, self.read(files).resources.values())]
         return [Source(", ".join(files), json.dumps(resources).encode())]

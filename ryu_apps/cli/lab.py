@@ -113,7 +113,7 @@ def up(
     from ryu_apps.lab import machine
     from ryu_apps.lab.commands import commands_in
     from ryu_apps.lab.launch import NewLab, Remote
-    from ryu_apps.sources.manifests.reader import sources
+    from ryu_apps.sources.manifests.checkout import sources
 
     if apps:  # as in `--app one.py two.py`
         apps += tuple(file for file in files if file.endswith(".py"))

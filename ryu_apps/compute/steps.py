@@ -23,7 +23,8 @@ from ryu_apps.kinds import manifest
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.ports import LogicalPort, LogicalPortSpec
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.cluster import Draft, View
 from ryu_apps.state.resource import Key, Metadata, OwnerReference, Resource
 

@@ -24,6 +24,7 @@ from ryu_apps.home import make_folder
 from ryu_apps.memory import raise_file_limit, tune_collector
 from ryu_apps.sources.admission import admit
 from ryu_apps.sources.manifests import reader
+from ryu_apps.sources.manifests.checkout import sources
 from ryu_apps.state.store.sqlite import SqliteStore
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def start_plane(home: Path, rest_port: int) -> ControlPlane:
     plane = ControlPlane(_joined(url, name) if url else _alone(home, name), home)
     paths = [path for path in settings.TOPOLOGY.text.split(os.pathsep) if path]
     skip = settings.SKIP_UNSUPPORTED.is_on
-    manifests = reader.read(reader.sources(paths), skip_unsupported=skip)
+    manifests = reader.read(sources(paths), skip_unsupported=skip)
     # With no files, what earlier ones gave must stay; an empty store only gets its defaults.
     take_in = admit.start_up if paths else admit.apply
     for notice in plane.revisions.write(lambda draft: take_in(draft, manifests)).notices:

@@ -10,7 +10,8 @@ from ryu_apps.kinds import from_manifest
 from ryu_apps.lab.launch import Remote
 from ryu_apps.resources.kubernetes.pods import COMMAND_ANNOTATION
 from ryu_apps.resources.kubernetes.workloads import Workload
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.resource import Resource
 
 

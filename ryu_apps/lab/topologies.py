@@ -30,7 +30,9 @@ from ryu_apps.resources.links import Settings
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import LogicalRouter
-from ryu_apps.sources.manifests.reader import Source, read, sources
+from ryu_apps.sources.manifests.checkout import sources
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.resource import Resource
 
 MAX_SWITCHES, MAX_LINKS = 200, 2000

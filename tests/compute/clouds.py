@@ -13,7 +13,8 @@ from ryu_apps.compute.protocol import Report
 from ryu_apps.compute.resources.compute_nodes import Cell, ComputeNode, Machine
 from ryu_apps.compute.resources.servers import Server
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.cluster import Cluster, Draft
 from ryu_apps.state.resource import Key, every
 

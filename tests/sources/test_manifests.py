@@ -12,7 +12,9 @@ from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.kubernetes.workloads import workload_of
 from ryu_apps.resources.openshift.cluster_network import Mode
 from ryu_apps.sources.admission.admit import load
-from ryu_apps.sources.manifests.reader import Source, read, sources
+from ryu_apps.sources.manifests.checkout import sources
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.resource import every
 from tests.support.writing import State, manifests
 

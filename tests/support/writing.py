@@ -7,7 +7,8 @@ from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import NetNamespace
 from ryu_apps.sources.admission import admit, vnids
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.cluster import Cluster, Draft
 from ryu_apps.state.resource import Key, every
 

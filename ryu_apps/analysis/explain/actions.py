@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ryu_apps.analysis.explain import userdata
 from ryu_apps.analysis.explain.vocabulary import Vocabulary
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.parser import ParsedAction, arguments_of, options, read_actions
 from ryu_apps.openflow.spellings import read_slice
 

@@ -18,8 +18,9 @@ from ryu_apps.analysis.explain.words import Words
 from ryu_apps.analysis.sandbox.ofproto import Values, Visit, Walk, read_walk
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.analysis.trace.result import Hop
-from ryu_apps.analysis.trace.steps import Step, listed
+from ryu_apps.analysis.trace.steps import Step
 from ryu_apps.analysis.trace.trace import Trace, Verdict
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.fields import ETH_DST, METADATA, REG, TUN_DST, TUN_ID
 from ryu_apps.openflow.spellings import PortId, read_port
 from ryu_apps.pipelines.openshift.tables import ASIDE

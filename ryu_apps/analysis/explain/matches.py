@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ryu_apps.analysis.explain.vocabulary import Vocabulary
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.parser import PROTOCOLS, Condition, Entry
 from ryu_apps.openflow.spellings import Slice, bits_of, runs
 from ryu_apps.pipelines.ovn.tables import IN_ROUTER

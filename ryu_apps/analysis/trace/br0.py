@@ -6,7 +6,7 @@ from ryu_apps.analysis.sandbox.shadow_bridges import Ports
 from ryu_apps.analysis.trace.endpoints import at_address
 from ryu_apps.analysis.trace.packets import Packet, group_mac
 from ryu_apps.analysis.trace.result import Hop, Result
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.intent.chains import CHAIN_LENGTH, chain_rules, policy_id_of
 from ryu_apps.pipelines.compiler import Site
 from ryu_apps.pipelines.openshift.layout import layout_of

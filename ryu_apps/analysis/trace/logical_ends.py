@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ryu_apps.analysis.trace.endpoints import Endpoint, endpoint, is_address
 from ryu_apps.analysis.trace.networks import holders, network_of, ports_at
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter

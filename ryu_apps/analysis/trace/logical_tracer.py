@@ -25,8 +25,9 @@ from ryu_apps.analysis.trace.result import (
     dropped_at,
     lacks_port,
 )
-from ryu_apps.analysis.trace.steps import Step, listed
+from ryu_apps.analysis.trace.steps import Step
 from ryu_apps.analysis.trace.tunnels import cross, flood
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.actions import with_port
 from ryu_apps.openflow.fields import ETH_DST, TUN_DST, TUN_ID, TUN_OPTION
 from ryu_apps.pipelines.neighbours import BROADCAST_MAC

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ryu_apps.analysis.trace.endpoints import at_address
 from ryu_apps.analysis.trace.packets import Packet
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.intent.egress import egress_node_at, exit_of
 from ryu_apps.intent.frontends import Frontend, Via, backends_of, entry_node, frontend_at
 from ryu_apps.intent.services import Backend, endpoints_of

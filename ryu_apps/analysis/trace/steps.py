@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ryu_apps.analysis.sandbox.ofproto import Visit, value_of
 from ryu_apps.analysis.trace.packets import addresses
-from ryu_apps.analysis.trace.wording import listed as listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.fields import Field
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.pipelines.pipeline import Pipeline

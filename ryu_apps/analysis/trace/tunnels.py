@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ryu_apps.analysis.sandbox.ofproto import Values
 from ryu_apps.analysis.trace.result import MAX_BRANCHES, Result, dropped, lacks_port
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.fields import TUN_DST, TUN_ID
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import ip_text

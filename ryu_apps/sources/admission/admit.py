@@ -14,7 +14,8 @@ from ryu_apps.resources.openshift.cluster_network import ClusterNetwork
 from ryu_apps.resources.openshift.net_namespaces import NetNamespace
 from ryu_apps.sources.admission import egress_ips
 from ryu_apps.sources.admission.write import Write, missing
-from ryu_apps.sources.manifests.reader import Manifests, read, sources
+from ryu_apps.sources.manifests.checkout import sources
+from ryu_apps.sources.manifests.reader import Manifests, read
 from ryu_apps.sources.start_up import NO_START_UP, StartUp, record
 from ryu_apps.state.cluster import Cluster, Draft
 from ryu_apps.state.resource import Key, Resource, every

@@ -16,11 +16,9 @@ from ryu_apps.resources.fields import FieldError, shown
 from ryu_apps.sources.admission.write import Handler, some
 from ryu_apps.sources.manifests import exports, foreign
 from ryu_apps.sources.manifests.checkout import several_applications
-from ryu_apps.sources.manifests.checkout import sources as sources
 from ryu_apps.sources.manifests.contents import Steps, is_manifest, items, key_of, kind_named_in
 from ryu_apps.sources.manifests.documents import Document, documents
-from ryu_apps.sources.manifests.files import MAX_FILE_BYTES
-from ryu_apps.sources.manifests.files import Source as Source
+from ryu_apps.sources.manifests.files import MAX_FILE_BYTES, Source
 from ryu_apps.sources.manifests.pod_templates import replica_sets
 from ryu_apps.sources.manifests.shapes import typed
 from ryu_apps.sources.manifests.templates import Template, is_template

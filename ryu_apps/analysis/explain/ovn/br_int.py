@@ -24,7 +24,7 @@ from ryu_apps.analysis.explain.packets import (
 )
 from ryu_apps.analysis.explain.paste import Dump
 from ryu_apps.analysis.trace.packets import Packet
-from ryu_apps.analysis.trace.steps import listed
+from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.parser import Entry, TableId
