@@ -136,7 +136,7 @@ def _tenancy_caveats(view: View) -> Iterator[str]:
     if view.count(every(HostSubnet)) > MOST_GATEWAYS:
         yield (
             f"with over {MOST_GATEWAYS} nodes, they are admitted only by OpenShift's host-network"
-            " label, which br0 does not know and the proof leaves out"
+            " label, which the proof leaves out"
         )
     yield "a new namespace will be open, not isolated; put a NetworkPolicy in the project template"
 

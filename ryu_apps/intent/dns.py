@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ryu_apps.intent.address_sets import AddressSet, Blocks, Pods
 from ryu_apps.intent.platform import Platform, namespace_on, platform_of
-from ryu_apps.intent.policy import rules_governing
-from ryu_apps.intent.rules import Decision, Rule, Side
-from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.intent.rules import Rule, Side
 from ryu_apps.state.cluster import View
 
 
-def dns_verdict(view: View, client: Pod, address: str, protocol: str) -> Rule | None:
-    """The egress rule that allows or denies a query, if any does. CIDRs go by `address`."""
-    platform, passed = platform_of(view), None
-    for rule in rules_governing(view, client):
-        if rule.side is not Side.EGRESS or rule.tier is passed:
+def dns_rule(view: View, rules: Iterable[Rule], address: str, protocol: str) -> Rule | None:
+    """The first of some rules that matches a query, if any does. CIDRs go by `address`."""
+    platform = platform_of(view)
+    for rule in rules:
+        if rule.side is not Side.EGRESS:
             continue
         spans = (one.on(platform.dns) for one in rule.ports if one.protocol == protocol)
         if rule.ports and not any(one and one[0] <= platform.dns_port <= one[1] for one in spans):
             continue
         if rule.peers and not any(_holds_dns(view, platform, one, address) for one in rule.peers):
             continue
-        if rule.action is not Decision.PASS:
-            return rule
-        passed = rule.tier
+        return rule
     return None
 
 

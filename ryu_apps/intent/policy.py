@@ -65,6 +65,11 @@ def rules_of_run(view: View, run: Run) -> Iterable[Rule]:
     return rules_of(view, view.at(run)) if isinstance(run, Key) else run
 
 
+def namespace_rules(view: View, pod: Pod) -> list[Rule]:
+    """The rules of the NetworkPolicies that select a pod, in the order of asking."""
+    return sorted(_network_policy_rules(view, pod.namespace, pod), key=attrgetter("order"))
+
+
 def is_isolated(view: View, pod: Pod, side: Side) -> bool:
     """Whether a NetworkPolicy selects a pod on one side, where no baseline is then asked."""
     return any(rule.side is side for rule in _network_policy_rules(view, pod.namespace, pod))

@@ -28,6 +28,7 @@ from ryu_apps.pipelines.openshift import policy as stages
 from ryu_apps.pipelines.openshift.address_sets import (
     SHARED, clause_flows, each_local_member, within,
 )
+from ryu_apps.pipelines.openshift.dns import queries
 from ryu_apps.pipelines.openshift.policy import PEERS, PORTS, STAGES
 from ryu_apps.pipelines.openshift.tables import (
     CHAIN, EGRESS_PASSED, INGRESS_PASSED, RULE, SERVER_VNID, VERDICT, WALK, Table,
@@ -39,7 +40,7 @@ from ryu_apps.state.resource import Key
 _VERDICTS = {Decision.ALLOW: 1, Decision.DENY: 2, Decision.PASS: 3}
 _VERBS = {Decision.ALLOW: "allowed", Decision.DENY: "denied", Decision.PASS: "passed on"}
 _PASSED = {Side.INGRESS: INGRESS_PASSED, Side.EGRESS: EGRESS_PASSED}
-_DECIDED_PRIORITY = 1000
+_DECIDED_PRIORITY, _DNS_PRIORITY = 1000, 500
 
 
 class _Walk(IntEnum):
@@ -68,7 +69,7 @@ class _Call(Struct, frozen=True, cache_hash=True):
 
 
 _ENTRY_PRIORITIES = {
-    # A pod's own node may always reach it, but a rule can keep the pod from that node.
+    # A pod's own node may always reach it. `dns` puts NetworkPolicy between the egress walks.
     _Walk.ADMIN_INGRESS: stages.OWN_NODE_PRIORITY - 10,
     _Walk.ADMIN_EGRESS: stages.OWN_NODE_PRIORITY + 20,
     _Walk.BASELINE_INGRESS: stages.UNISOLATED_PRIORITY + 10,
@@ -147,22 +148,28 @@ def _rules_flows(site: Site, call: _Call) -> Output:
     chain = call.chain
     if isinstance(policy := site.at(chain.source), ClusterPolicy):
         asked = CHAIN.equals(_number(chain))
-        for rule in chain_rules(site, policy):
-            if rule.side is chain.side:
-                yield Part(_rule_flows, rule, asked)
+        rules = [rule for rule in chain_rules(site, policy) if rule.side is chain.side]
+        yield from (Part(_rule_flows, rule, asked) for rule in rules)
+        for packets, rule in queries(site, rules) if chain.side is Side.EGRESS else ():
+            why = f"{{owner}} matches, by {rule.name}" if rule else "no rule of {owner} matches"
+            yield Flow(
+                Table.RULES, _DNS_PRIORITY, match(*packets, asked),
+                *(_leave(rule, rule.action) if rule else ()),
+                says=f"the name server stands for (dns): {why}",
+            )
+
+
+def _leave(rule: Rule, action: Decision) -> tuple[Action, ...]:
+    """Tenancy's Pass leaves no verdict, since the admin tier follows it in the same walk."""
+    if action is Decision.PASS and rule.tier is Tier.TENANCY:
+        return ()
+    return load(VERDICT, _VERDICTS[action]), load(RULE, rule.id)
 
 
 def _rule_flows(site: Site, rule: Rule, asked: Term) -> Output:
-    """Tenancy's Pass leaves no verdict, since the admin tier follows it in the same walk."""
-
-    def leave(action: Decision) -> tuple[Action, ...]:
-        return load(VERDICT, _VERDICTS[action]), load(RULE, rule.id)
-
-    passes = rule.action is Decision.PASS
     conjunction = Conjunction(
         Table.RULES, 2 * (CHAIN_LENGTH - rule.id % CHAIN_LENGTH), rule.id, (PEERS, PORTS),
-        () if passes and rule.tier is Tier.TENANCY else leave(rule.action),
-        f"{{owner}} matches, by {rule.name}",
+        _leave(rule, rule.action), f"{{owner}} matches, by {rule.name}",
     )
     yield from conjunction.decision()
     for peers in rule.peers:
@@ -171,10 +178,11 @@ def _rule_flows(site: Site, rule: Rule, asked: Term) -> Output:
         yield conjunction.alternative(PORTS, match(asked))
         return
     yield from stages.numbered_port_flows(rule, conjunction, asked)
-    if passes:  # the next tier might deny a later fragment, having no port to go by
+    # After a Pass, the next tier might deny a later fragment, having no port to go by.
+    if rule.action is Decision.PASS:
         yield Flow(
             Table.RULES, conjunction.priority + 1, ip(conj_id=rule.id, nw_frag="later"),
-            *leave(Decision.ALLOW), says="a later fragment is of no use without the first",
+            *_leave(rule, Decision.ALLOW), says="a later fragment is of no use without the first",
         )
     if rule.side is Side.EGRESS:
         yield from stages.servers_of_named_ports(site, rule, conjunction, asked)

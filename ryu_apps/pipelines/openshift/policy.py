@@ -101,6 +101,7 @@ def _subject_flows(site: Site, policy: NetworkPolicy, pod_key: Key) -> Output:
             yield from named_port_flows(site, pod, rule.ports, conjunction)
     if any(rule.side is Side.EGRESS for rule in rules):
         yield from describe_first(site, pod)
+        yield Part(dns_flows, pod.key, owner=pod.key)
 
 
 def describe_first(site: Site, pod: Pod) -> Output:
@@ -109,7 +110,6 @@ def describe_first(site: Site, pod: Pod) -> Output:
         says = "look up the connection; {source} has egress rules"
         yield Flow(Table.CONNTRACK, 250, ip(nw_src=pod.ip), *track(Table.CONNECTION), says=says)
         yield service_return(pod, vnid, 110, Table.CONNECTION)
-        yield Part(dns_flows, pod.key, owner=pod.key)
 
 
 def _rule_flows(site: Site, key: Key) -> Output:

@@ -173,3 +173,24 @@ def test_a_baseline_keeps_a_pod_from_its_own_node_unless_a_network_policy_select
     )
     assert trace(shadows, "open/app", "node-1", "tcp", 22).verdict == "dropped"
     assert trace(shadows, "isolated/app", "node-1", "tcp", 22).verdict == "delivered"
+
+
+DNS = within("kube-system", **{"k8s-app": "kube-dns"})
+SHUT = rule("Deny", {"networks": ["0.0.0.0/0"]})
+ISOLATED = policy("red/out", policyTypes=["Egress"])
+
+
+@pytest.mark.parametrize(
+    ("documents", "verdict"),
+    [
+        ([admin("a", 1, ALL, egress=[SHUT])], "dropped"),
+        ([admin("a", 1, ALL, egress=[rule("Allow", DNS), SHUT]), ISOLATED], "delivered"),
+        ([admin("a", 1, ALL, egress=[rule("Pass", DNS), SHUT]), ISOLATED], "dropped"),
+        ([admin("a", 1, ALL, egress=[rule("Deny", {"nodes": {}})])], "delivered"),
+        ([baseline(ALL, egress=[rule("Deny", DNS)])], "dropped"),
+        ([baseline(ALL, egress=[SHUT]), policy("red/out", egress=[{}])], "delivered"),
+    ],
+)
+def test_every_tier_judges_the_nodes_name_server_as_the_dns_pods(shadows_of, documents, verdict):
+    shadows = shadows_of(pod("red/a"), *documents)
+    assert trace(shadows, "red/a", "10.128.0.1", "udp", 53).verdict == verdict
