@@ -83,10 +83,14 @@ def chain_flows() -> Output:
 
 def _policy_flows(_: Site, policy: ClusterPolicy) -> Output:
     """A change to its rules leaves its chains equal, and so costs no subject anything."""
-    for chain in chains_of(policy):
-        walk = _Walk(2 * (chain.tier is Tier.BASELINE) + (chain.side is Side.EGRESS))
-        call = _Call(chain, walk, (load(CHAIN, _number(chain)), resubmit(Table.RULES)))
-        yield Part(each_local_member, chain.subjects, chain.source, _subject_flows, call)
+    if chains := chains_of(policy):
+        subjects, calls = chains[0].subjects, map(_call, chains)
+        yield Part(each_local_member, subjects, policy.key, _subject_flows, *calls)
+
+
+def _call(chain: Chain) -> _Call:
+    walk = _Walk(2 * (chain.tier is Tier.BASELINE) + (chain.side is Side.EGRESS))
+    return _Call(chain, walk, (load(CHAIN, _number(chain)), resubmit(Table.RULES)))
 
 
 def _number(chain: Chain) -> int:
@@ -94,13 +98,15 @@ def _number(chain: Chain) -> int:
     return 1 << 31 | chain.rank << 1 | chain.id & 1
 
 
-def _subject_flows(site: Site, pod: Pod, call: _Call) -> Output:
-    if (walk := call.walk) is _Walk.BASELINE_EGRESS and is_isolated(site, pod, Side.EGRESS):
-        return  # its NetworkPolicies have the last word
-    yield Part(_rules_flows, call)
-    yield Part(_entry_flows, pod.key, walk, owner=pod.key)
-    subject = _subject(walk, pod.ip)
-    yield Flow(Table.CHAINS, 100, subject, *call.actions, says="ask {owner}", shared=True)
+def _subject_flows(site: Site, pod: Pod, *calls: _Call) -> Output:
+    key = pod.key
+    for call in calls:
+        if (walk := call.walk) is _Walk.BASELINE_EGRESS and is_isolated(site, pod, Side.EGRESS):
+            continue  # its NetworkPolicies have the last word
+        yield Part(_rules_flows, call)
+        yield Part(_entry_flows, key, walk, owner=key)
+        subject = _subject(walk, pod.ip)
+        yield Flow(Table.CHAINS, 100, subject, *call.actions, says="ask {owner}", shared=True)
 
 
 @lru_cache(maxsize=1 << 12)
