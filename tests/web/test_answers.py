@@ -229,4 +229,5 @@ def test_a_phone_shows_whole_names_and_keeps_the_connections_state_in_sight(page
         assert page.locator(".name, .tile b").evaluate_all(cut) == 0, address
         page.evaluate("scrollTo(0, 1e4)")
         expect(page.locator("#connection")).to_be_in_viewport()
+    assert page.locator(".scrolls").evaluate("pane => pane.scrollWidth <= pane.clientWidth")
     expect(link(page.locator("tr", has_text="LogicalPort client"), "private")).to_have_count(1)

@@ -41,6 +41,9 @@ export async function render({ query }) {
         choice("Source", "source", [["", "any"], "learned", "static"]),
       ),
     ),
-    pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Datapath", "Owner"], found, row),
+    h(
+      "div.stack.wrapping",
+      pagedTable(["Address", "MAC", "Source", "Node", "Bridge", "Datapath", "Owner"], found, row),
+    ),
   ];
 }

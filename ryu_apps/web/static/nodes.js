@@ -83,7 +83,7 @@ function resourceText(resource) {
 /** The bandwidth, delay and loss that a node or an external host declares for its link. */
 function linkOf(resource) {
   const shape = resource?.metadata.annotations?.[LINK];
-  return shape && `link ${shape}`;
+  return shape && `declared link ${shape}`;
 }
 
 function census(nodes, members) {

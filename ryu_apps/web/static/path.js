@@ -25,7 +25,7 @@ export function path(trace, dropping) {
       ]),
     ),
     leg("", !arrives && "untaken"),
-    end(trace.to, arrives ? "receives it" : "is not reached", !arrives && "untaken"),
+    end(trace.to, fate(trace), !arrives && "untaken"),
   );
 }
 
@@ -51,6 +51,12 @@ function isOfADump() {
 function isIpv6() {
   const { ipv6, from, to, packet } = here().query;
   return ipv6 === "true" || /::|(:\w+){7}|\b(ipv|tcp|udp|sctp|icmp)6\b/.test([from, to, packet]);
+}
+
+function fate({ verdict }) {
+  if (verdict === "dropped") return "is not reached";
+  if (verdict === "unknown") return "may be reached";
+  return isOfADump() ? "is where it is sent" : "receives it";
 }
 
 function end(name, words, state) {
