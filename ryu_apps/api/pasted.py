@@ -25,7 +25,8 @@ from ryu_apps.control.revision_log import off_the_hub
 from ryu_apps.errors import InvalidError
 from ryu_apps.processes import finish
 from ryu_apps.sources.admission import admit
-from ryu_apps.sources.manifests.reader import Source, read
+from ryu_apps.sources.manifests.files import Source
+from ryu_apps.sources.manifests.reader import read
 from ryu_apps.sources.simulator.idle import woken
 from ryu_apps.state.cluster import Cluster, Draft
 from ryu_apps.state.resource import Resource
