@@ -35,7 +35,7 @@ routes = Routes()
 
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_DUMP_BYTES = 8 << 20
-EXPLAIN_SECONDS = 60
+ANSWER_SECONDS = 60
 TURN_SECONDS = 30
 
 _turns = Semaphore()
@@ -76,7 +76,7 @@ class ExplainQuery(Query, frozen=True, kw_only=True):
 def try_change(plane: ControlPlane, query: TryQuery, request: Request) -> Effect:
     """Say what applying manifests would open and close, and what `check` finds in them.
 
-    The body is at most 1 MiB. Nothing is written.
+    The body is at most 1 MiB, and the answer may take 60 s. Nothing is written.
     """
     question = Question(query.protocol, query.port, query.source, query.to)
     body = read_bytes(request, MAX_MANIFEST_BYTES)
@@ -86,7 +86,8 @@ def try_change(plane: ControlPlane, query: TryQuery, request: Request) -> Effect
         # In a thread, on copies, so that the switches are served meanwhile.
         resources = list(plane.cluster.resources.values())
         before, after, findings, notices = off_the_hub(_rehearsed, resources, body)
-        report = changes(before, after, question, eventlet.sleep)
+        with _in_time('narrow the question with "from" and "to"'):
+            report = changes(before, after, question, eventlet.sleep)
     notices = list(dict.fromkeys([*notices, *report.notices]))
     return Effect(report.items, report.groups, [one._asdict() for one in findings], notices)
 
@@ -102,8 +103,8 @@ def explain(query: ExplainQuery, request: Request) -> Response:
     options = [f"--{name}={text}" for name, text in given.items() if text]
     # In a process of its own, since reading a large dump would keep the switches waiting.
     command = [sys.executable, "-m", "ryu_apps.cli", "explain", "-", "--output=json", *options]
-    with _turn():
-        done = finish(command, EXPLAIN_SECONDS, input=dump, capture_output=True)
+    with _turn(), _in_time("paste fewer tables"):
+        done = finish(command, input=dump, capture_output=True)
     if not done.stdout:
         complaint = done.stderr.decode(errors="replace").strip()
         cause = complaint.rpartition("rror: ")[2].replace("standard input", "the dump")
@@ -123,6 +124,11 @@ def _rehearsed(
     whole = manifests._replace(resources={**after.resources, **manifests.resources})
     findings, unchecked = lint(after, whole)
     return before, after, findings, [*draft.notices, *unchecked]
+
+
+def _in_time(advice: str) -> eventlet.Timeout:
+    overrun = InvalidError(f"there is no answer within {ANSWER_SECONDS} s; {advice}")
+    return eventlet.Timeout(ANSWER_SECONDS, overrun)
 
 
 @contextmanager

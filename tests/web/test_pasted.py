@@ -1,10 +1,13 @@
 """Try a change, and Explain: questions about pasted text, which change nothing."""
 
+import sys
+
 import pytest
 import urllib3
 from playwright.sync_api import expect
 
 from ryu_apps.api.pasted import MAX_DUMP_BYTES, MAX_MANIFEST_BYTES
+from ryu_apps.errors import InvalidError
 from tests.support.controller import Controller
 from tests.support.manifests import node, pod, policy, resource, selector, text
 from tests.web.browsing import link, visit
@@ -78,6 +81,18 @@ def test_a_question_is_refused_past_its_limit_or_from_another_site(controller, p
     assert status(Origin="http://elsewhere.test") == 403
     assert status(Host="elsewhere.test") == 403
     assert status() == 422
+
+
+def test_an_answer_that_overruns_is_given_up_with_advice():
+    hasty = (
+        "import ryu_apps.openflow.framework as framework, sys;"
+        "import ryu_apps.api.pasted as pasted; pasted.ANSWER_SECONDS = 0.001;"
+        "framework.run('ryu_apps.controller', sys.argv[1:])"
+    )
+    with Controller(command=(sys.executable, "-c", hasty)) as running:
+        for _ in range(2):  # the first gives its turn back
+            with pytest.raises(InvalidError, match=r"no answer within.*fewer tables"):
+                running.api.request("POST", "/v1/explain", body=b"priority=0 actions=drop")
 
 
 def test_a_nodes_link_is_on_its_card(page, controller):
