@@ -20,7 +20,8 @@ def finish(
     """Run a command as `subprocess.run` does. One that overruns is killed: UnavailableError."""
     try:
         return subprocess.run(command, timeout=seconds, check=False, **options)
-    except subprocess.TimeoutExpired:
+    except Exception as error:
+        _raise_unless_overrun(error)
         words = " ".join([Path(command[0]).name, *command[1:4]])
         raise UnavailableError(
             f"`{words}` did not end within {seconds:g} s, and was killed"
@@ -33,6 +34,13 @@ def await_end(process: subprocess.Popen[Any], seconds: float = USUAL_SECONDS) ->
         process.stdin = None  # which `communicate` would try to flush
     try:
         process.communicate(timeout=seconds)
-    except subprocess.TimeoutExpired:
+    except Exception as error:
+        _raise_unless_overrun(error)
         process.kill()
         process.wait()
+
+
+def _raise_unless_overrun(error: Exception) -> None:
+    """It goes by name, since under eventlet `subprocess` raises either of two such classes."""
+    if type(error).__name__ != subprocess.TimeoutExpired.__name__:
+        raise error
