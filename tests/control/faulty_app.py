@@ -21,7 +21,7 @@ def failing_while(name, work):
 
 
 Bridge.push = failing_while("push", Bridge.push)
-policy._numbered = failing_while("rule", policy._numbered)
+policy.numbered_port_flows = failing_while("rule", policy.numbered_port_flows)
 
 
 class Faulty(RyuApp):

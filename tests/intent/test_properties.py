@@ -20,7 +20,7 @@ from ryu_apps.sources.admission import admit
 from ryu_apps.state.cluster import Change, Cluster, Draft
 from ryu_apps.state.resource import every
 from ryu_apps.state.spans import common, merged, without
-from tests.analysis.trace.test_specification import World
+from tests.analysis.trace.test_specification import NAMESPACES, World
 from tests.analysis.trace.test_tiers import TieredWorld
 from tests.support.manifests import cluster_of, drafted
 from tests.support.writing import manifests
@@ -28,7 +28,8 @@ from tests.support.writing import manifests
 
 def verdicts(cluster):
     """Between pods, and from pods to outside ranges."""
-    items = items_by(reach(cluster, Question()), "pod")
+    question = Question(sources=NAMESPACES, destinations=(*NAMESPACES, "outside"))
+    items = items_by(reach(cluster, question), "pod")
     return {(one.source, one.to, one.protocol, one.span) for one in items}
 
 
