@@ -9,8 +9,8 @@ from benchmarks.rounds import REPLIES, Row, play
 from benchmarks.sides import BrInt
 from benchmarks.workload import Workload
 
-OVNS_FLOWS = 52_686
-"""Those of OVN 23.03.1 on this workload. The benchmark `ovn` counts them afresh."""
+OVNS_FLOWS = 82_845
+"""Those of OVN 25.03 on this workload. The benchmark `ovn` counts them afresh."""
 
 
 def measure() -> Iterator[Figure]:
