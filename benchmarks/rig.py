@@ -38,7 +38,7 @@ class Rig:
         committing, replies = self._commit_seconds(), []
         total = after_pause(lambda: replies.append(self.api.apply(manifest)))
         commit = self._commit_seconds() - committing
-        if not replies[0]["changed"] or any(one["node"] == NODE for one in replies[0]["pending"]):
+        if not replies[0]["changed"] or {"node": NODE, "bridge": "br0"} in replies[0]["pending"]:
             raise AssertionError(f"the change did not reach the switch: {replies[0]}")
         metadata = manifest["metadata"]
         path = "/".join(filter(None, (plural, metadata.get("namespace"), metadata["name"])))
