@@ -179,9 +179,7 @@ def is_end(name, end):
     return name == "{namespace}/{name}".format(**end["metadata"])
 
 
-@pytest.mark.parametrize("seed", range(100, 112))
-def test_reach_agrees_with_the_specification(seed):
-    world = World(seed)
+def assert_reach_agrees(world):
     items = list(items_by(reach(cluster_of(*world.manifests()), Question()), "pod"))
     for client, server in world.pairs():
         between = [one for one in items if is_end(one.source, client) and is_end(one.to, server)]
@@ -191,3 +189,8 @@ def test_reach_agrees_with_the_specification(seed):
                 found = any(first <= port <= last for first, last in spans)
                 case = client, server, protocol, port
                 assert found == world.allows(*case), case
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_reach_agrees_with_the_specification(seed):
+    assert_reach_agrees(World(seed))

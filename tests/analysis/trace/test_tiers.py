@@ -4,16 +4,18 @@ from contextlib import closing
 
 import pytest
 
-from ryu_apps.analysis.reach.question import Question
-from ryu_apps.analysis.reach.reach import reach
-from ryu_apps.analysis.reach.report import items_by
 from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace.trace import trace
 from ryu_apps.sources.admission import admit
 from ryu_apps.state.cluster import Cluster, Draft
 from tests.analysis.trace import specification
 from tests.analysis.trace.specification import address
-from tests.analysis.trace.test_specification import PORTS, PROTOCOLS, World, is_end
+from tests.analysis.trace.test_specification import (
+    PORTS,
+    PROTOCOLS,
+    World,
+    assert_reach_agrees,
+)
 from tests.support.cluster_policies import (
     ALL,
     PRIMARY,
@@ -26,7 +28,7 @@ from tests.support.cluster_policies import (
     user_network,
     within,
 )
-from tests.support.manifests import cluster_of, namespace, pod, policy, selector
+from tests.support.manifests import namespace, pod, policy, selector
 from tests.support.writing import manifests
 
 NETWORKS = (
@@ -121,16 +123,7 @@ def test_traces_agree_with_the_specification_as_one_world_turns_into_the_next():
 
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_reach_agrees_with_the_specification(seed):
-    world = TieredWorld(seed)
-    items = list(items_by(reach(cluster_of(*world.manifests()), Question()), "pod"))
-    for client, server in world.pairs():
-        between = [one for one in items if is_end(one.source, client) and is_end(one.to, server)]
-        for protocol in set(PROTOCOLS):
-            spans = [one.span for one in between if one.protocol == protocol.lower()]
-            for port in PORTS:
-                found = any(first <= port <= last for first, last in spans)
-                case = client, server, protocol, port
-                assert found == world.allows(*case), case
+    assert_reach_agrees(TieredWorld(seed))
 
 
 @pytest.mark.parametrize(
