@@ -1,0 +1,1 @@
+"""What `ryushift kubernetes manifests` installs in a cluster."""
