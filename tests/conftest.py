@@ -8,8 +8,11 @@ import pytest
 
 from ryu_apps.errors import UnavailableError
 from ryu_apps.lab import machine
+from tests.kubernetes.rig import hub
 from tests.support.controller import Controller
 from tests.support.lab import ControlledLab
+
+collect_ignore = [] if hub.is_inside() else ["kubernetes"]  # `./run kubernetes` runs those
 
 # A background job inherits SIGINT as ignored, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
