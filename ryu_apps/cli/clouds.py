@@ -8,6 +8,7 @@ import click
 
 from ryu_apps import settings
 from ryu_apps.cli.connection import connect
+from ryu_apps.cli.yaml_text import yaml_text
 from ryu_apps.errors import InvalidError
 
 _SERVICES = {
@@ -28,8 +29,6 @@ def clouds(name: str) -> None:
       (umask 077; ryushift clouds > clouds.yaml)
       openstack --os-cloud ryushift server list
     """
-    import yaml
-
     api = connect()
     api.get("/healthz")
     url = api.url.partition(",")[0]
@@ -44,4 +43,4 @@ def clouds(name: str) -> None:
     }
     if url.startswith("https") and (authority := settings.CLIENT_TLS.authority.text):
         cloud["cacert"] = str(Path(authority).absolute())
-    click.echo(yaml.safe_dump({"clouds": {name: cloud}}, sort_keys=False), nl=False)
+    click.echo(yaml_text({"clouds": {name: cloud}}), nl=False)

@@ -6,7 +6,7 @@ import click
 
 from ryu_apps.cli.connection import connect
 from ryu_apps.cli.options import output_option
-from ryu_apps.cli.output import print_json, progress
+from ryu_apps.cli.output import print_json, print_manifests, progress
 
 
 @click.command()
@@ -20,13 +20,9 @@ def export(output: str) -> None:
     ryushift export > cluster.yaml
     ryushift controller --store etcd://127.0.0.1:2379 cluster.yaml
     """
-    import yaml
-
     with progress("Asking the controller"):
         reply = connect().get("/v1/export")
     if output == "json":
         print_json(reply)
-        return
-    for item in reply["items"]:
-        text = yaml.dump(item, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True)
-        click.echo(text, nl=False)
+    else:
+        print_manifests(reply["items"])

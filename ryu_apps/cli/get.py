@@ -11,6 +11,7 @@ from ryu_apps.cli.connection import connect
 from ryu_apps.cli.options import namespace_option, output_option
 from ryu_apps.cli.output import print_json, print_table, progress, remark
 from ryu_apps.cli.paths import resource_path
+from ryu_apps.cli.yaml_text import yaml_text
 from ryu_apps.errors import InvalidError
 
 # Lists that are not of resources: the plural for each name, and the field that NAME filters by.
@@ -88,8 +89,6 @@ def _print_items(columns: Columns, items: list[Any]) -> None:
 
 def _print_yaml(reply: dict[str, Any], *, resources: bool) -> None:
     """Resources come as a Kubernetes List, which `apply` takes back."""
-    import yaml
-
     if resources and "items" in reply:
         reply = {"apiVersion": "v1", "kind": "List", **reply}
-    click.echo(yaml.dump(reply, Dumper=yaml.CSafeDumper, sort_keys=False), nl=False)
+    click.echo(yaml_text(reply), nl=False)

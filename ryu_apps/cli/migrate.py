@@ -10,7 +10,7 @@ import click
 
 from ryu_apps.cli.connection import connect, load_files
 from ryu_apps.cli.options import MANIFESTS, files_option, output_option, skip_unsupported_option
-from ryu_apps.cli.output import counted, print_json, progress, remark
+from ryu_apps.cli.output import counted, print_json, print_manifests, progress, remark
 from ryu_apps.errors import RyushiftError
 
 _MOST_DIFFERENCES = 50
@@ -84,10 +84,7 @@ def _for_kubernetes(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _print(items: list[dict[str, Any]], output: str) -> None:
-    import yaml
-
     if output == "json":
         print_json({"apiVersion": "v1", "kind": "List", "items": items})
     else:
-        options: dict[str, Any] = {"sort_keys": False, "explicit_start": True}
-        click.echo(yaml.dump_all(items, Dumper=yaml.CSafeDumper, **options), nl=False)
+        print_manifests(items)

@@ -7,8 +7,11 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import click
+
+from ryu_apps.cli.yaml_text import yaml_text
 
 _PROGRESS_AFTER_SECONDS = 0.4
 
@@ -26,6 +29,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def print_manifests(manifests: Iterable[dict[str, Any]]) -> None:
+    """As YAML, each in a document of its own."""
+    click.echo("".join(f"---\n{yaml_text(one)}" for one in manifests), nl=False)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
