@@ -63,3 +63,11 @@ def measure() -> Iterator[Figure | str]:
             path.write_text(as_list(manifests))
             yield Figure(name, repeated(lambda: ryushift("reach", "-f", path), 3), target, "s")
         yield Figure("5,000 such workloads: peak memory", [_peak_megabytes(path)], 500, "MB")
+
+        # With no policies all 25,000,000 pairs connect, and the change closes one column of them.
+        unguarded = (one for one in guarded(5000) if one["kind"] == "Deployment")
+        path.write_text(as_list(unguarded))
+        change = Path(folder, "change.json")
+        change.write_text(as_list([policy("ns-3", "new", {"app": "app-1"}, [peer("ns-4")], 80)]))
+        samples = repeated(lambda: ryushift("reach", "-f", path, "--against", change), 3)
+        yield Figure("--against one policy, among 5,000 workloads with none", samples, 10, "s")

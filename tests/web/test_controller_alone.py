@@ -122,3 +122,10 @@ def test_no_view_grows_with_a_cluster_of_ten_thousand_pods(page):
             page.goto(f"{large.url}/#/{address}")
             expect(page.locator("main")).to_contain_text(words)
             assert page.locator("main *").count() < MOST_ELEMENTS, address
+
+        page.goto(f"{large.url}/#/reach")
+        closing = clusters.policy("ns-3", "new", {"app": "app-1"}, [clusters.peer("ns-4")], 80)
+        page.get_by_role("textbox", name="Manifests").fill(clusters.as_list([closing]))
+        page.get_by_role("button", name="Try", exact=True).click()
+        expect(page.locator(".change [role=status]")).to_contain_text("0 would open")
+        expect(page.locator(".change .pager")).to_contain_text("1\u201350 of 3,0")

@@ -58,7 +58,7 @@ class Ends:
         homes = {*reduced.namespaces(), *(one.namespace.name for one in (*absent[0], *absent[1]))}
         homes.update(one.name for one in reduced.platform.namespaces)
         blocks = logical.blocks() if logical and not question.ipv6 else ()
-        self._classifier = classifier = Classifier(view, sorted(homes), blocks, pause)
+        self.classifier = classifier = Classifier(view, sorted(homes), blocks, pause)
         self.guesses = Guesses(
             view, classifier, reduced.nodes, reduced.pods, from_files=question.from_files
         )
@@ -115,7 +115,7 @@ class Ends:
     def _unlike(self, absent: list[Group], *, clients: bool) -> list[Group]:
         """Those that have no twin, and those of namespaces that a rule admits whole."""
         twins, anybody = self.twins[not clients], absent[0].as_client
-        by_selector = {n for one, n in self._classifier.numbers.items() if isinstance(one, Pods)}
+        by_selector = {n for one, n in self.classifier.numbers.items() if isinstance(one, Pods)}
         whole = self._named(clients=clients) & by_selector
         whole -= anybody.sets if anybody else set()
         return [
@@ -176,7 +176,7 @@ class Ends:
                 if (address := self.guesses.address_of(pod)) != status.pod_ip:
                     status = replace(status, pod_ip=address)
                 self._copies[pod.key] = pod if status is pod.status else replace(pod, status=status)
-        classes = self._classifier.classify(self._copies.values())
+        classes = self.classifier.classify(self._copies.values())
         self._classes = {pod.key: one for one in classes for pod in one.pods}
 
     def _cases(self, pod: Pod) -> tuple[Cases, Cases]:
@@ -190,7 +190,7 @@ class Ends:
         if name not in self._hosts:
             self._hosts[name] = (
                 self.guesses.of_nodes([name], self._host, sending=True),
-                self.guesses.of_nodes([name], self._classifier.outside_host, sending=False),
+                self.guesses.of_nodes([name], self.classifier.outside_host, sending=False),
             )
         return self._hosts[name]
 
@@ -208,7 +208,7 @@ class Ends:
         reduced = self._reduced
         client, server = self._on_node("")
         if reduced.api_addresses:
-            server = self.guesses.at(reduced.api_addresses, self._classifier.outside_host)
+            server = self.guesses.at(reduced.api_addresses, self.classifier.outside_host)
         ports = [(port, port) for port in reduced.api_ports or API_PORTS]
         names = frozenset({API_SERVER, API_SERVICE})
         group = self._on_hosts(API_SERVER, client, server)

@@ -9,6 +9,7 @@ from itertools import repeat
 from msgspec.structs import replace
 
 from ryu_apps.analysis.reach.absent_pods import AbsentPod, absent_pods
+from ryu_apps.analysis.reach.affected import Pairs, State, affected
 from ryu_apps.analysis.reach.differences import differences
 from ryu_apps.analysis.reach.ends import Ends
 from ryu_apps.analysis.reach.folding import folded, folded_changes
@@ -33,6 +34,9 @@ MAX_CONNECTIONS = 4_000_000
 MAX_ABSENT_PAIRS = 2500
 """Of two `(any pod: …)`. `changes` has no such limit."""
 
+_Row = tuple[Group, list[Group]]
+"""A source, and the destinations to judge it against."""
+
 _PAIRS_BETWEEN_PAUSES = 200
 _MOST_COMPARED = 5000
 _INCOMPLETE = (
@@ -55,17 +59,27 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     """
     [(reduced, ends)], notices = _prepared([cluster], question, pause)
     _check_names(question, [reduced], [ends])
-    return folded(_report(reduced, ends, notices, pause, with_twins=False), ends.twins)
+    state = State(ends, *_chosen(reduced, ends, with_twins=False))
+    return folded(_report(reduced, state, notices, pause), ends.twins)
 
 
 def changes(
     before: Cluster, after: Cluster, question: Question, pause: Pause = lambda: None
 ) -> Report:
-    """What opens and closes from one state of a cluster to another, for any pod or address."""
-    states, notices = _prepared([before, after], question, pause)
-    _check_names(question, *zip(*states, strict=True))
-    old, new = (_report(reduced, ends, notices, pause, with_twins=True) for reduced, ends in states)
-    (clients, servers), (new_clients, new_servers) = (ends.echoes() for _, ends in states)
+    """What opens and closes from one state of a cluster to another, for any pod or address.
+
+    Only the pairs that the change can affect are judged.
+    """
+    prepared, notices = _prepared([before, after], question, pause)
+    _check_names(question, *zip(*prepared, strict=True))
+    states = [State(ends, *_chosen(reduced, ends, with_twins=True)) for reduced, ends in prepared]
+    was, now = (reduced.logical and reduced.for_traces().resources for reduced, _ in prepared)
+    pairs = affected(states, pause, logical_changed=was != now)
+    old, new = (
+        _report(reduced, state, notices, pause, only=own)
+        for (reduced, _), state, own in zip(prepared, states, pairs, strict=True)
+    )
+    (clients, servers), (new_clients, new_servers) = (state.ends.echoes() for state in states)
     found = folded_changes(differences(old, new), (clients | new_clients, servers | new_servers))
     return replace(found, notices=list(dict.fromkeys([*new.notices, *old.notices])))
 
@@ -125,12 +139,14 @@ def _check_names(
 
 
 def _report(
-    reduced: ReducedCluster, ends: Ends, notices: list[str], pause: Pause, *, with_twins: bool
-) -> Report:
-    sources, destinations = _chosen(reduced, ends, with_twins=with_twins)
+    reduced: ReducedCluster, state: State, notices: list[str], pause: Pause,
+    *, only: list[Pairs] | None = None,
+) -> Report:  # fmt: skip
+    """With `only`, other pairs are not judged, and those that are closed may have no item."""
+    ends, sources, destinations = state
     groups = {group.name: group for group in sorted((*sources, *destinations), key=_rank)}
     selected = [sum(is_selected(one.name) for one in end) for end in (sources, destinations)]
-    thinned = not with_twins and selected[0] * selected[1] > MAX_ABSENT_PAIRS
+    thinned = only is None and selected[0] * selected[1] > MAX_ABSENT_PAIRS
     report = Report(
         [],
         {name: group.members for name, group in groups.items()},
@@ -146,7 +162,8 @@ def _report(
             if (one.is_host or one.hides_ports) and one.name in groups
         ],
     )
-    report.items.extend(_connections(reduced, ends, report, sources, destinations, pause))
+    rows = _within_limit(_rows(reduced.question, state, only))
+    report.items.extend(_connections(reduced, ends, report, list(rows), pause))
     report.notices.extend(reduced.logical.notices() if reduced.logical else ())
     conditions = {item.depends for item in report.items}
     if reduced.unanswered and not reduced.unresolved:
@@ -168,26 +185,30 @@ def _rank(group: Group) -> int:
     return len(GENERAL) - 1 if "outside" in group.answers_to else -1
 
 
+def _rows(question: Question, state: State, only: list[Pairs] | None) -> Iterator[_Row]:
+    _, sources, destinations = state
+    if only is None and not question.wants_ranges:  # then closed pairs have items too
+        number = len(sources) * len(destinations) * max(1, len(question.ports))
+        limit(number, MAX_CONNECTIONS, "connections")
+        yield from zip(sources, repeat(destinations))
+        return
+    for clients, servers in [(sources, destinations)] if only is None else only:
+        yield from zip(clients, candidates(clients, servers), strict=True)
+
+
 def _connections(
-    reduced: ReducedCluster, ends: Ends, report: Report, sources: list[Group],
-    destinations: list[Group], pause: Pause,
-) -> Iterator[Connection]:  # fmt: skip
+    reduced: ReducedCluster, ends: Ends, report: Report, rows: list[_Row], pause: Pause
+) -> Iterator[Connection]:
     question, judge, pairs = reduced.question, Judge(ends.host_network), 0
     internet = InternetJudge(judge, ends.entrances(), question)
     protocols = [(one, one.upper()) for one in question.protocols]
-    rows: Iterator[list[Group]] = candidates(sources, destinations)
-    if not question.wants_ranges:  # then closed pairs have items too
-        number = len(sources) * len(destinations) * max(1, len(question.ports))
-        limit(number, MAX_CONNECTIONS, "connections")
-        rows = repeat(destinations, len(sources))
-    chosen = list(_within_limit(rows))
     with ExitStack() as opened:
         if ends.ports:
             from ryu_apps.analysis.reach.logical import LogicalJudge  # it is slow to import
 
             tracing = LogicalJudge(reduced.for_traces(), question, report.networks, pause)
             opened.enter_context(closing(tracing))
-        for source, row in zip(sources, chosen, strict=True):
+        for source, row in rows:
             for to in row:
                 if not report.covers(source.name, to.name):
                     continue
@@ -205,8 +226,8 @@ def _connections(
                     pause()
 
 
-def _within_limit(rows: Iterator[list[Group]]) -> Iterator[list[Group]]:
+def _within_limit(rows: Iterator[_Row]) -> Iterator[_Row]:
     pairs = 0
     for row in rows:
-        limit(pairs := pairs + len(row), MAX_CONNECTIONS, "or more pairs that may connect")
+        limit(pairs := pairs + len(row[1]), MAX_CONNECTIONS, "or more pairs that may connect")
         yield row
