@@ -95,7 +95,10 @@ def test_a_wrong_port_takes_the_old_verdict_away(page, controller, port, words):
 def test_a_trace_over_ipv6_shows_no_ipv4_address(page, controller):
     visit(page, controller, "trace?from=six1&to=six2&ipv6=true")
     expect(page.locator(".end code")).to_contain_text(["2001:db8:1::", "2001:db8:2::"])
-    expect(page.locator(".path")).to_contain_text("reg0 0x20010db8")
+    expect(page.locator(".path")).to_contain_text("xxreg0 2001:db8:2::2")
+    expect(page.locator(".path")).to_contain_text("xxreg1 2001:db8:2::1")
+    expect(page.locator(".steps td.number", has_text="2001:db8:2::2").first).to_be_visible()
+    expect(page.locator(".path, .steps td.number").get_by_text("0x2001")).to_have_count(0)
     expect(page.locator("main")).not_to_contain_text(re.compile(r"\d+\.\d+\.\d+\.\d+/?\d*,"))
     expect(page.locator(".path")).not_to_contain_text(re.compile(r"reg\d \d+\.\d+"))
 

@@ -18,7 +18,7 @@ from ryu_apps.analysis.explain.words import Words
 from ryu_apps.analysis.sandbox.ofproto import Values, Visit, Walk, read_walk
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.analysis.trace.result import Hop
-from ryu_apps.analysis.trace.steps import Step
+from ryu_apps.analysis.trace.steps import Step, ipv6_registers
 from ryu_apps.analysis.trace.trace import Trace, Verdict
 from ryu_apps.analysis.trace.wording import listed
 from ryu_apps.openflow.fields import ETH_DST, METADATA, REG, TUN_DST, TUN_ID
@@ -218,5 +218,15 @@ def _look(visit: Visit, replay: Replay, layout: Layout, words: Words) -> Look:
         says = f"{words.say(entry)} [line {entry.line}]"
     registers = {one.name: visit.values[one] for one in REG if visit.values.get(one)}
     place, logical = layout.datapath(datapath), layout.logical(entry) if entry else ""
-    step = Step(visit.table, name, says, [], str(entry or ""), registers, place, logical)
+    step = Step(
+        visit.table,
+        name,
+        says,
+        [],
+        str(entry or ""),
+        registers,
+        place,
+        logical,
+        ipv6_registers(visit.values),
+    )
     return Look(visit, entry, step)

@@ -8,7 +8,7 @@ import { ownerLink, resourceHref } from "./links.js";
 import { mark } from "./tenants.js";
 import { hex } from "./words.js";
 
-const DRAWN_REGISTERS = ["reg0", "reg1"];
+const DRAWN_REGISTERS = ["reg0", "reg1", "xxreg0", "xxreg1"];
 const MAX_VNID = 0xffffff;
 
 export function path(trace, dropping) {
@@ -34,11 +34,16 @@ export function tableHref({ node, bridge }, { table, name, flow }) {
   return href("flows", { node, bridge, table: flow ? name : table });
 }
 
-/**
- * VNIDs and keys read best in decimal. A wider value is an address, such as a next hop, or over
- * IPv6 two groups of one.
- */
-export function registerText(value) {
+/** A step's registers as text, by name. An IPv6 address replaces the four that it lies in. */
+export function registersOf({ registers, addresses = {} }) {
+  const isCovered = (name) => /^reg[0-7]$/.test(name) && `xxreg${name.at(-1) >> 2}` in addresses;
+  const narrow = Object.entries(registers).filter(([name]) => !isCovered(name));
+  const texts = narrow.map(([name, value]) => [name, registerText(value)]);
+  return { ...addresses, ...Object.fromEntries(texts) };
+}
+
+/** VNIDs and keys read best in decimal. Over IPv4, a wider value is an address. */
+function registerText(value) {
   if (value <= MAX_VNID) return String(value);
   return isIpv6() ? hex(value) : addressText(value);
 }
@@ -110,15 +115,10 @@ function lane(hop, { datapath, steps }, dropping) {
 }
 
 function stop(hop, step, before, drops) {
+  const [now, was] = [registersOf(step), before ? registersOf(before) : {}];
   const register = (name) => {
-    const [value, was] = [step, before].map((one) => one?.registers[name] ?? 0);
-    return h(
-      "code",
-      { class: value !== was && "changed" },
-      h("small", name),
-      " ",
-      registerText(value),
-    );
+    const isChanged = now[name] !== (was[name] ?? "0");
+    return h("code", { class: isChanged && "changed" }, h("small", name), " ", now[name]);
   };
   return h(
     "li.stop",
@@ -130,6 +130,6 @@ function stop(hop, step, before, drops) {
       " ",
       h("span", step.name),
     ),
-    DRAWN_REGISTERS.filter((name) => name in step.registers).map(register),
+    DRAWN_REGISTERS.filter((name) => name in now).map(register),
   );
 }

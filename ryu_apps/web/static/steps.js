@@ -3,10 +3,10 @@
 import { h } from "./dom.js";
 import { flowText, logicalText } from "./flow-text.js";
 import { ownerLink, ownerLinks } from "./links.js";
-import { passages, registerText, tableHref } from "./path.js";
+import { passages, registersOf, tableHref } from "./path.js";
 
 export function steps(hop, dropping) {
-  const registers = [...new Set(hop.steps.flatMap((step) => Object.keys(step.registers)))];
+  const registers = [...new Set(hop.steps.flatMap((step) => Object.keys(registersOf(step))))];
   const head = h(
     "tr",
     h("th", "Table"),
@@ -29,14 +29,17 @@ export function steps(hop, dropping) {
 
 function rows(hop, step, registers, drops) {
   const table = h("a", { href: tableHref(hop, step) }, h("b", step.table), " ", step.name);
-  const values = registers.map((name) => step.registers[name] ?? 0);
+  const held = registersOf(step);
+  // A step leaves out a narrow register that is zero, and so does `held` one inside an address.
+  const isZero = (name) => !name.startsWith("xx") && !step.registers[name];
+  const values = registers.map((name) => held[name] ?? (isZero(name) ? "0" : ""));
   return [
     h(
       "tr",
       { class: drops && "dropping" },
       h("th", { scope: "row", rowspan: 2 }, table),
       h("td", drops && h("strong.bad", "✕ Dropped here: "), step.says),
-      values.map((value) => h("td.number", h("code", registerText(value)))),
+      values.map((value) => h("td.number", h("code", value))),
       h("td", { rowspan: 2 }, ownerLinks(step.owners)),
     ),
     h(
