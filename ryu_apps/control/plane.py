@@ -15,6 +15,7 @@ from ryu_apps.control.holds import Holds
 from ryu_apps.control.membership import Membership
 from ryu_apps.control.revision_log import Revision
 from ryu_apps.control.switches import Switches
+from ryu_apps.control.underlay import Underlay
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.bridges import PIPELINES
@@ -49,6 +50,7 @@ class ControlPlane:
         self.agents = Agents(membership)
         self.holds = Holds(membership, lambda target: target in self.switches.clashes())
         self.dns_names = DnsNames(self.revisions, configured_resolver())
+        self.underlay = Underlay()
 
     def ports(self, node: str, bridge: str) -> Mapping[str, Port] | None:
         """A bridge's ports by name, or None while it is connected to no controller."""

@@ -8,6 +8,7 @@ import select
 import socket
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,6 +21,7 @@ from ryu_apps.lab.hosts import NO_RESOLVER, NODE_FOLDERS, RESOLV_CONF, SHARED
 from ryu_apps.lab.layout import Layout
 from ryu_apps.lab.protocol import OVS_ENVIRONMENT
 from ryu_apps.lab.reconciler import LabReconciler
+from ryu_apps.lab.reports import keep_reporting
 from ryu_apps.memory import raise_file_limit
 from ryu_apps.node import kernel
 from ryu_apps.supervisor import start_thread
@@ -62,14 +64,16 @@ def main(folder: str, directory: str, commands: str) -> None:
         os.environ.pop("SUDO_UID", None)  # root here is only its user, who has nothing to drop
 
     token = os.environ.pop(settings.TOKEN.name)
-    urls = ",".join(f"unix:{path}" for path in registry.relays(SHARED, registry.API_SOCKET))
+    urls = [f"unix:{path}" for path in registry.relays(SHARED, registry.API_SOCKET)]
     layout = msgspec.json.decode((SHARED / registry.LAYOUT).read_bytes(), type=Layout)
-    reconciler = LabReconciler(
-        Client(urls, token, timeout=10), directory, layout, runs_commands=commands == "run"
-    )
+    api = Client(",".join(urls), token, timeout=10)
+    reconciler = LabReconciler(api, directory, layout, runs_commands=commands == "run")
     control_socket = ControlSocket(str(SHARED / registry.CONTROL_SOCKET), reconciler)
     start_thread("lab", reconciler.follow)
     start_thread("control socket", control_socket.serve_forever)
+    for url in urls:  # each controller has a page of its own
+        reporting = partial(keep_reporting, Client(url, token, timeout=10), reconciler.report)
+        start_thread("underlay reports", reporting, url)
     while not select.select([sys.stdin], [], [], _REFRESH_SECONDS)[0]:
         threading.Thread(target=reconciler.refresh_tunnels, daemon=True).start()
     os._exit(0)

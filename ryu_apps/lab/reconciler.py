@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ryu_apps.api.client import Client
 from ryu_apps.compute.resources.compute_nodes import ComputeNode
 from ryu_apps.compute.resources.servers import Server
+from ryu_apps.control.underlay import UnderlayReport
 from ryu_apps.errors import NotFoundError, RyushiftError, UnavailableError
 from ryu_apps.lab import dhcp
 from ryu_apps.lab.hosts import NODE_FOLDERS
@@ -21,6 +22,7 @@ from ryu_apps.lab.layout import Layout
 from ryu_apps.lab.members import Member, Ports, declared_ports, has_command, members
 from ryu_apps.lab.network import ClusterNet
 from ryu_apps.lab.protocol import Endpoint, Interface, Inventory, Kind, Wire
+from ryu_apps.lab.reports import underlay_report
 from ryu_apps.lab.servers import Listener, Servers
 from ryu_apps.lab.wires import in_parallel
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY
@@ -96,6 +98,9 @@ class LabReconciler:
         ]
         shapes = [pair for pair in self._net.shaper.shapes.copy().items() if pair[1]]
         return Inventory([*built.endpoints, *known], built.wires, shapes, str(self._unshaped or ""))
+
+    def report(self) -> UnderlayReport:
+        return underlay_report(self._net)
 
     def reshape(self, interfaces: Iterable[Interface], shape: Shape) -> None:
         with self._building:

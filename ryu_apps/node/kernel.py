@@ -8,13 +8,14 @@ import os
 import signal
 import socket
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _MS_BIND, _CLONE_NEWNET = 0x1000, 0x40000000
 _SIOCDARP = 0x8953
+_SIOCGIFFLAGS, _IFF_RUNNING = 0x8913, 0x40
 _PIDFD_GETFD = 438
 _SO_RCVBUFFORCE, _QUEUE_BYTES = 33, 1 << 20
 _SO_SNDBUFFORCE, _SEND_BYTES = 32, 16 << 20
@@ -85,6 +86,18 @@ def forget_neighbour(device: str, address: str) -> None:
     )
     with socket.socket(type=socket.SOCK_DGRAM) as control, suppress(OSError):
         fcntl.ioctl(control, _SIOCDARP, request)
+
+
+def with_carrier(devices: Iterable[str]) -> set[str]:
+    """Those of some devices that exist, are up, and have a carrier."""
+    found = set()
+    with socket.socket(type=socket.SOCK_DGRAM) as control:
+        for device in devices:
+            with suppress(OSError):
+                reply = fcntl.ioctl(control, _SIOCGIFFLAGS, struct.pack("16s24x", device.encode()))
+                if struct.unpack_from("16xH", reply)[0] & _IFF_RUNNING:
+                    found.add(device)
+    return found
 
 
 def sockets_of(pid: int) -> Iterator[socket.socket]:

@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { endpointNamed, endpoints, outerAddresses, stepOf } from "./endpoints.js";
 import { resourceHref, resourceLink } from "./links.js";
 import { switchTenant, tenantLabel } from "./tenants.js";
+import { endpointLink, indexed, underlaySection, uplinks } from "./underlay.js";
 import { empty, filters, heading, paged, searchField } from "./widgets.js";
 import { counted, matcher, number } from "./words.js";
 
@@ -17,11 +18,11 @@ const MOST_IN_LEGEND = 12;
 const MOST_IN_A_CARD = 24;
 const MOST_BARS = 6;
 const MOST_ON_A_PAGE = 600;
-const LINK = "ryushift.io/link";
 const NOUNS = { Pod: "pod", LogicalPort: "logical port", Server: "server" };
 
 export async function render({ query }) {
-  const bridges = Map.groupBy((await get("switches")).items, (bridge) => bridge.node);
+  const [switches, underlay] = await Promise.all([get("switches"), get("underlay").then(indexed)]);
+  const bridges = Map.groupBy(switches.items, (bridge) => bridge.node);
   const matches = matcher(query.q);
   const found = endpoints().filter(
     (one) => (!query.node || one.node === query.node) && (!query.q || matches(searchText(one))),
@@ -35,17 +36,26 @@ export async function render({ query }) {
   );
   const { shown, pager } = paged(names, NODES_ON_A_PAGE, { noun: "nodes" });
   const unplugged = new Set(shown.length ? (await get("unplugged", { node: shown })).items : []);
-  const state = (one) => ({ ...one, isUnplugged: unplugged.has(one.owner) });
+  const state = (one) => ({
+    ...one,
+    isUnplugged: unplugged.has(one.owner),
+    links: endpointLink(underlay, one.name),
+  });
   const cards = shown.map((name) =>
     nodeCard(
       name,
-      bridges.get(name) ?? [],
+      [
+        bridges.get(name)?.map(bridgeState),
+        uplinks(underlay, name, find("Node", name), find("HostSubnet", name)),
+      ],
       onNode.get(name)?.map(state) ?? [],
       Boolean(query.node),
     ),
   );
-  const sections = query.tenant || query.node ? [] : [unplacedServers, routers, externalHosts];
-  const asides = sections.map((section) => section(matches)).filter(Boolean);
+  const sections = [unplacedServers, routers, externalHosts, underlaySection];
+  const asides = (query.tenant || query.node ? [] : sections)
+    .map((section) => section(matches, underlay))
+    .filter(Boolean);
   return [
     heading(
       query.node ?? title,
@@ -80,12 +90,6 @@ function resourceText(resource) {
   return [pathOf(resource), ...addresses, ...labelsOf(resource)].join(" ");
 }
 
-/** The bandwidth, delay and loss that a node or an external host declares for its link. */
-function linkOf(resource) {
-  const shape = resource?.metadata.annotations?.[LINK];
-  return shape && `declared link ${shape}`;
-}
-
 function census(nodes, members) {
   const kinds = [...Map.groupBy(new Set(members.map((one) => one.resource)), (one) => one.kind)];
   return [
@@ -116,9 +120,8 @@ function legend(members, chosen) {
   );
 }
 
-function nodeCard(name, bridges, members, isAlone) {
+function nodeCard(name, states, members, isAlone) {
   const { hostIP, subnet } = find("HostSubnet", name) ?? {};
-  const link = linkOf(find("Node", name)) ?? linkOf(find("HostSubnet", name));
   let body = members.length
     ? tenantLists(members.slice(0, MOST_IN_A_CARD))
     : empty(here().query.q ? "Nothing on it matches." : "Nothing is plugged in.");
@@ -133,7 +136,7 @@ function nodeCard(name, bridges, members, isAlone) {
     { "aria-label": name },
     h("header", h("h2", resourceLink("Node", name)), h("code", `${hostIP} · ${subnet}`)),
     h("div.members", body),
-    h("footer", bridges.map(bridgeState), link && h("small", link)),
+    h("footer", states),
   );
 }
 
@@ -161,7 +164,7 @@ function tenantLists(members) {
   );
 }
 
-function tile({ resource, name, ip, note, isUnplugged }) {
+function tile({ resource, name, ip, note, links, isUnplugged }) {
   const link = { href: resourceHref(resource), title: name };
   return h(
     "li",
@@ -172,6 +175,7 @@ function tile({ resource, name, ip, note, isUnplugged }) {
       " ",
       h("code", ip),
       note && [" ", h("small", note)],
+      links && [" ", links],
       isUnplugged && [" ", h("small.state.bad", "not plugged in")],
     ),
   );
@@ -221,9 +225,11 @@ function routers(matches) {
   );
 }
 
-function externalHosts(matches) {
-  const host = (resource) =>
-    tile({ resource, name: pathOf(resource), ip: resource.spec.ip, note: linkOf(resource) });
+function externalHosts(matches, underlay) {
+  const host = (resource) => {
+    const name = pathOf(resource);
+    return tile({ resource, name, ip: resource.spec.ip, links: uplinks(underlay, name, resource) });
+  };
   const tiles = (all) => h("ul.tiles.global", all.map(host));
   return aside(every("ExternalHost"), matches, "Outside the cluster", tiles);
 }
