@@ -1,17 +1,33 @@
-"""`python -m tests.kubernetes [PYTEST ARGS]`: the tests that need a real Kubernetes, in a hub."""
+"""Runs what needs a real Kubernetes in a hub, and checks that the machine is left as it was.
+
+./run kubernetes [PYTEST ARGS]      the tests
+./run kubernetes shell [COMMAND]    the two-node cluster, with kubectl set up for it
+./run kubernetes bench              the benchmarks
+"""
 
 import sys
 
 from ryu_apps.errors import RyushiftError
-from tests.kubernetes.rig import hub, programs
+from tests.kubernetes.rig import hub, machine, programs
 
 # Pytest takes `testpaths` when the arguments name no test.
-PYTEST = (sys.executable, "-m", "pytest", "--override-ini=testpaths=tests/kubernetes")
+PYTEST = ("pytest", "--override-ini=testpaths=tests/kubernetes")
+OTHERS = {"shell": ("tests.kubernetes.shell",), "bench": ("benchmarks", "kubernetes")}
 
 
 def main(arguments: list[str]) -> int:
+    first = arguments[0] if arguments else ""
+    if first in ("-h", "--help", "help"):
+        print(__doc__, end="")
+        return 0
+    module = [*OTHERS[first], *arguments[1:]] if first in OTHERS else [*PYTEST, *arguments]
     programs.fetch()
-    return hub.run([*PYTEST, *arguments])
+    name = hub.new_name()
+    before = machine.survey(name)
+    status = hub.run([sys.executable, "-m", *module], name)
+    if changed := before ^ machine.survey(name):
+        raise RyushiftError("\n  ".join(["the machine is not as it was:", *sorted(changed)]))
+    return status
 
 
 if __name__ == "__main__":

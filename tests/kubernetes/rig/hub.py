@@ -6,6 +6,7 @@ every process in it, and frees all of that. Any number of hubs can run side by s
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -21,11 +22,14 @@ NAMESPACES = ("--net", "--mount", "--uts", "--ipc", "--pid")
 NEW_INIT = ("--fork", "--kill-child", "--mount-proc")
 
 
-def run(command: list[str]) -> int:
+def new_name() -> str:
+    return f"ryushift-{secrets.token_hex(4)}"
+
+
+def run(command: list[str], name: str) -> int:
     """Run a command in a new hub, and return its exit status once nothing of the hub is left."""
     if os.geteuid():
         raise UnavailableError("a kubelet needs root: run this with sudo")
-    name = f"ryushift-{os.getpid()}"
     own = {controllers: str(parent / name) for controllers, parent in cgroups.parents().items()}
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     environment |= {"PATH": programs.search_path(), "HUB_CGROUPS": json.dumps(own)}

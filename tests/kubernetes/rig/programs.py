@@ -14,16 +14,18 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 FETCHED = CHECKOUT / ".venv/kubernetes"
 CONDA = FETCHED / "conda"
 DEBIAN = FETCHED / "debian"
+FOLDERS = CONDA / "bin", DEBIAN / "usr/bin", DEBIAN / "usr/sbin"
 
 VERSION = "1.34"
 """Later kubelets refuse cgroup v1, and Debian's containerd."""
 KUBERNETES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl")
+CNI_PLUGINS = ("loopback", "bridge", "host-local")
 FROM_THE_MACHINE = ("etcd", "openssl", "unshare", "nsenter", "setpriv", "ip", "nft", "conntrack")
 
 
 def search_path() -> str:
     """PATH, with what was fetched before it."""
-    fetched = [Path(sys.executable).parent, CONDA / "bin", DEBIAN / "usr/bin", DEBIAN / "usr/sbin"]
+    fetched = [Path(sys.executable).parent, *FOLDERS]
     return os.pathsep.join([*map(str, fetched), os.environ["PATH"], "/usr/sbin", "/sbin"])
 
 
@@ -34,8 +36,7 @@ def find(program: str) -> str | None:
 def cni_plugins() -> Path | None:
     """The folder of CNI's reference plugins."""
     folders = DEBIAN / "usr/lib/cni", Path("/usr/lib/cni"), Path("/opt/cni/bin")
-    needed = "loopback", "bridge", "host-local"
-    return next((f for f in folders if all((f / name).exists() for name in needed)), None)
+    return next((f for f in folders if all((f / name).exists() for name in CNI_PLUGINS)), None)
 
 
 def static_busybox() -> Path | None:
