@@ -8,10 +8,7 @@ from ryu_apps.install.names import NAMESPACE
 from tests.kubernetes.rig import images, node_init
 from tests.kubernetes.rig.control_plane import ControlPlane
 from tests.kubernetes.rig.node import Node
-from tests.support.waiting import eventually
-
-PATIENCE = 150
-"""Seconds for what takes a few on an idle machine."""
+from tests.kubernetes.rig.waiting import PATIENCE, settles
 
 
 class Cluster(ControlPlane):
@@ -30,7 +27,7 @@ class Cluster(ControlPlane):
             assembled.result()
             for node in self.nodes.values():
                 self._held.enter_context(node)
-            eventually(self._are_nodes_registered, PATIENCE)
+            settles(self._are_nodes_registered, True)
             self._archive.unlink()
             self._held = self._held.pop_all()
         return self
@@ -54,8 +51,18 @@ class Cluster(ControlPlane):
         self._wait_for_nodes()
 
     def wait_for_ryushift(self) -> None:
-        for workload in self.kubectl("get", "-n", NAMESPACE, "deploy,ds", "-o", "name").split():
-            self.wait_for_rollout(NAMESPACE, workload)
+        """Wait until every controller, switch and agent that is asked for is Ready."""
+
+        def unready():
+            workloads = self.get("-n", NAMESPACE, "deployments,daemonsets")["items"]
+            return [
+                each["metadata"]["name"]
+                for each in workloads
+                if each["status"].get("readyReplicas", each["status"].get("numberReady", 0))
+                != each["spec"].get("replicas", len(self.nodes))
+            ]
+
+        settles(unready, [])
 
     def wait_for_rollout(self, namespace: str, workload: str) -> None:
         self.kubectl("rollout", "status", "-n", namespace, workload, f"--timeout={PATIENCE}s")

@@ -30,7 +30,7 @@ PROGRAMS = {
     "openvswitch-switch": "ovs-vswitchd ovsdb-server ovsdb-tool ovsdb-client ovs-vsctl ovs-appctl"
     " ovs-ofctl",
     "nftables": "nft",
-    "iproute2": "ip tc",
+    "iproute2": "ip tc genl",
     "conntrack": "conntrack",
     "util-linux": "nsenter unshare setpriv",
     "coreutils": "cat env ls sleep",

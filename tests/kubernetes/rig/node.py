@@ -82,10 +82,8 @@ class Node:
             )
         with self._process.stdin, self._process.stdout:
             assert self._process.stdout.readline(), self.log("init")
-            peer = "peer", "name", "eth0", "netns", str(self._process.pid)
-            hub.call(
-                "ip", "link", "add", self.name, "up", "master", hub.BRIDGE, "type", "veth", *peer
-            )
+            veth = "type", "veth", "peer", "name", "eth0", "netns", str(self._process.pid)
+            hub.call("ip", "link", "add", self.name, "up", "master", hub.BRIDGE, *veth)
         return self
 
     def __exit__(self, *_):
