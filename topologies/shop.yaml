@@ -63,7 +63,10 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: prometheus, namespace: monitoring}
+metadata:
+  name: prometheus
+  namespace: monitoring # which has no policies, to show an open namespace beside a closed one
+  annotations: {lint.ryushift.io/ignore: "no-ingress-policy, no-egress-policy"}
 spec:
   replicas: 2
   selector: {matchLabels: {app: prometheus}}
@@ -76,7 +79,10 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: grafana, namespace: monitoring}
+metadata:
+  name: grafana
+  namespace: monitoring
+  annotations: {lint.ryushift.io/ignore: "no-ingress-policy, no-egress-policy"}
 spec:
   replicas: 1
   selector: {matchLabels: {app: grafana}}
