@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
+from ipaddress import IPv6Address
 
 from ryu_apps.kinds import KINDS
 from ryu_apps.openflow.parser import PROTOCOLS, Condition, Entry, read_flow
@@ -86,6 +87,8 @@ def _read(match: str) -> Entry | None:
 
 
 def _pattern(word: str) -> re.Pattern[str]:
+    with suppress(ValueError):
+        return re.compile(rf"(?<![\w:]){IPv6Address(word)}(?![\w:])", re.IGNORECASE)
     text = re.escape(word)
     if _NUMBER_OR_ADDRESS.fullmatch(word.lower()):
         text = rf"(?<!\w)(?<!\d\.){text}(?!\w|\.\d)"

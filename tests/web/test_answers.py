@@ -64,7 +64,7 @@ def test_the_chosen_node_stays_when_another_sorts_before_it(page, controller):
     visit(page, controller, "flows")
     box = page.get_by_role("combobox", name="Node")
     box.select_option("node-2")
-    expect(page.locator(".heading p")).to_contain_text("node-2")
+    expect(page.locator(".heading p")).to_contain_text("node-2 would hold")
     controller.api.apply(text(node("infra-1")), wait=False)
     expect(box).to_contain_text("infra-1")
     expect(box).to_have_value("node-2")
@@ -123,6 +123,9 @@ def test_nodes_are_searched_for_all_that_they_show(page, controller):
         ("app=db", ".tile", ["web 10.128.0.2"]),
         ("db-back", ".tile b", ["web-2"]),
         ("10.128.0.2", ".tile", ["web 10.128.0.2"]),
+        ("2001:DB8:2:0:0::0002", ".tile", ["six2 10.2.0.2 2001:db8:2::2 logical port"]),
+        ("2001:db8:1::1", ".routers b", ["both"]),
+        ("2001:db8:1::", ".tile b", ["six1"]),
     ):
         page.get_by_label("Search").fill(search)
         expect(page.locator(selector)).to_have_text(found)
@@ -136,6 +139,15 @@ def test_a_vnid_is_found_as_flows_write_it(page, controller):
     for search in ("reg0=0xb", "load:0xb->NXM_NX_REG0[]", "tun_id=11"):
         visit(page, controller, f"vnids?q={search}")
         expect(page.locator("tbody a.group b")).to_have_text(["11"])
+
+
+@pytest.mark.parametrize(
+    ("search", "owners"),
+    [("2001:DB8:1:0::2", {"LogicalPort six1"}), ("2001:db8:1::20", set()), ("1:db8:1::2", set())],
+)
+def test_flows_are_searched_for_a_whole_ipv6_address(controller, search, owners):
+    found = controller.api.get("/v1/nodes/node-1/tables", bridge="br-int", search=search)["items"]
+    assert {one["owner"] for one in found} == owners
 
 
 def test_every_owner_and_every_namespace_can_be_read(page, controller):

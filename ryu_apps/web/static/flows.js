@@ -41,10 +41,11 @@ export async function render({ query }) {
     ];
     return [ui.notices(notices.filter(Boolean)), listing(reply, table, page)];
   };
+  const holds = state.connected ? "holds" : "would hold";
   return [
     ui.heading(
       title,
-      `What ${bridge} of ${node} holds, and whom each flow is for.`,
+      `What ${bridge} of ${node} ${holds}, and whom each flow is for.`,
       ui.filters(
         ui.searchField("match, action, cookie or owner"),
         ui.choice("Node", "node", pathsOf("Node"), node),

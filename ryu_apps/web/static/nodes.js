@@ -86,7 +86,8 @@ function nodeText(name) {
 /** Of a server, a router or an external host. */
 function resourceText(resource) {
   const { ip, ports = [], nat = [] } = resource.spec ?? {};
-  const addresses = [ip, ...ports.map((one) => one.ip), ...nat.map((one) => one.externalIP)];
+  const own = ports.flatMap((one) => [one.ip, one.ip6]);
+  const addresses = [ip, ...own, ...nat.map((one) => one.externalIP)];
   return [pathOf(resource), ...addresses, ...labelsOf(resource)].join(" ");
 }
 
@@ -164,7 +165,7 @@ function tenantLists(members) {
   );
 }
 
-function tile({ resource, name, ip, note, links, isUnplugged }) {
+function tile({ resource, name, ip, ip6, note, links, isUnplugged }) {
   const link = { href: resourceHref(resource), title: name };
   return h(
     "li",
@@ -174,6 +175,7 @@ function tile({ resource, name, ip, note, links, isUnplugged }) {
       h("b", name.split("/").pop()),
       " ",
       h("code", ip),
+      ip6 && [" ", h("code", ip6)],
       note && [" ", h("small", note)],
       links && [" ", links],
       isUnplugged && [" ", h("small.state.bad", "not plugged in")],
@@ -208,9 +210,9 @@ function unplacedServers(matches) {
 }
 
 function routers(matches) {
-  const chip = ({ switch: name, ip }) => {
+  const chip = ({ switch: name, ip, ip6 }) => {
     const link = { href: href(`resources/LogicalSwitch/${name}`) };
-    return h("a.chip", link, tenantLabel(switchTenant(name)), h("code", ip));
+    return h("a.chip", link, tenantLabel(switchTenant(name)), h("code", ip, ip6 && ` ${ip6}`));
   };
   const row = ({ metadata, spec = {} }) =>
     h(
