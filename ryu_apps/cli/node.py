@@ -6,6 +6,9 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,13 +16,21 @@ from ryu_apps.cli.options import output_option
 from ryu_apps.cli.output import print_json, print_notices, print_table, printable, progress, remark
 from ryu_apps.home import home, known_token
 from ryu_apps.node.bridges import KERNEL
+from ryu_apps.node.cni.folders import Folders
 from ryu_apps.node.host import attachments, membership, service
 from ryu_apps.node.host.reconciler import NodeReconciler
-from ryu_apps.node.host.record import NodeRecord, joined
+from ryu_apps.node.host.record import NodeRecord, joined, require_root
 from ryu_apps.node.host.survey import DATAPATHS, Wishes
 from ryu_apps.node.host.switch import devices
 
 _FILE = click.Path(exists=True, dir_okay=False)
+_FOLDERS = Folders()
+_TOKEN_FILE = Path("/var/run/secrets/ryushift/token")
+
+
+def _path_option(name: str, default: Path | None, words: str) -> Callable[[Any], Any]:
+    kind = click.Path(path_type=Path, resolve_path=name.endswith("folder"))
+    return click.option(name, type=kind, default=default, show_default=True, help=words)
 
 
 @click.group()
@@ -125,12 +136,54 @@ def leave(force: bool) -> None:
 @node.command()
 def run() -> None:
     """Run the node's agent in the foreground, as an init system wants it. `join` starts it."""
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    for result in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(result, signal.SIG_DFL)  # it has nothing to undo, and threads that never end
+    _become_daemon()
     record = joined()
     with service.sole_keeper():
         NodeReconciler(record).run()
+
+
+@node.command()
+@_path_option("--run-folder", _FOLDERS.run, "For its database and sockets.")
+@click.option(
+    "--datapath", type=click.Choice(list(DATAPATHS)), help="The default is the kernel's, if any."
+)
+def switch(run_folder: Path, datapath: str | None) -> None:
+    """Run Open vSwitch in the foreground, as Kubernetes' ryushift-switch pods do."""
+    from ryu_apps.node.cni.daemons import run_open_vswitch
+
+    require_root()
+    run_open_vswitch(Folders(run=run_folder), datapath or "")
+
+
+@node.command()
+@click.option("--name", required=True, help="The Node's.")
+@click.option("--kubeconfig", type=_FILE, help="The default is the pod's service account.")
+@_path_option("--token-file", _TOKEN_FILE, "A service-account token, to trade for a certificate.")
+@_path_option("--run-folder", _FOLDERS.run, "That of `node switch`. The plugin calls there.")
+@_path_option("--state-folder", _FOLDERS.state, "For the certificate and the pods' addresses.")
+@_path_option("--cni-bin-folder", _FOLDERS.cni_bin, "Where the runtime looks for plugins.")
+@_path_option("--cni-conf-folder", _FOLDERS.cni_conf, "Where it looks for their configuration.")
+@_path_option("--trouble-file", None, "Kept empty while the node works; else it says why not.")
+def agent(
+    name: str, kubeconfig: str | None, token_file: Path, trouble_file: Path | None, **folders: Path
+) -> None:
+    """Serve the kubelet as its CNI plugin, as Kubernetes' ryushift-agent pods do."""
+    require_root()
+    _become_daemon()
+    from ryu_apps.sources.kubernetes.server import ApiServer  # says so if the extra is missing
+
+    server = ApiServer.from_kubeconfig(kubeconfig) if kubeconfig else ApiServer.in_cluster()
+
+    from ryu_apps.node.cni.reconciler import KubernetesNode
+
+    places = Folders(**{key.removesuffix("_folder"): path for key, path in folders.items()})
+    KubernetesNode(name, server, places, token_file).run(trouble_file)
+
+
+def _become_daemon() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    for result in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(result, signal.SIG_DFL)  # it has nothing to undo, and threads that never end
 
 
 def _datapath(record: NodeRecord) -> str:

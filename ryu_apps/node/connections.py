@@ -47,6 +47,15 @@ def sweep(
         filters.update(_of_departed_pods(connection, departed))
         filters.update(_to_former_backend(connection, state))
         filters.update(_from_former_address(connection, state, egress_ips))
+    _delete(filters)
+
+
+def forget(address: str) -> None:
+    """Delete the entries that have `address` as their client or their server."""
+    _delete([("--orig-src", address), ("--reply-src", address)])
+
+
+def _delete(filters: Collection[Filter]) -> None:
     for arguments in filters:
         try:
             run("conntrack", "--delete", *_SCOPE, *arguments)

@@ -71,12 +71,17 @@ def via(gateway: str) -> str:
     return f"via {gateway} dev {DEVICE} onlink"
 
 
+def cluster_routes(node: HostSubnet, cluster: ClusterNetwork) -> dict[str, str]:
+    """A pod's routes beside the default: each network's gateway, or "" if it is on the link."""
+    on_link = {str(network(cidr)): "" for cidr in (node.subnet, *cluster.cidrs, MULTICAST)}
+    return {str(network(cluster.service_network)): node.gateway, **on_link}
+
+
 def _pod_routes(pod: Pod, node: HostSubnet, cluster: ClusterNetwork) -> Iterator[str]:
     yield f"default {via(node.gateway)}"
     if pod.metadata.annotations.get(ROUTES_ANNOTATION) != "gateway":
-        yield f"{network(cluster.service_network)} {via(node.gateway)}"
-        for cidr in (node.subnet, *cluster.cidrs, MULTICAST):
-            yield f"{network(cidr)} dev {DEVICE}"
+        for cidr, gateway in cluster_routes(node, cluster).items():
+            yield f"{cidr} {via(gateway)}" if gateway else f"{cidr} dev {DEVICE}"
 
 
 def _port_routes(port: LogicalPort, view: View) -> Iterator[str]:

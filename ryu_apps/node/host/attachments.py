@@ -9,16 +9,13 @@ from ryu_apps.node.host import bandwidth
 from ryu_apps.node.host.cluster import Controller
 from ryu_apps.node.host.namespaces import OpenedNamespace, opened
 from ryu_apps.node.host.record import Attachment, NodeRecord, joined, turn
-from ryu_apps.node.host.switch import HostSwitch, devices
+from ryu_apps.node.host.switch import HostSwitch, devices, make_inert
 from ryu_apps.node.network import DEVICE
 from ryu_apps.node.port_plan import PortPlan, logical_port_plan, pod_plan
 from ryu_apps.node.readiness import await_flows
 from ryu_apps.node.switch import Veth
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.ovn.ports import LogicalPort
-
-_INERT = {"ipv6/conf/{}/disable_ipv6": 1, "ipv4/conf/{}/forwarding": 0, "ipv4/conf/{}/rp_filter": 1}
-"""For the node's end of a veth, so that it leads nowhere even if a firewall removes our guard."""
 
 
 def attach(netns: str, name: str, token: str | None) -> PortPlan:
@@ -48,7 +45,7 @@ def attach(netns: str, name: str, token: str | None) -> PortPlan:
         record.save()
         undo.callback(switch.unplug, [plug.port])
         switch.plug([Veth(plug.port, plug.bridge, plug.mac, str(inside.path))])
-        switch.set_sysctls({key.format(plug.port): value for key, value in _INERT.items()})
+        make_inert(plug.port)
         inside.bring_up(plug.addresses, plug.routes)
         record.attachments[name] = bandwidth.limit(switch, record.attachments[name], plug.bandwidth)
         record.save()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ryu_apps.errors import InvalidError
@@ -15,12 +15,19 @@ from ryu_apps.node.network import NetworkNamespace
 
 class OpenedNamespace(NetworkNamespace):
     def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
         # The user's own text never meets `ip -batch`.
         self.path = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
         self.inode = self.path.stat().st_ino
 
     def entered(self) -> AbstractContextManager[None]:
         return kernel.network_at(self.path)
+
+
+def is_network_namespace(candidate: OpenedNamespace) -> bool:
+    with suppress(OSError), candidate.entered():
+        return True
+    return False
 
 
 @contextmanager

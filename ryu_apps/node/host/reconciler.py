@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import threading
-import time
 from typing import NoReturn
 
 from ryu_apps.api.client import Client
@@ -27,8 +26,6 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
 """How often it looks for a new `ovs-vswitchd`, and tries again what failed."""
-_REFRESH_SECONDS = 10
-"""How often it renews what ages out, or what a firewall's reload removes."""
 
 
 class NodeReconciler:
@@ -39,8 +36,6 @@ class NodeReconciler:
         self._names = NameServer(self._informer.cluster, self._informer.lock)
         self._daemons: NodeDaemons | None = None
         self._news, self._informed = threading.Event(), threading.Event()
-        self._built: object = None
-        self._refreshed = 0.0
 
     def run(self) -> NoReturn:
         start_thread("informer", self._follow)
@@ -81,15 +76,9 @@ class NodeReconciler:
             raise NotFoundError(
                 f"the cluster has no node {name} at {switch.fabric.address}; join again, or leave"
             )
-        if (wanted := (node.subnet, cluster, switch.running)) != self._built:
-            switch.set_up(node, cluster)
+        if switch.keep_up(node, cluster):
             # An earlier run's br-int is ours to keep up to date, or to remove.
             switch.br_int.require(BR_INT in switch.bridges())
-            self._built = wanted
-        elif time.monotonic() > self._refreshed + _REFRESH_SECONDS:
-            self._refreshed = time.monotonic()
-            switch.guard_kernel(cluster.vxlan_port)
-            switch.seed_next_hop()
         switch.br_int.require(has_br_int)
         daemons = self._daemons = self._daemons or NodeDaemons(switch, self._api, folder())
         daemons.serve_names(self._names, node.gateway)

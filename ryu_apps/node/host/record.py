@@ -59,18 +59,27 @@ class NodeRecord(Struct):
 
 
 def write(name: str, data: bytes) -> None:
-    """Neither a reader nor a loss of power meets half a file."""
-    draft = folder() / f"{name}.draft"
+    write_whole(folder() / name, data, 0o600)
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o644) -> None:
+    """Replace a file so that neither a reader nor a loss of power meets half of it."""
+    draft = path.with_name(f"{path.name}.draft")
     with draft.open("wb") as file:
+        os.fchmod(file.fileno(), mode)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    draft.rename(folder() / name)
+    draft.rename(path)
+
+
+def require_root() -> None:
+    if os.geteuid():
+        raise UnavailableError("this needs root; use sudo")
 
 
 def found() -> NodeRecord | None:
-    if os.geteuid():
-        raise UnavailableError("this needs root; use sudo")
+    require_root()
     try:
         return msgspec.json.decode((folder() / _FILE).read_bytes(), type=NodeRecord)
     except FileNotFoundError:

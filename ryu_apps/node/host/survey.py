@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from ryu_apps.client.pool import CONNECT_SECONDS
 from ryu_apps.compute.images import TINY_VM, image_folder
 from ryu_apps.errors import ConflictError, InvalidError, SwitchError, UnavailableError
 from ryu_apps.node import kernel, programs
-from ryu_apps.node.bridges import GATEWAY, KERNEL, TUNNEL
+from ryu_apps.node.bridges import GATEWAY, KERNEL, PHYSICAL, TUNNEL
 from ryu_apps.node.host.record import NodeRecord, folder
 from ryu_apps.node.host.switch import HostSwitch, devices, present_sysctls
 from ryu_apps.node.switch import Fabric
@@ -46,33 +46,42 @@ class Wishes(NamedTuple):
 
 def survey(wishes: Wishes, token: str | None, old: NodeRecord | None) -> NodeRecord:
     """Changes nothing but this process's environment."""
-    for program in _PROGRAMS:
-        programs.require(program)
+    require_programs()
     environment = {**(old.environment if old else {}), **_environment()}
     os.environ.update(environment)
     urls = [url.strip() for url in wishes.url.split(",")]
-    certified, controllers = zip(*(_meet(url, token) for url in urls), strict=True)
+    certified, controllers = zip(*(meet(url, token) for url in urls), strict=True)
     if certified[0] and wishes.name not in ("", certified[0]):
         raise InvalidError(f"the certificate names {certified[0]}, and not {wishes.name}")
     name = wishes.name or certified[0] or (old.fabric.node if old else _host_name())
     address = wishes.address or (old.fabric.address if old else _address_towards(controllers[0]))
     datapath = DATAPATHS.get(wishes.datapath) or (old.fabric.datapath if old else _best_datapath())
-    link = _link_with(address)
-    mtu = min(link["mtu"], _LARGEST_MTU)
-    fabric = Fabric(name, address, link["ifname"], mtu, datapath, controllers)
-    switch = HostSwitch(fabric)
-    switch.require_running()
-    _check_datapath(switch, link)
+    switch = switch_of(name, address, datapath, controllers)
     kept = None if all(certified) else token
     if not all(certified) and not token:
         raise InvalidError("without TLS the agent needs the controller's token; set RYUSHIFT_TOKEN")
     record = NodeRecord(
-        ",".join(urls), fabric, environment, kept, wishes.servers, present_sysctls()
+        ",".join(urls), switch.fabric, environment, kept, wishes.servers, present_sysctls()
     )
     if old:
         return _continuing(record, old)
     _check_vacant(switch)
     return record
+
+
+def require_programs() -> None:
+    for program in _PROGRAMS:
+        programs.require(program)
+
+
+def switch_of(node: str, address: str, datapath: str, controllers: Sequence[str]) -> HostSwitch:
+    """This machine's running switch, if it can end tunnels at `address` on that datapath."""
+    link = _link_with(address)
+    mtu = min(link["mtu"], _LARGEST_MTU)
+    switch = HostSwitch(Fabric(node, address, link["ifname"], mtu, datapath, controllers))
+    switch.require_running()
+    _check_datapath(switch, link)
+    return switch
 
 
 def check_ranges(cluster: ClusterNetwork) -> None:
@@ -95,7 +104,7 @@ def _environment() -> dict[str, str]:
     return {name: str(Path(path).absolute()) for name, path in paths.items() if path}
 
 
-def _meet(url: str, token: str | None) -> tuple[str, str]:
+def meet(url: str, token: str | None) -> tuple[str, str]:
     """The node that a controller takes us for, and its target for `ovs-vsctl set-controller`."""
     try:
         scheme, host = urlsplit(url).scheme, urlsplit(url).hostname
@@ -158,14 +167,14 @@ def _address_towards(controller: str) -> str:
 
 def _link_with(address: str) -> dict[str, Any]:
     holders = (link for link, held in _addresses() if held == address)
-    if not (link := next(holders, None)):
+    if not (link := next((one for one in holders if one["ifname"] != PHYSICAL), None)):
         known = ", ".join(dict.fromkeys(one for _, one in _addresses() if not is_loopback(one)))
         raise InvalidError(f"no interface has the address {address}; this machine has {known}")
     [details] = json.loads(programs.run("ip", "-json", "link", "show", "dev", link["ifname"]))
     return dict(details)
 
 
-def _has_kernel_datapath() -> bool:
+def has_kernel_datapath() -> bool:
     """Asking loads the module, if there is one."""
     try:
         return bool(programs.run("genl", "ctrl", "get", "name", "ovs_datapath"))
@@ -174,12 +183,12 @@ def _has_kernel_datapath() -> bool:
 
 
 def _best_datapath() -> str:
-    return DATAPATHS["kernel" if _has_kernel_datapath() else "userspace"]
+    return DATAPATHS["kernel" if has_kernel_datapath() else "userspace"]
 
 
 def _check_datapath(switch: HostSwitch, uplink: dict[str, Any]) -> None:
     if not switch.in_userspace:
-        if not _has_kernel_datapath():
+        if not has_kernel_datapath():
             raise UnavailableError("the kernel has no openvswitch module; try --datapath userspace")
     elif not kernel.has_taps():
         raise UnavailableError("the userspace datapath needs /dev/net/tun; try `modprobe tun`")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 import socket
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ryu_apps import settings
 from ryu_apps.errors import SwitchError, UnavailableError
-from ryu_apps.node import bridges, egress_ips, kernel
+from ryu_apps.node import bridges, egress_ips, kernel, programs
 from ryu_apps.node.bridges import BR_INT, BRIDGE, GATEWAY, PHYSICAL, TUNNEL
 from ryu_apps.node.switch import GUARD, Fabric, OpenVswitch, underlay_mac
 from ryu_apps.pipelines.netfilter.skeleton import TABLE
@@ -26,10 +27,27 @@ _PHYSICAL_SYSCTLS = {
     f"ipv4/conf/{PHYSICAL}/forwarding": 1,
     f"ipv6/conf/{PHYSICAL}/disable_ipv6": 1,
 }
+_INERT = {"ipv6/conf/{}/disable_ipv6": 1, "ipv4/conf/{}/forwarding": 0, "ipv4/conf/{}/rp_filter": 1}
+_REFRESH_SECONDS = 10
+"""How often it renews what ages out, or what a firewall's reload removes."""
 
 
 def devices() -> set[str]:
     return {name for _, name in socket.if_nameindex()}
+
+
+def delete_veth(name: str) -> None:
+    """It may have gone already, with its peer's network namespace."""
+    try:
+        programs.run("ip", "link", "delete", "dev", name)
+    except SwitchError:
+        if name in devices():
+            raise
+
+
+def make_inert(port: str) -> None:
+    """Have the node's end of a veth lead nowhere, even if a firewall removes our guard."""
+    kernel.set_sysctls({key.format(port): value for key, value in _INERT.items()})
 
 
 def present_sysctls() -> dict[str, str]:
@@ -48,6 +66,8 @@ class HostSwitch(OpenVswitch):
         super().__init__(fabric, Path(os.environ.get("OVS_RUNDIR") or "/var/run/openvswitch"))
         self.uses_tls = any(target.startswith("ssl:") for target in fabric.controllers)
         self.own_bridges = [BRIDGE, BR_INT, *[PHYSICAL] * self.in_userspace]
+        self._built: object = None
+        self._refreshed = 0.0
 
     def require_running(self) -> None:
         if not self.running:
@@ -59,7 +79,19 @@ class HostSwitch(OpenVswitch):
     def bridges(self) -> list[str]:
         return self.vsctl("list-br").split()
 
-    def set_up(self, node: HostSubnet, cluster: ClusterNetwork) -> None:
+    def keep_up(self, node: HostSubnet, cluster: ClusterNetwork) -> bool:
+        """To be called often. Returns whether it had to set up, as after a restart of OVS."""
+        if (wanted := (node.subnet, cluster, self.running)) != self._built:
+            self._set_up(node, cluster)
+            self._built = wanted
+            return True
+        if time.monotonic() > self._refreshed + _REFRESH_SECONDS:
+            self._refreshed = time.monotonic()
+            self.guard_kernel(cluster.vxlan_port)
+            self.seed_next_hop()
+        return False
+
+    def _set_up(self, node: HostSubnet, cluster: ClusterNetwork) -> None:
         """Make what is missing. Traffic flows meanwhile."""
         self.require_running()
         self.set_sysctls(bridges.SYSCTLS)
@@ -94,14 +126,9 @@ class HostSwitch(OpenVswitch):
         self.ip(self.reroute(wanted))
 
     def unplug(self, ports: Collection[str]) -> None:
-        """A veth may have gone already, with its network namespace."""
         self.release(ports)
         for port in ports:
-            try:
-                self.run("ip", "link", "delete", "dev", port)
-            except SwitchError:
-                if port in devices():
-                    raise
+            delete_veth(port)
 
     def tear_down(self, sysctls: Mapping[str, str]) -> None:
         """Remove as much as there is, and give the sysctls these values."""

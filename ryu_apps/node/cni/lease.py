@@ -1,0 +1,62 @@
+"""Finds the leading controller, by watching the Lease that it holds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from msgspec import Struct
+
+from ryu_apps.install.names import (
+    AUTHORITY_ANNOTATION,
+    LEASE,
+    LEASES_PATH,
+    NAMESPACE,
+    URL_ANNOTATION,
+)
+from ryu_apps.sources.kubernetes.server import ApiError, ApiServer, Document
+
+_RETRY_SECONDS = 0.5
+_VACANT = f"no controller holds the Lease {NAMESPACE}/{LEASE}"
+
+
+class Leader(Struct, frozen=True):
+    identity: str
+    url: str
+    authority: str
+    """In PEM."""
+
+
+class LeaseWatch:
+    """`leader` stays the last that was known, while the API server is away or nobody leads."""
+
+    def __init__(
+        self, server: ApiServer, leader: Leader | None, on_change: Callable[[Leader], None]
+    ) -> None:
+        self.leader = leader
+        self.lack = _VACANT
+        """Why there is no leader, if there is none."""
+        self._server, self._on_change = server, on_change
+
+    def run(self) -> NoReturn:
+        while True:
+            try:
+                # With no version, a watch begins with the Lease as it is.
+                events = self._server.watch(LEASES_PATH, "", fieldSelector=f"metadata.name={LEASE}")
+                for batch in events:
+                    self.lack = _VACANT
+                    for event in batch:
+                        if event.type in ("ADDED", "MODIFIED"):
+                            self._read(event.object)
+            except ApiError as error:
+                self.lack = f"cannot watch the Lease {NAMESPACE}/{LEASE}: {error}"
+            time.sleep(_RETRY_SECONDS)
+
+    def _read(self, lease: Document) -> None:
+        notes = lease["metadata"].get("annotations") or {}
+        holder = (lease.get("spec") or {}).get("holderIdentity")
+        url, authority = notes.get(URL_ANNOTATION), notes.get(AUTHORITY_ANNOTATION)
+        if holder and url and authority and (new := Leader(holder, url, authority)) != self.leader:
+            self.leader = new
+            self._on_change(new)

@@ -1,0 +1,98 @@
+"""Keeps a Kubernetes node in touch with the leading controller."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+from msgspec import Struct
+
+from ryu_apps.errors import NotFoundError, RyushiftError, UnavailableError
+from ryu_apps.node.cni.credentials import Credentials
+from ryu_apps.node.cni.leader import LeaderClient
+from ryu_apps.node.cni.lease import Leader, LeaseWatch
+from ryu_apps.node.cni.sandboxes import Sandboxes
+from ryu_apps.node.host.record import write_whole
+from ryu_apps.node.host.survey import meet
+from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK, ClusterNetwork
+from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.sources.kubernetes.server import ApiServer
+
+REPORT_SECONDS = 5
+_RETRY_SECONDS = 0.2
+_PAUSE_SECONDS = 0.02
+"""Between two reports, so that many DELs share one."""
+
+
+class Assignment(Struct, frozen=True):
+    """What the node last learned. It is on disk, for an agent that starts while nobody answers."""
+
+    leader: Leader
+    target: str
+    """The leader's, for `ovs-vsctl set-controller`."""
+    node: HostSubnet
+    cluster: ClusterNetwork
+
+
+class Membership:
+    """Holds a certificate, reports the sandboxes, and learns the node's `assignment`.
+
+    It reads two resources, and keeps no copy of the cluster: other nodes' pods cost it nothing.
+    """
+
+    def __init__(
+        self, node: str, server: ApiServer, api: LeaderClient, sandboxes: Sandboxes,
+        folder: Path, token_file: Path, news: threading.Event,
+    ) -> None:  # fmt: skip
+        self._node, self._api, self._sandboxes, self._news = node, api, sandboxes, news
+        self._file = folder / "assignment.json"
+        self._credentials = Credentials(node, folder, token_file)
+        self._met: tuple[Leader, str] | None = None
+        self.trouble = "the agent is starting"
+        self.assignment: Assignment | None = None
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self.assignment = msgspec.json.decode(self._file.read_bytes(), type=Assignment)
+        last = self.assignment.leader if self.assignment else None
+        self.lease = LeaseWatch(server, last, self._turn_to)
+        if last:
+            self._turn_to(last)
+
+    def run(self) -> NoReturn:
+        while True:
+            self._api.due.clear()
+            try:
+                self._confer()
+                self.trouble = ""
+            except (RyushiftError, OSError) as error:
+                self.trouble, self._met = str(error), None
+            self._news.set()
+            time.sleep(_RETRY_SECONDS if self.trouble else _PAUSE_SECONDS)
+            self._api.due.wait(0 if self.trouble else REPORT_SECONDS)
+
+    def _turn_to(self, leader: Leader) -> None:
+        self._api.turn_to(leader.url)
+
+    def _confer(self) -> None:
+        if not (leader := self.lease.leader):
+            raise UnavailableError(self.lease.lack)
+        self._api.during_term(self._credentials.keep, leader.url, leader.authority)
+        try:
+            node = msgspec.convert(self._api.get(f"/v1/hostsubnets/{self._node}"), HostSubnet)
+        except NotFoundError:
+            raise NotFoundError(
+                f"the controller has given {self._node} no HostSubnet yet;"
+                f" see `kubectl describe node {self._node}`"
+            ) from None
+        # Before the bridge turns to a new leader, which must not take the node's pods for gone.
+        self._sandboxes.report()
+        cluster = self._api.get(f"/v1/clusternetworks/{DEFAULT_NETWORK.name}")
+        if not self._met or self._met[0] != leader:
+            self._met = leader, self._api.during_term(meet, leader.url, None)[1]
+        assignment = Assignment(*self._met, node, msgspec.convert(cluster, ClusterNetwork))
+        if assignment != self.assignment:
+            write_whole(self._file, msgspec.json.encode(assignment))
+            self.assignment = assignment
