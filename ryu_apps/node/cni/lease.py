@@ -18,6 +18,7 @@ from ryu_apps.install.names import (
 from ryu_apps.sources.kubernetes.server import ApiError, ApiServer, Document
 
 _RETRY_SECONDS = 0.5
+_ONLY_OURS = f"metadata.name={LEASE}"
 _VACANT = f"no controller holds the Lease {NAMESPACE}/{LEASE}"
 
 
@@ -42,16 +43,18 @@ class LeaseWatch:
     def run(self) -> NoReturn:
         while True:
             try:
-                # With no version, a watch begins with the Lease as it is.
-                events = self._server.watch(LEASES_PATH, "", fieldSelector=f"metadata.name={LEASE}")
-                for batch in events:
-                    self.lack = _VACANT
-                    for event in batch:
-                        if event.type in ("ADDED", "MODIFIED"):
-                            self._read(event.object)
+                self._follow()
             except ApiError as error:
                 self.lack = f"cannot watch the Lease {NAMESPACE}/{LEASE}: {error}"
             time.sleep(_RETRY_SECONDS)
+
+    def _follow(self) -> None:
+        self._read(lease := self._server.get(f"{LEASES_PATH}/{LEASE}"))
+        self.lack, version = _VACANT, lease["metadata"]["resourceVersion"]
+        for batch in self._server.watch(LEASES_PATH, version, fieldSelector=_ONLY_OURS):
+            for event in batch:
+                if event.type in ("ADDED", "MODIFIED"):
+                    self._read(event.object)
 
     def _read(self, lease: Document) -> None:
         notes = lease["metadata"].get("annotations") or {}
