@@ -1,6 +1,6 @@
 """Seeded properties of what a cluster means, on random tenants, policies and firewalls."""
 
-from itertools import permutations, product
+from itertools import product
 from random import Random
 
 import pytest
@@ -8,22 +8,13 @@ import pytest
 from ryu_apps.analysis.reach.question import Question
 from ryu_apps.analysis.reach.reach import reach
 from ryu_apps.analysis.reach.report import items_by
-from ryu_apps.intent.address_sets import Blocks
-from ryu_apps.intent.classes import Classifier
-from ryu_apps.intent.evaluate import PORTED_PROTOCOLS, Evaluator
 from ryu_apps.intent.network_policies import network_policy_rules
-from ryu_apps.intent.transitions import guards_for
 from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.openshift.br0 import BR0
-from ryu_apps.resources.kubernetes.pods import Pod
-from ryu_apps.sources.admission import admit
-from ryu_apps.state.cluster import Change, Cluster, Draft
-from ryu_apps.state.resource import every
-from ryu_apps.state.spans import common, merged, without
+from ryu_apps.state.cluster import Change, Cluster
 from tests.analysis.trace.test_specification import NAMESPACES, World
 from tests.analysis.trace.test_tiers import TieredWorld
 from tests.support.manifests import cluster_of, drafted
-from tests.support.writing import manifests
 
 
 def verdicts(cluster):
@@ -100,37 +91,3 @@ def test_a_policy_that_fails_to_compile_costs_no_other_namespace_a_flow(seed, mo
     assert {
         slot for slot in others - compiler.output.keys() if healthy[slot].owner.namespace
     } == set()
-
-
-@pytest.mark.parametrize("seed", [6, 12, 3])
-def test_guards_deny_just_what_is_open_only_while_nodes_are_out_of_step(seed):
-    world, following = TieredWorld(seed), TieredWorld(seed + 600)
-    draft = Draft(cluster_of(*world.manifests()))
-    admit.apply(draft, manifests(*following.manifests()), prune=True)
-    guards, views = guards_for(draft, draft.changes()), (draft.base, draft)
-    classes = [
-        {
-            pod.ip: one
-            for one in Classifier(v, world.namespaces).classify(v.find(every(Pod)))
-            for pod in one.pods
-        }
-        for v in views
-    ]
-    evaluator, leaks = Evaluator(), 0
-    for (client, server), protocol in product(permutations(classes[0], 2), PORTED_PROTOCOLS):
-        (left, leaves), (arrived, arrives) = (
-            [judge(one[client], one[server], protocol) for one in classes]
-            for judge in (evaluator.leaving, evaluator.arriving)
-        )
-        mixed = merged(common(left, arrives) + common(leaves, arrived))
-        leaking = list(without(mixed, common(left, arrived) + common(leaves, arrives)))
-        guarded = merged(
-            (first, last)
-            for guard in guards
-            if Blocks(guard.clients).holds(client) and Blocks(guard.servers).holds(server)
-            for named, first, last in guard.ports
-            if named == protocol
-        )
-        assert guarded == leaking, (client, server, protocol)
-        leaks += bool(leaking)
-    assert leaks

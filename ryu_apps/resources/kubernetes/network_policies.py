@@ -10,6 +10,7 @@ from msgspec import field
 
 from ryu_apps.resources import fields
 from ryu_apps.resources.fields import FieldError
+from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL
 from ryu_apps.resources.kubernetes.pods import Protocol
 from ryu_apps.resources.kubernetes.selectors import Selector, check_selector
 from ryu_apps.resources.platform import SIGNS_OF_OPENSHIFT, names_openshift
@@ -23,6 +24,11 @@ MAX_POLICY_ID = (1 << 22) - 1
 
 POLICIES_NEEDING: Index[NetworkPolicy] = Index()
 """(namespace, label, value), or (namespace) for those that need no one label of their pods."""
+PEERS_LABELLED: Index[NetworkPolicy] = Index()
+"""(namespace, label, value): a peer goes by that label, of the namespace's pods.
+
+An empty namespace stands for any, and for the labels of namespaces. An empty value stands for any.
+"""
 WITH_POLICY_ID: Index[NetworkPolicy] = Index("policy-id")
 """(id)"""
 RESTRICTING_EGRESS: Index[NetworkPolicy] = Index()
@@ -103,15 +109,19 @@ class NetworkPolicy(Resource, frozen=True, forbid_unknown_fields=True):
             yield POLICIES_NEEDING(self.namespace)
         if "Egress" in self.directions:
             yield RESTRICTING_EGRESS()
-        if names_openshift(self._namespace_labels()):
-            yield SIGNS_OF_OPENSHIFT()
-
-    def _namespace_labels(self) -> Iterator[tuple[str, str]]:
-        """The labels that its peers ask of namespaces."""
         for direction in PEERS_FIELD:
             for peer in (peer for rule in self.rules(direction) for peer in rule.peers):
-                if selector := peer.namespace_selector:
-                    yield from selector.named_labels()
+                yield from self._peer_lookups(peer)
+
+    def _peer_lookups(self, peer: Peer) -> Iterator[Lookup[Any]]:
+        namespace = self.namespace
+        if selector := peer.namespace_selector:
+            namespace, labels = selector.match_labels.get(NAME_LABEL, ""), selector.named_labels()
+            yield from (PEERS_LABELLED("", *label) for label in labels if label[0] != NAME_LABEL)
+            if names_openshift(labels):
+                yield SIGNS_OF_OPENSHIFT()
+        for label in peer.pod_selector.named_labels() if peer.pod_selector else ():
+            yield PEERS_LABELLED(namespace, *label)
 
 
 PEERS_FIELD: dict[Direction, str] = {"Ingress": "from", "Egress": "to"}
