@@ -9,6 +9,11 @@ class RyushiftError(Exception):
     status = 500
     exit_code = 1
 
+    def __init__(self, message: object, *, culprit: object = None) -> None:
+        """The `culprit` is the key of the one resource at fault, where there is such."""
+        super().__init__(message)
+        self.culprit = culprit
+
 
 class InvalidError(RyushiftError):
     """The input is wrong in itself."""

@@ -9,6 +9,7 @@ import msgspec
 
 from ryu_apps.compute.admission import servers
 from ryu_apps.errors import NotFoundError
+from ryu_apps.resources.external_hosts import RYUSHIFT_API
 from ryu_apps.resources.fields import shown, suggestion
 from ryu_apps.sources.admission import (
     cluster_network,
@@ -57,6 +58,9 @@ _SPELLINGS = {
     for name, kind in KINDS.items()
     for spelling in (name.lower(), kind.plural, *HANDLERS[name].short_names)
 }
+
+FOLLOWED = tuple(kind for kind in KINDS.values() if kind.api_version != RYUSHIFT_API)
+"""The kinds that a Kubernetes cluster may hold."""
 
 
 def kind_named(text: str) -> type[Resource]:

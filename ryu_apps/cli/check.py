@@ -58,8 +58,9 @@ def check(
     from ryu_apps.kinds import KINDS
     from ryu_apps.resources.openshift.cluster_network import cluster_network
 
-    if not (files := files + more):
-        raise click.UsageError("Give at least one FILE.")
+    if not ((files := files + more) or inputs.is_live):
+        raise click.UsageError("Give at least one FILE, or --kubeconfig.")
+    inputs.are_given(files)
     loaded = inputs.load(files, quiet=True)
     with progress("Checking"):
         findings, unchecked = lint(loaded.cluster, loaded.manifests, ignore)

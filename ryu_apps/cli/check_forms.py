@@ -16,11 +16,11 @@ from ryu_apps.cli.output import printable
 
 
 def finding_lines(results: Sequence[Result]) -> Iterator[str]:
-    """Each begins with FILE:LINE, which editors and terminals open."""
+    """Each begins with FILE:LINE, which editors open, unless it is about a live cluster."""
     for one in results:
-        where = click.style(printable(f"{one.file}:{one.line}:"), bold=True)
+        where = click.style(printable(f"{one.file}:{one.line}: " * bool(one.line)), bold=True)
         check = click.style(f"[{one.check}]", fg="yellow")
-        yield f"{where} {printable(_statement(one))} {check}"
+        yield f"{where}{printable(_statement(one))} {check}"
         yield f"    {printable(one.mend)}"
 
 
@@ -40,11 +40,12 @@ def _sarif_result(one: Result) -> dict[str, Any]:
     # Code scanning finds a file by its path from the repository's root, where CI runs.
     uri = quote(Path(os.path.relpath(one.file)).as_posix(), errors="surrogateescape")
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": one.line}}
+    live = {"logicalLocations": [{"fullyQualifiedName": one.resource, "kind": "resource"}]}
     return {
         "ruleId": one.check,
         "level": "warning",
         "message": {"text": f"{_statement(one)}. {one.mend}"},
-        "locations": [{"physicalLocation": place}],
+        "locations": [{"physicalLocation": place} if one.line else live],
     }
 
 

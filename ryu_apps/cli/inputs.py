@@ -1,4 +1,4 @@
-"""The options that `reach`, `trace` and `check` share, which say how to read their files."""
+"""The options that `reach`, `trace` and `check` share, which say what to read, and how."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from ryu_apps.cli.options import namespace_option, skip_unsupported_option
+from ryu_apps.cli.options import Command, cluster_options, namespace_option, skip_unsupported_option
 from ryu_apps.cli.output import print_notices, progress
 from ryu_apps.errors import InvalidError
 from ryu_apps.sources.manifests.options import DEFAULTS, Rendering
@@ -32,16 +32,21 @@ class Inputs(NamedTuple):
     skip_unsupported: bool = False
     platform: str | None = None
     pod_cidrs: tuple[str, ...] = ()
+    kubeconfig: str | None = None
+    context: str | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the cluster is read from Kubernetes, and not from files."""
+        return bool(self.kubeconfig or self.context)
 
     def read(self, files: Sequence[str], *, is_change: bool = False) -> Manifests:
         """The resources in some files, each valid in itself, with a pod for every workload.
 
         `--pod-cidr` and `--platform` go into the ClusterNetwork, which a change need not have.
         """
-        from ryu_apps.sources.admission.ranges import as_told
         from ryu_apps.sources.manifests.checkout import sources
         from ryu_apps.sources.manifests.reader import read
-        from ryu_apps.sources.simulator.idle import woken
 
         manifests = read(
             sources(files, self.rendering),
@@ -49,6 +54,12 @@ class Inputs(NamedTuple):
             namespace=self.rendering.namespace,
             parameters=self.rendering.parameters,
         )
+        return self._completed(manifests, is_change=is_change)
+
+    def _completed(self, manifests: Manifests, *, is_change: bool = False) -> Manifests:
+        from ryu_apps.sources.admission.ranges import as_told
+        from ryu_apps.sources.simulator.idle import woken
+
         has_network = any(key.kind == "ClusterNetwork" for key in manifests.resources)
         if (self.pod_cidrs or self.platform) and (has_network or not is_change):
             told = as_told(manifests.resources, self.pod_cidrs, self.platform)
@@ -56,7 +67,13 @@ class Inputs(NamedTuple):
         return woken(manifests)
 
     def load(self, files: Sequence[str], *, quiet: bool = False) -> Loaded:
-        """The cluster that some files describe. Its notices are printed, unless `quiet`."""
+        """The cluster of some files, or the live one. Its notices are printed, unless `quiet`."""
+        loaded = self._load_live() if self.is_live else self._load_files(files)
+        if not quiet:
+            print_notices(loaded.notices)
+        return loaded
+
+    def _load_files(self, files: Sequence[str]) -> Loaded:
         from ryu_apps.sources.admission.admit import admitted
 
         with progress("Reading the manifests", files):
@@ -66,10 +83,16 @@ class Inputs(NamedTuple):
                 names = ", ".join("stdin" if file == "-" else file for file in files)
                 problem = f"{names}: no workload, and nothing else that concerns the network"
                 raise InvalidError("\n  ".join([problem, *manifests.notices]))
-            cluster, notices = admitted(manifests)
-        if not quiet:
-            print_notices(notices)
-        return Loaded(cluster, notices, manifests)
+            return Loaded(*admitted(manifests), manifests)
+
+    def _load_live(self) -> Loaded:
+        from ryu_apps.sources.kubernetes.server import ApiServer
+        from ryu_apps.sources.kubernetes.snapshot import admitted_without_faulty, snapshot
+
+        with progress("Reading the cluster"):
+            server = ApiServer.from_kubeconfig(self.kubeconfig or "", self.context or "")
+            manifests = self._completed(snapshot(server, skip_unsupported=self.skip_unsupported))
+            return Loaded(*admitted_without_faulty(manifests), manifests)
 
     def for_a_lab(self, files: Sequence[str]) -> list[Source]:
         """The files' resources as one source that needs none of these options."""
@@ -81,10 +104,20 @@ class Inputs(NamedTuple):
         resources = [*map(manifest, self.read(files).resources.values())]
         return [Source(", ".join(files), json.dumps(resources).encode())]
 
-    def refuse_without(self, files: Sequence[str]) -> None:
-        """Raise a usage error if an option about files was given, and no file was."""
-        if not files and (self.rendering != DEFAULTS or self.pod_cidrs):
+    def are_given(self, files: Sequence[str], changes: Sequence[str] = ()) -> bool:
+        """Whether there is a cluster to load. Raises a usage error if the options do not fit.
+
+        `changes` are files that will be read on top of it.
+        """
+        if files and self.is_live:
+            raise click.UsageError(
+                "give files or --kubeconfig, not both; `reach --against FILE` tries a change"
+            )
+        if self.is_live and self.rendering != DEFAULTS and not changes:
+            raise click.UsageError("-n, --exclude, --values and --param are for files")
+        if not (files or self.is_live) and (self.rendering != DEFAULTS or self.pod_cidrs):
             raise click.UsageError("-n, --exclude, --values, --param and --pod-cidr need -f FILE")
+        return bool(files) or self.is_live
 
     def _unused_options(self, manifests: Manifests) -> Iterator[str]:
         """Notices of options that had no effect. A misspelt parameter is an error."""
@@ -120,7 +153,12 @@ def _cidrs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
     return cidrs
 
 
+def pod_cidr_option(purpose: str) -> Callable[[Command], Command]:
+    return click.option("--pod-cidr", metavar="CIDR", multiple=True, callback=_cidrs, help=purpose)
+
+
 _OPTIONS = (
+    cluster_options("Read this live Kubernetes cluster, in place of files."),
     namespace_option("The namespace of manifests that name none, and of a Helm release."),
     click.option(
         "--exclude",
@@ -147,13 +185,7 @@ _OPTIONS = (
         type=click.Choice(["kubernetes", "openshift"], case_sensitive=False),
         help="Where DNS and the routers are. By default, what the input suggests.",
     ),
-    click.option(
-        "--pod-cidr",
-        metavar="CIDR",
-        multiple=True,
-        callback=_cidrs,
-        help="The cluster's range of pod addresses, to judge ipBlocks by. Repeatable.",
-    ),
+    pod_cidr_option("The cluster's range of pod addresses, to judge ipBlocks by. Repeatable."),
     skip_unsupported_option,
 )
 
@@ -165,7 +197,8 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     def gather(**given: Any) -> None:
         namespace = given.pop("namespace") or DEFAULTS.namespace
         rendering = Rendering(namespace, *map(given.pop, ("exclude", "values", "param")))
-        inputs = Inputs(rendering, *map(given.pop, ("skip_unsupported", "platform", "pod_cidr")))
+        names = ("skip_unsupported", "platform", "pod_cidr", "kubeconfig", "context")
+        inputs = Inputs(rendering, *map(given.pop, names))
         command(inputs=inputs, **given)
 
     for option in reversed(_OPTIONS):

@@ -47,3 +47,15 @@ skip_unsupported_option = click.option(
 
 def namespace_option(purpose: str) -> Callable[[Command], Command]:
     return click.option("-n", "--namespace", metavar="NAMESPACE", help=purpose)
+
+
+def cluster_options(purpose: str) -> Callable[[Command], Command]:
+    """`--kubeconfig` and `--context`, which name a live Kubernetes cluster."""
+    path = click.Path(exists=True, dir_okay=False)
+    kubeconfig = click.option("--kubeconfig", type=path, metavar="FILE", help=purpose)
+    context = click.option(
+        "--context",
+        metavar="NAME",
+        help="The kubeconfig's context to use. Given alone, it is one of kubectl's.",
+    )
+    return lambda command: kubeconfig(context(command))

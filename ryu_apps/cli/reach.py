@@ -100,10 +100,12 @@ def reach(
         raise click.UsageError("--against goes with neither --live nor --expect")
     if "-" in files and (live or "-" in against):
         raise click.UsageError("standard input can be read only once; give -f a file")
-    inputs.refuse_without(files)
-    question = Question(protocol, ports, clients, servers, ipv6, bool(files), inputs.platform)
+    if live and inputs.is_live:
+        raise click.UsageError("--live makes its connections in a lab, so takes no --kubeconfig")
+    is_offline = inputs.are_given(files, against)
+    question = Question(protocol, ports, clients, servers, ipv6, is_offline, inputs.platform)
     cluster, notices = None, list[str]()
-    if files:
+    if is_offline:
         cluster, notices, _ = inputs.load(files, quiet=True)
     elif against or inputs.platform:
         cluster = _controllers_cluster()
@@ -113,7 +115,7 @@ def reach(
         reach_forms.print_changes(_noting(notices, effect), output, by)
         return
 
-    if cluster and files:
+    if cluster and is_offline:
         _refuse_empty(files, notices, cluster)
     saved = read_report(expect, by) if expect else None
     with progress("Tracing"):
@@ -162,7 +164,8 @@ def _refuse_empty(files: Sequence[str], notices: list[str], *states: Cluster) ->
         kinds = {key.kind for one in states for key in one.resources if key.namespace}
         found = f", only {', '.join(sorted(kinds))}" if kinds else ""
         names = ", ".join("stdin" if file == "-" else file for file in files)
-        problem = f"{names}: no workload{found}; add the pods or Deployments with another -f FILE"
+        hint = "; add the pods or Deployments with another -f FILE" * bool(files)
+        problem = f"{names or 'the cluster'}: no workload{found}{hint}"
         raise InvalidError("\n  ".join([problem, *notices]))
 
 

@@ -46,10 +46,10 @@ def trace(
     host, logical port, server, router or load balancer; or an end of `reach`, such as "(dns)" or
     "(internet)". A dropped packet is a result: the exit status is 0.
     """
-    inputs.refuse_without(files)
-    if inputs.platform and not files:
+    is_offline = inputs.are_given(files)
+    if inputs.platform and not is_offline:
         raise click.UsageError("--platform needs -f FILE; a controller knows its own")
-    if files:
+    if is_offline:
         from msgspec import to_builtins
 
         from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges

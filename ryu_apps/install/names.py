@@ -12,3 +12,8 @@ URL_ANNOTATION = "ryushift.io/url"
 """On the Lease: the REST API of its holder."""
 AUTHORITY_ANNOTATION = "ryushift.io/authority"
 """On the Lease: the certificate, in PEM, that signs the controllers' and the nodes'."""
+NETWORK_ANNOTATION = "ryushift.io/first-network"
+"""On the Lease: the ClusterNetwork to create, in JSON. `kubectl apply` cannot create one in the
+same run as its CRD."""
+CHECKPOINT_ANNOTATION = "ryushift.io/checkpoint"
+"""On the Lease: a resourceVersion at which the nodes held what the cluster said."""

@@ -29,7 +29,7 @@ def admit(write: Write) -> None:
         new = _holding_the_input(write, new)
     if draft.at(new.key) is new:
         return
-    write.network = new = _completed(write, new)
+    write.network = new = completed(write, new)
     if node := draft.first(every(HostSubnet)):
         if new.vxlan_port != old.vxlan_port and not write.starting:
             problem = f"vxlanPort: the tunnels of {node.key} use {old.vxlan_port}"
@@ -45,7 +45,7 @@ def _holding_the_input(write: Write, cluster: ClusterNetwork) -> ClusterNetwork:
     return new
 
 
-def _completed(write: Write, given: ClusterNetwork) -> ClusterNetwork:
+def completed(write: Write, given: ClusterNetwork) -> ClusterNetwork:
     """Fill in what a manifest leaves out from the present ClusterNetwork, lest the mode change."""
     left_out = given.metadata.annotations.get(LEFT_OUT_ANNOTATION, "").split()
     kept = {

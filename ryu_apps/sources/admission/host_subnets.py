@@ -34,9 +34,9 @@ def settle(write: Write, wanted: list[HostSubnet]) -> None:
     hosts = [_keeping(write, host, old[host.name]) for host in wanted]
     write.make_way(hosts)
     for host in hosts:
-        _check(write, host)
+        check(write, host)
         draft.put(host)
-    subnets, addresses = _free_subnets(draft, write.network), _free_host_ips(draft, write.network)
+    subnets, addresses = free_subnets(draft, write.network), free_host_ips(draft, write.network)
     for host in hosts:
         if not (subnet := host.subnet or next(subnets, "")):
             ranges = ", ".join(write.network.cidrs)
@@ -83,7 +83,7 @@ def fits(cluster: ClusterNetwork, subnet: str) -> bool:
     return cluster.subnet_around(subnet.partition("/")[0]) == subnet
 
 
-def _check(write: Write, host: HostSubnet) -> None:
+def check(write: Write, host: HostSubnet) -> None:
     if host.subnet:
         if not fits(write.network, host.subnet):
             sizes = ", ".join(
@@ -144,7 +144,7 @@ def subnet_at(entry: PodRange, position: int) -> str:
     return f"{ip_text(int(block.network_address) + (position << host_bits))}/{32 - host_bits}"
 
 
-def _free_subnets(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
+def free_subnets(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
     for entry in cluster.cluster_networks:
         yield from _free_in_range(draft, entry)
 
@@ -155,7 +155,7 @@ def _free_in_range(draft: Draft, entry: PodRange) -> Iterator[str]:
         yield subnet_at(entry, free)
 
 
-def _free_host_ips(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
+def free_host_ips(draft: Draft, cluster: ClusterNetwork) -> Iterator[str]:
     ranges = [network(cidr) for cidr in (*cluster.cidrs, cluster.service_network)]
     for cidr in NODE_RANGES:
         if not any(network(cidr).overlaps(block) for block in ranges):

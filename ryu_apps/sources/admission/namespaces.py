@@ -87,7 +87,7 @@ def _admit_tenants(write: Write, wanted: list[NetNamespace]) -> None:
     declared = {tenant.name for tenant in wanted if tenant.netid is not None}
     write.make_way(settled)
     for tenant in settled:
-        _check_egress_ips(write, tenant)
+        check_egress_ips(write, tenant)
         draft.put(tenant)
     free = free_vnids(draft)
     for tenant in settled:
@@ -151,7 +151,7 @@ def _may_share(write: Write, one: str, other: str) -> bool:
     return any(are_on_one_network(view, one, other) for view in (write.draft, write.draft.base))
 
 
-def _check_egress_ips(write: Write, tenant: NetNamespace) -> None:
+def check_egress_ips(write: Write, tenant: NetNamespace) -> None:
     for address in tenant.egress_ips:
         check_outside(write, tenant, "egressIPs", address)
         write.claim(tenant, "egressIPs", address, AT_ADDRESS(address))

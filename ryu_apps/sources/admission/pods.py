@@ -59,7 +59,7 @@ def _keeping(write: Write, pod: Pod) -> Pod:
             invented=invented,
         )  # fmt: skip
         return replace(pod, spec=spec, status=status)
-    address = next((a for a in (real, pod.ip, old.ip if old else "") if _usable(host, a)), "")
+    address = next((a for a in (real, pod.ip, old.ip if old else "") if is_usable(host, a)), "")
     if real and real != address and not pod.status.reported_ip:
         write.notice("given fresh addresses, as their podIP is not in their node's subnet", pod.key)
     if not address or address != (real or (old and old.real_ip)):
@@ -91,7 +91,7 @@ def _node_around(write: Write, address: str) -> str:
     return host.name if host else ""
 
 
-def _usable(host: HostSubnet | None, address: str) -> bool:
+def is_usable(host: HostSubnet | None, address: str) -> bool:
     if not host or not address or is_ipv6(address):
         return False
     return ip_number(address) in host_numbers(host.subnet, skip=1)

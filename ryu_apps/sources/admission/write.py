@@ -109,10 +109,10 @@ class Write:
         raise self.invalid(resource, f"{field}: {missing(self.draft, kind, key)}")
 
     def invalid(self, resource: Resource, problem: str) -> InvalidError:
-        return InvalidError(f"{self._title(resource)}: {problem}")
+        return InvalidError(f"{self._title(resource)}: {problem}", culprit=resource.key)
 
     def conflict(self, resource: Resource, problem: str) -> ConflictError:
-        return ConflictError(f"{self._title(resource)}: {problem}")
+        return ConflictError(f"{self._title(resource)}: {problem}", culprit=resource.key)
 
     def notice(self, what: str, subject: object) -> None:
         """Tell the user something, once for all the subjects that it is true of."""

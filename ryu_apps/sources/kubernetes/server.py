@@ -41,6 +41,11 @@ class ApiError(UnavailableError):
         super().__init__(message)
         self.code = code
 
+    @property
+    def is_passing(self) -> bool:
+        """Whether the same call may succeed later, with nothing changed in between."""
+        return self.code in (0, 401, 429) or self.code >= 500
+
 
 class Event(Struct):
     """One line of a watch: ADDED, MODIFIED, DELETED or BOOKMARK."""

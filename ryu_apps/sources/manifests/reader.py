@@ -193,7 +193,7 @@ class _Reader:
 
     def _read_ours(self, item: dict[str, Any], handler: Handler[Any], place: Place) -> None:
         notices: list[str] = []
-        resource = _resource(self._named(item), handler, self._namespace, notices)
+        resource = resource_from(self._named(item), handler, self._namespace, notices)
         key, stamp = resource.key, exports.stamp(item)
         self._notices += (f"{place.source.name}: {key}: {notice}" for notice in notices)
         if is_removed(key.kind, place.api_version) and not stamp.version:
@@ -246,7 +246,7 @@ class _Reader:
         elif "." in group and (stand_ins := replica_sets(item, group)):
             self._tallies[_CUSTOM][kind] += 1
             for one in stand_ins:
-                resource = _resource(one, HANDLERS["ReplicaSet"], self._namespace, [])
+                resource = resource_from(one, HANDLERS["ReplicaSet"], self._namespace, [])
                 self._custom.append((resource, place._replace(api_version=version, kind=kind)))
         elif foreign.steers(kind, group):
             self._tallies[_STEERING][full_name] += 1
@@ -296,9 +296,10 @@ def _clash_message(clashes: list[tuple[Key, Source, Source]]) -> str:
     return f"{message}\n{several_applications(Path(os.path.relpath(root)), rivals)}"
 
 
-def _resource(
-    item: dict[str, Any], handler: Handler[Any], namespace: str, notices: list[str]
+def resource_from(
+    item: dict[str, Any], handler: Handler[Any], namespace: str, notices: list[str] | None
 ) -> Resource:
+    """One manifest as a resource. With no `notices`, no time goes into finding misspellings."""
     kind = handler.kind
     document = item | {"kind": kind.__name__}
     document["metadata"] = metadata.tidied(item.get("metadata"), kind, namespace)
@@ -306,7 +307,7 @@ def _resource(
     if not handler.reads_status:
         document.pop("status", None)
     if handler.tidy:
-        handler.tidy(document, notices)
+        handler.tidy(document, [] if notices is None else notices)
     resource: Resource = typed(document, kind, notices)
     if not resource.name:
         raise FieldError("metadata.name", "missing")

@@ -22,14 +22,17 @@ _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
 _shape = cache(inspect.type_info)
 
 
-def typed(document: dict[str, Any], kind: type[R], notices: list[str]) -> R:
+def typed(document: dict[str, Any], kind: type[R], notices: list[str] | None) -> R:
     try:
         resource = msgspec.convert(document, kind)
     except msgspec.ValidationError:
         # Nulls and unquoted labels are rare enough to leave to a slow walk, which also explains.
         body = {key: value for key, value in document.items() if key != "kind"}
-        resource = msgspec.convert(_fit(body, _shape(kind), "", notices), kind)
-    _note_misspellings(document, kind, "", notices)
+        resource = msgspec.convert(
+            _fit(body, _shape(kind), "", [] if notices is None else notices), kind
+        )
+    if notices is not None:
+        _note_misspellings(document, kind, "", notices)
     return resource
 
 
