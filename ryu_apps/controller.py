@@ -17,7 +17,7 @@ from ryu_apps.control.start import start_plane
 from ryu_apps.errors import RyushiftError
 from ryu_apps.home import ensure_token, home
 from ryu_apps.openflow.framework import CONNECTED, DISCONNECTED, channel_of, events, on
-from ryu_apps.openflow.listeners import give_up
+from ryu_apps.openflow.listeners import Certificates, give_up
 from ryu_apps.openflow.messages import VERSION
 
 PORT_DELETED = 1
@@ -30,13 +30,18 @@ class Ryushift(framework.App):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         try:
-            plane = start_plane(home(), framework.CONF.wsapi_port)
-            api = create_app(plane, ensure_token(home()), framework.CONF.wsapi_host)
+            plane = start_plane(home(), framework.CONF.wsapi_host, framework.CONF.wsapi_port)
+            if (live := plane.kubernetes) and live.authority and live.certificates:
+                framework.use_certificates(Certificates(*live.certificates))
+                token = live.authority.token
+            else:
+                token = ensure_token(home())
+            api = create_app(plane, token, framework.CONF.wsapi_host)
         except RyushiftError as error:
             give_up(error, error.exit_code)
         except OSError as error:
             give_up(error)
-        framework.serve_rest(kept_fresh(api, plane.membership.catch_up), api.serves, api.guarded)
+        framework.serve_rest(kept_fresh(api, plane), api.serves, api.guarded)
         self._plane, self._switches = plane, plane.switches
         apps.attach(plane)
 

@@ -15,6 +15,7 @@ from ryu_apps.api import (
     agents,
     drift,
     export,
+    kubernetes,
     logical,
     monitoring,
     pasted,
@@ -27,11 +28,12 @@ from ryu_apps.api import (
     vnids,
     watch,
 )
-from ryu_apps.api.access import Access
+from ryu_apps.api.access import READS, Access
 from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
 from ryu_apps.api.openapi import openapi
 from ryu_apps.api.replies import RefusedError, document, problem
 from ryu_apps.api.routes import Document, Route, Routes
+from ryu_apps.api.writes import refuse_if_followed
 from ryu_apps.compute.api import calls as nova
 from ryu_apps.compute.api import (
     discovery,
@@ -90,20 +92,21 @@ ROUTES: list[Route] = [
         tracing,
         agents,
         server_agents,
+        kubernetes,
         monitoring,
         export,
         resources,
     )
     for route in module.routes
-] + routes
+] + [*kubernetes.agent_routes, *kubernetes.open_routes, *routes]
 NOVA_ROUTES: list[Route] = [
     route
     for module in (discovery, servers, flavors, keypairs, groups, lookups, volumes)
     for route in module.routes
 ]
-_OPEN = {*page.routes, *discovery.routes}
-"""They tell nothing of the cluster, and are asked for before any token is sent."""
-_FOR_AGENTS = {*agents.routes, *server_agents.routes}
+_OPEN = {*page.routes, *discovery.routes, *kubernetes.open_routes}
+"""They tell nothing of the cluster, and are asked for before our token is sent."""
+_FOR_AGENTS = {*agents.routes, *server_agents.routes, *kubernetes.agent_routes}
 
 
 class Application:
@@ -162,6 +165,8 @@ class Application:
             self._access.check(
                 request, agent_of=agent_of, nova=is_nova, is_question=route.is_question
             )
+        if request.method not in READS and (is_nova or route in server_agents.routes):
+            refuse_if_followed(self._plane)
         return route, parts
 
     def _answer(self, route: Route, request: Request, parts: dict[str, str]) -> Response:

@@ -59,6 +59,9 @@ class Routes(list[Route]):
     def post(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
         return self._declare("POST", path, described)
 
+    def put(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
+        return self._declare("PUT", path, described)
+
     def question(self, path: str, **described: dict[str, Any]) -> Callable[[Handler], Handler]:
         """A POST that changes nothing, and so is open to all who may read."""
 

@@ -70,6 +70,7 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
     for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if plane.ports(node, bridge) is None:
             result.notices.append(f"{bridge} of {node} is not connected, so its ports are assumed")
+    result.notices.extend(plane.caveats())
     result.notices.extend(status.error for status in plane.membership.troubles())
     for end in (result.source, result.to) if plane.cluster.count(HIDING()) else ():
         namespace, _, name = end.rpartition("/")
@@ -87,7 +88,7 @@ def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
     question = Question(query.protocol, query.port, query.source, query.to, query.ipv6)
     with _reaching:
         report = reach(plane.cluster, question, eventlet.sleep)
-    report.notices.extend(reach_notices(plane))
+    report.notices.extend([*plane.caveats(), *reach_notices(plane)])
     chunks = json_chunks(report, query.by)
     return Response(headerlist=[("Content-Type", JSON)], app_iter=_with_pauses(chunks))
 

@@ -14,7 +14,7 @@ from webob import Response
 from ryu_apps.api.replies import Items, paced
 from ryu_apps.api.resources import by_name
 from ryu_apps.api.routes import Document, Query, Routes
-from ryu_apps.api.writes import WRITTEN, WriteQuery, write
+from ryu_apps.api.writes import WRITTEN, WriteQuery, write_vnids
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.intent.tenancy import primary_network
@@ -98,19 +98,19 @@ def get_vnid(plane: ControlPlane, vnid: str) -> VnidMembers:
 @routes.post("/v1/vnids/join", produces=WRITTEN)
 def join(plane: ControlPlane, query: WriteQuery, body: Join) -> Response:
     """Give namespaces the VNID of another, so that their pods reach each other."""
-    return write(plane, query, lambda draft: vnids.join(draft, body.namespaces, body.to))
+    return write_vnids(plane, query, lambda draft: vnids.join(draft, body.namespaces, body.to))
 
 
 @routes.post("/v1/vnids/isolate", produces=WRITTEN)
 def isolate(plane: ControlPlane, query: WriteQuery, body: Namespaces) -> Response:
     """Give each namespace a VNID of its own."""
-    return write(plane, query, lambda draft: vnids.isolate(draft, body.namespaces))
+    return write_vnids(plane, query, lambda draft: vnids.isolate(draft, body.namespaces))
 
 
 @routes.post("/v1/vnids/make-global", produces=WRITTEN)
 def make_global(plane: ControlPlane, query: WriteQuery, body: Namespaces) -> Response:
     """Give namespaces VNID 0, which reaches and is reached by every other."""
-    return write(plane, query, lambda draft: vnids.make_global(draft, body.namespaces))
+    return write_vnids(plane, query, lambda draft: vnids.make_global(draft, body.namespaces))
 
 
 def _namespaces_asked(cluster: Cluster, query: VnidQuery) -> Iterator[str]:

@@ -13,8 +13,8 @@ from webob import Response
 from ryu_apps.api.replies import JSON, document, paced, problem
 from ryu_apps.api.routes import Document, Query
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.control.revision_log import Edit
-from ryu_apps.errors import SwitchError, UnavailableError, UnconfirmedError
+from ryu_apps.control.revision_log import Edit, Revision
+from ryu_apps.errors import ConflictError, SwitchError, UnavailableError, UnconfirmedError
 from ryu_apps.kinds import KINDS
 from ryu_apps.state.cluster import Change
 
@@ -68,8 +68,25 @@ def change_type(change: Change) -> ChangeType:
     return "DELETED" if change.new is None else "ADDED" if change.old is None else "MODIFIED"
 
 
+def refuse_if_followed(plane: ControlPlane) -> None:
+    if plane.kubernetes:
+        owner = f"Kubernetes at {plane.kubernetes.server.url} owns this controller's cluster"
+        raise ConflictError(f"{owner}; change it with kubectl")
+
+
 def write(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
-    revision = plane.revisions.write(edit, dry_run=query.dry_run)
+    refuse_if_followed(plane)
+    return _reply(plane, query, plane.revisions.write(edit, dry_run=query.dry_run))
+
+
+def write_vnids(plane: ControlPlane, query: WriteQuery, edit: Edit) -> Response:
+    """A write that changes only VNIDs, and so can be passed on to Kubernetes."""
+    if not plane.kubernetes:
+        return write(plane, query, edit)
+    return _reply(plane, query, plane.kubernetes.write_vnids(edit, dry_run=query.dry_run))
+
+
+def _reply(plane: ControlPlane, query: WriteQuery, revision: Revision) -> Response:
     first = revision.number if revision.changes and not query.dry_run else None
     waited = query.wait and not query.dry_run
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import click
 
-from ryu_apps.cli.options import skip_unsupported_option
+from ryu_apps import settings
+from ryu_apps.cli.options import cluster_options, skip_unsupported_option
 from ryu_apps.errors import InvalidError
 
 # Those of Ryu's options that take no value, so that the word after one stands for itself.
@@ -29,10 +30,18 @@ _MODULE = re.compile(r"\w+(\.\w+)+")
     metavar="URL",
     help="Share the cluster with other controllers: etcd://HOST:PORT[,HOST:PORT...][/NAME].",
 )
+@cluster_options("Follow this Kubernetes cluster, in place of files and a store.")
+@click.option("--in-cluster", is_flag=True, help="Follow the cluster of the pod that this runs in.")
 @click.option("--unit", is_flag=True, help="Print a systemd unit for the controller, and end.")
 @skip_unsupported_option
 def controller(
-    words: tuple[str, ...], store: str | None, unit: bool, skip_unsupported: bool
+    words: tuple[str, ...],
+    store: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    in_cluster: bool,
+    unit: bool,
+    skip_unsupported: bool,
 ) -> None:
     """Run the controller in the foreground, as `ryu-manager ryu_apps.controller` does.
 
@@ -41,23 +50,26 @@ def controller(
 
     \b
     ryushift controller topologies/multitenant.yaml
+    ryushift controller --kubeconfig ~/.kube/config
     ryushift controller --wsapi-port 8081 --ofp-tcp-listen-port 6654 ryu.app.ofctl_rest
     """
+    files, for_ryu = split_words(words)
+    given = {
+        settings.TOPOLOGY: os.pathsep.join(files) or None,
+        settings.STORE: store,
+        settings.KUBECONFIG: kubeconfig,
+        settings.CONTEXT: context,
+        settings.IN_CLUSTER: "1" if in_cluster else None,
+        settings.SKIP_UNSUPPORTED: "1" if skip_unsupported else None,
+    }
     if unit:
         from ryu_apps.node.host import service  # the model is slow to import
 
-        if words or store or skip_unsupported:
+        if words or any(given.values()):
             raise InvalidError("--unit stands alone; the unit says where its settings go")
         click.echo(service.unit("controller"), nl=False)
         return
-    files, for_ryu = split_words(words)
-    environment = dict(os.environ)
-    if files:
-        environment["RYUSHIFT_TOPOLOGY"] = os.pathsep.join(files)
-    if store is not None:
-        environment["RYUSHIFT_STORE"] = store
-    if skip_unsupported:
-        environment["RYUSHIFT_SKIP_UNSUPPORTED"] = "1"
+    environment = os.environ | {one.name: text for one, text in given.items() if text is not None}
     # A fresh interpreter, since eventlet has to patch the standard library before it is used.
     os.execve(sys.executable, [sys.executable, "-m", "ryu_apps.controller", *for_ryu], environment)
 

@@ -13,7 +13,7 @@ from ryu_apps.client.pool import FROZEN_SECONDS, GLANCE_SECONDS, NotSentError, P
 from ryu_apps.errors import UnavailableError
 
 STALE = "Ryushift-Stale"
-"""The header of a controller that is out of touch with etcd."""
+"""The header of a controller that is out of touch with etcd, or with Kubernetes' API server."""
 
 
 class Controllers:

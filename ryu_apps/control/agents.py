@@ -124,6 +124,7 @@ class Agents:
 
     def admit(self, node: str, poll: Poll) -> RemoteAgent:
         """The reconciler for a poll. An agent that has just started replaces any other."""
+        self._membership.require_agents_welcome()
         current = self.connected(node)
         if current and self._cluster.get(HostSubnet, node) is None:
             current.stop()

@@ -33,7 +33,10 @@ _ROUND_SECONDS = 0.25
 
 
 def start(plane: ControlPlane) -> None:
-    nodes = EgressNodes(plane.revisions, lambda node: plane.ports(node, BRIDGE) is not None)
+    def is_there(node: str) -> bool:
+        return plane.ports(node, BRIDGE) is not None or not plane.membership.expects_switches
+
+    nodes = EgressNodes(plane.revisions, is_there)
     spawn("egress node watch", partial(nodes.watch, lambda: plane.membership.leads))
     spawn("DNS recorder", partial(plane.dns_names.watch, lambda: plane.membership.leads))
 

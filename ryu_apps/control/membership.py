@@ -1,4 +1,4 @@
-"""The membership of a controller that runs alone. `ha.membership` extends it to several."""
+"""The membership of a controller that runs alone. `ha` and `kubernetes` extend it to several."""
 
 from __future__ import annotations
 
@@ -27,8 +27,6 @@ class ControllerStatus(Struct):
 
 
 class Membership:
-    """`shared.membership` has the same for several controllers."""
-
     def __init__(self, reconcilers: Reconcilers, name: str) -> None:
         self.reconcilers, self.name = reconcilers, name
         self.on_binding: Callable[[MacBinding], None] = lambda binding: None
@@ -43,6 +41,17 @@ class Membership:
     def in_touch(self) -> bool:
         """Whether this one would hear of another's write."""
         return True
+
+    @property
+    def expects_switches(self) -> bool:
+        """Whether a switch that is connected to no controller counts as lost."""
+        return True
+
+    def close(self) -> None:
+        self.reconcilers.revisions.close()
+
+    def require_agents_welcome(self) -> None:
+        """Raise if agents should turn to another controller."""
 
     def members(self) -> list[ControllerStatus]:
         switches = sum(one.ports is not None for one in self.reconcilers.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import eventlet
 
@@ -16,6 +16,7 @@ from ryu_apps.control.membership import Membership
 from ryu_apps.control.revision_log import Revision
 from ryu_apps.control.switches import Switches
 from ryu_apps.control.underlay import Underlay
+from ryu_apps.kinds import KINDS
 from ryu_apps.openflow.flow import Flow, Owned
 from ryu_apps.openflow.replies import Port
 from ryu_apps.pipelines.bridges import PIPELINES
@@ -29,6 +30,9 @@ from ryu_apps.sources.admission.write import some
 from ryu_apps.state.cluster import Change, Delta
 from ryu_apps.state.holds import HIDING, waits
 from ryu_apps.state.resource import Key
+
+if TYPE_CHECKING:  # it needs the `kubernetes` extra
+    from ryu_apps.control.kubernetes.membership import KubernetesMembership
 
 _CHANGES_BETWEEN_PAUSES = 2000
 
@@ -46,6 +50,8 @@ class ControlPlane:
         self.membership, self.reconcilers = membership, membership.reconcilers
         self.revisions = self.reconcilers.revisions
         self.cluster = self.revisions.cluster
+        self.kubernetes: KubernetesMembership | None = None
+        """The membership again, if the cluster lives in Kubernetes."""
         self.switches = Switches(membership, home)
         self.agents = Agents(membership)
         self.holds = Holds(membership, lambda target: target in self.switches.clashes())
@@ -93,6 +99,7 @@ class ControlPlane:
     def troubles(self, key: Key) -> list[str]:
         """Why a resource does not have its effect, on each node where it is known not to."""
         found = [cause for one in self.membership.troubles() if (cause := one.closed.get(str(key)))]
+        found += filter(None, [self._problems.get(key)])
         if key.kind == Pod.__name__ and self.cluster.count(HIDING()):
             found += self.troubles(Key(NetNamespace.__name__, "", key.namespace))
         if values := waits(self.cluster, key):
@@ -108,7 +115,17 @@ class ControlPlane:
         hidden = [key for hold in self.cluster.find(HIDING()) for key in hold.hidden]
         for key in [key for key in hidden if key.kind == NetNamespace.__name__]:
             hidden += (pod.key for pod in self.cluster.find(PODS_IN("", key.name)))
-        return set(map(str, hidden)).union(*(one.closed for one in self.membership.troubles()))
+        refused = (one.closed for one in self.membership.troubles())
+        return set(map(str, [*hidden, *self._problems])).union(*refused)
+
+    def caveats(self) -> list[str]:
+        """What any answer about a live cluster may be wrong for."""
+        problems = [
+            f"{key}: {problem}"
+            for key, problem in self._problems.items()
+            if KINDS[key.kind].restricts
+        ]
+        return [*self.kubernetes.watches.caveats, *problems] if self.kubernetes else []
 
     def pending(self, revision: Revision, *, first: int | None, waited: bool) -> list[Pending]:
         """What must still come before a write has its full effect.
@@ -134,6 +151,10 @@ class ControlPlane:
             if any(self.cluster.count(HIDING(change.key)) for change in changes):
                 missing.update(Pending(*target) for target in self.holds.awaited(hold))
         return sorted(missing)
+
+    @property
+    def _problems(self) -> Mapping[Key, str]:
+        return self.kubernetes.follower.problems if self.kubernetes else {}
 
     def _is_expected(self, node: str, target: str) -> bool:
         """A br-int that has lost its last port is removed from its node, and never comes back."""

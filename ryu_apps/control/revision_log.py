@@ -59,7 +59,7 @@ class RevisionLog:
         self.programmed: frozenset[Target] = frozenset()
         """The bridges and agents that have ever been sent anything, and so may still hold it."""
         self.programmed_kinds: frozenset[str] = frozenset()
-        self._note_programmed(store.programmed())
+        self.note_programmed(store.programmed())
         self.lift_holds: Callable[[], Edit] = lambda: lambda draft: None
         """Gives the edit, made before each write's own, that drops the holds no longer needed."""
         self.place_holds: Callable[[Draft, Sequence[Change]], bool] = lambda draft, changes: False
@@ -90,7 +90,16 @@ class RevisionLog:
         if target not in self.programmed:
             with self._writing:
                 self._store_programmed(target)
-                self._note_programmed([target])
+                self.note_programmed([target])
+
+    def note_programmed(self, targets: Collection[Target]) -> None:
+        """Count bridges and agents as programmed, where that is already on record."""
+        self.programmed |= frozenset(targets)
+        self.programmed_kinds |= {name for _, name in targets}
+
+    def forget_programmed(self) -> None:
+        """Wait for no node any more, since another controller answers for them."""
+        self.programmed, self.programmed_kinds = frozenset(), frozenset()
 
     def remember(self, changes: Sequence[Change], filing: Filing | None = None) -> None:
         """Change the cluster in memory alone, as befits soft state."""
@@ -115,10 +124,6 @@ class RevisionLog:
 
     def _store_programmed(self, target: Target) -> None:
         off_the_hub(self._store.mark_programmed, target)
-
-    def _note_programmed(self, targets: Collection[Target]) -> None:
-        self.programmed |= frozenset(targets)
-        self.programmed_kinds |= {name for _, name in targets}
 
     def _make(self, edit: Edit, dry_run: bool) -> Revision:
         outcome, seconds = off_the_hub(self._commit, edit, dry_run)

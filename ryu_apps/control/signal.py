@@ -37,6 +37,9 @@ class Signal:
     def wait(self) -> None:
         self._event.wait()
 
+    def wait_once(self, timeout: float) -> None:
+        self._event.wait(timeout)
+
     def wait_for(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Returns whether the condition came true in time."""
         if condition():

@@ -67,6 +67,12 @@ def _certificates() -> listeners.Certificates:
     return listeners.Certificates(CONF.ctl_cert, CONF.ctl_privkey, CONF.ca_certs)
 
 
+def use_certificates(files: listeners.Certificates) -> None:
+    """Listen as if these had been given on the command line."""
+    for option, path in zip(("ctl_cert", "ctl_privkey", "ca_certs"), files, strict=True):
+        CONF.set_override(option, path)
+
+
 _send, _set_xid = _controller.Datapath.send, _controller.Datapath.set_xid
 
 

@@ -76,7 +76,7 @@ class EtcdRevisionLog(RevisionLog):
 
     def _notice_mark(self, _: str, __: str, mark: Note[Target] | None) -> None:
         if mark:
-            self._note_programmed([mark.value])
+            self.note_programmed([mark.value])
 
     def _make(self, edit: Edit, dry_run: bool) -> Revision:
         """Whoever loses a race queues for a turn, or quick writes would starve a slow one."""
