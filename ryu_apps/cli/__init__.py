@@ -22,6 +22,7 @@ COMMANDS = {
         "lab": "Start, enter and stop a Mininet lab.",
         "controller": "Run the controller in the foreground.",
         "node": "Make this machine a node, or undo that.",
+        "kubernetes": "Install ryushift as a Kubernetes cluster's network.",
         "doctor": "Say what this machine lacks, and how to get it.",
     },
     "Change it": {
