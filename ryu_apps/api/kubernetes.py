@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # it needs the `kubernetes` extra
 routes, agent_routes, open_routes = Routes(), Routes(), Routes()
 
 
-class Problem(Document, frozen=True):
+class ObjectProblem(Document, frozen=True):
     kind: str
     namespace: str
     name: str
@@ -35,7 +35,7 @@ class Following(Document, frozen=True):
     in_touch: bool
     kinds: list[str]
     notices: list[str]
-    problems: list[Problem]
+    problems: list[ObjectProblem]
 
 
 class SigningRequest(Document, frozen=True):
@@ -51,7 +51,7 @@ def following(plane: ControlPlane) -> Following:
     """Read which cluster the controller follows, and which of its objects have a problem."""
     live = _live(plane)
     found = sorted(live.follower.problems.items())
-    problems = [Problem(key.kind, key.namespace, key.name, text) for key, text in found]
+    problems = [ObjectProblem(key.kind, key.namespace, key.name, text) for key, text in found]
     kinds = sorted(one.kind for one in live.watches.collections)
     return Following(
         live.server.url, live.follower.facts.is_ours, live.leader, live.in_touch, kinds,

@@ -30,7 +30,7 @@ from ryu_apps.state.addresses import contains
 from ryu_apps.state.resource import Metadata
 
 if TYPE_CHECKING:  # it needs the `kubernetes` extra
-    from ryu_apps.sources.kubernetes.survey import Survey
+    from ryu_apps.install.survey import Survey
 
 
 @click.group()
@@ -107,8 +107,8 @@ def manifests(
 def _survey(kubeconfig: str | None, context: str | None, *, is_needed: bool) -> Survey | None:
     """None if no cluster was named, and kubectl knows of none either."""
     try:
+        from ryu_apps.install.survey import survey
         from ryu_apps.sources.kubernetes.server import ApiServer
-        from ryu_apps.sources.kubernetes.survey import survey
 
         server = ApiServer.from_kubeconfig(kubeconfig or "", context or "")
     except RyushiftError as error:
