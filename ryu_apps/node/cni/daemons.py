@@ -17,6 +17,8 @@ from ryu_apps.node.readiness import await_until
 from ryu_apps.processes import await_end
 
 _OPTIONS = ("--pidfile", "--no-chdir", "-vsyslog:off", "-vconsole:info")
+# It sees the node's own traffic on the uplink too, and would log each segment that is too long.
+_USERSPACE = ("--disable-system", "-vnetdev_linux:console:err")
 _ENDING_SECONDS = 5
 
 
@@ -41,14 +43,14 @@ def run_open_vswitch(folders: Folders, datapath: str) -> NoReturn:
         database = _start(started, "ovsdb-server", f"--remote=punix:{folder}/db.sock")
         await_until(lambda: _database_lack(folder), "see its log above")
         run("ovs-vsctl", "--no-wait", "init")
-        _start(started, "ovs-vswitchd", *["--disable-system"] * (not in_kernel))
+        _start(started, "ovs-vswitchd", *() if in_kernel else _USERSPACE)
         ended, status = os.wait()
         name = "ovsdb-server" if ended == database else "ovs-vswitchd"
         raise SwitchError(f"{name} ended with status {os.waitstatus_to_exitcode(status)}")
 
 
 def _start(started: ExitStack, program: str, *arguments: str) -> int:
-    daemon = subprocess.Popen([require(program), *arguments, *_OPTIONS], stdin=subprocess.DEVNULL)
+    daemon = subprocess.Popen([require(program), *_OPTIONS, *arguments], stdin=subprocess.DEVNULL)
     started.callback(await_end, daemon, _ENDING_SECONDS)
     started.callback(daemon.terminate)
     return daemon.pid

@@ -6,12 +6,13 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
 
 from ryu_apps.errors import NotFoundError, RyushiftError, UnavailableError
+from ryu_apps.kinds import from_manifest
 from ryu_apps.node.cni.credentials import Credentials
 from ryu_apps.node.cni.leader import LeaderClient
 from ryu_apps.node.cni.lease import Leader, LeaseWatch
@@ -21,6 +22,9 @@ from ryu_apps.node.host.survey import meet
 from ryu_apps.resources.openshift.cluster_network import DEFAULT_NETWORK, ClusterNetwork
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.sources.kubernetes.server import ApiServer
+from ryu_apps.state.resource import Resource
+
+R = TypeVar("R", bound=Resource)
 
 REPORT_SECONDS = 5
 _RETRY_SECONDS = 0.2
@@ -81,7 +85,7 @@ class Membership:
             raise UnavailableError(self.lease.lack)
         self._api.during_term(self._credentials.keep, leader.url, leader.authority)
         try:
-            node = msgspec.convert(self._api.get(f"/v1/hostsubnets/{self._node}"), HostSubnet)
+            node = self._read(HostSubnet, self._node)
         except NotFoundError:
             raise NotFoundError(
                 f"the controller has given {self._node} no HostSubnet yet;"
@@ -89,10 +93,13 @@ class Membership:
             ) from None
         # Before the bridge turns to a new leader, which must not take the node's pods for gone.
         self._sandboxes.report()
-        cluster = self._api.get(f"/v1/clusternetworks/{DEFAULT_NETWORK.name}")
+        cluster = self._read(ClusterNetwork, DEFAULT_NETWORK.name)
         if not self._met or self._met[0] != leader:
             self._met = leader, self._api.during_term(meet, leader.url, None)[1]
-        assignment = Assignment(*self._met, node, msgspec.convert(cluster, ClusterNetwork))
+        assignment = Assignment(*self._met, node, cluster)
         if assignment != self.assignment:
             write_whole(self._file, msgspec.json.encode(assignment))
             self.assignment = assignment
+
+    def _read(self, kind: type[R], name: str) -> R:
+        return cast(R, from_manifest(self._api.get(f"/v1/{kind.plural}/{name}")))

@@ -74,7 +74,7 @@ class KubernetesNode:
             if assignment := self._membership.assignment:
                 self._keep_switch(assignment)
             self._sandboxes.collect()
-            if trouble := self._membership.trouble or "; ".join(failing.values()):
+            if trouble := "; ".join(failing.values()) or self._membership.trouble:
                 return trouble
             if not self._netfilter or not self._netfilter.synced.wait(_LOOK_SECONDS):
                 failure = self._netfilter and self._netfilter.failure
