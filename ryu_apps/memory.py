@@ -8,7 +8,7 @@ import gc
 
 def tune_collector() -> None:
     """A cluster is large, long-lived and free of cycles: look at young objects, and seldom more."""
-    gc.set_threshold(5000, 1000, 100)
+    gc.set_threshold(5000, 20, 5000)  # the second keeps each pause to a few milliseconds
     atexit.register(gc.freeze)  # or Python would search it all for cycles on its way out
 
 

@@ -9,7 +9,7 @@ from ipaddress import IPv6Network, ip_address, ip_network
 
 import msgspec
 
-from ryu_apps.state.addresses import contains, ip_number, is_ipv6, mac_number, network
+from ryu_apps.state.addresses import ip_number, is_ipv6, mac_number, network, prefix_of
 
 MAX_NAME = 253
 MAX_LABEL = 63
@@ -30,6 +30,7 @@ NOT_UNICAST6 = {
 _WORD = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_LABEL = re.compile(_WORD)
 _DNS_NAME = re.compile(rf"{_WORD}(?:\.{_WORD})*")
+_DNS_NAME_IN_WORDS = f"at most {MAX_NAME} lower-case letters, digits, and inner hyphens and dots"
 _LABEL_TEXT = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _PORT_NAME = re.compile(r"(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*")
 _IP_TEXT = re.compile(r"[0-9a-fA-F:.]{2,45}(?:/[0-9]{1,3})?")
@@ -81,8 +82,7 @@ def is_dns_name(name: str) -> bool:
 
 
 def dns_name(field: str, name: str) -> None:
-    wanted = f"at most {MAX_NAME} lower-case letters, digits, and inner hyphens and dots"
-    expect(is_dns_name(name), field, wanted, name)
+    expect(is_dns_name(name), field, _DNS_NAME_IN_WORDS, name)
 
 
 def names(field: str, texts: Sequence[str]) -> None:
@@ -142,15 +142,24 @@ def is_address(text: str) -> bool:
 
 
 def is_host_address(text: str) -> bool:
-    return is_address(text) and not any(contains(block, text) for block in NOT_UNICAST)
+    return is_address(text) and not _special_block(text)
+
+
+def _special_block(address: str) -> str:
+    """The block of NOT_UNICAST that holds an IPv4 address, if one does."""
+    number = ip_number(address)
+    for block in NOT_UNICAST:
+        _, first, last = prefix_of(block)
+        if first <= number <= last:
+            return block
+    return ""
 
 
 def address(field: str, text: str) -> None:
     """An IPv4 address that a host can have."""
     expect(is_address(text), field, "an IPv4 address", text)
-    for block, sort in NOT_UNICAST.items():
-        if contains(block, text):
-            raise FieldError(field, f"{text} is {sort} ({block}), not a host's address")
+    if block := _special_block(text):
+        raise FieldError(field, f"{text} is {NOT_UNICAST[block]} ({block}), not a host's address")
 
 
 def addresses(field: str, texts: Sequence[str]) -> None:

@@ -8,15 +8,22 @@ from ipaddress import IPv4Address, IPv4Network, ip_network
 from typing import NamedTuple
 
 MULTICAST = "224.0.0.0/4"
+_TEXTS = tuple(map(str, range(256)))
+_OCTETS = {text: number for number, text in enumerate(_TEXTS)}
 
 
-@lru_cache(maxsize=1 << 16)
 def ip_number(address: str) -> int:
-    return int(IPv4Address(address))
+    """Raises ValueError for what is no IPv4 address."""
+    try:
+        a, b, c, d = address.split(".")
+        return _OCTETS[a] << 24 | _OCTETS[b] << 16 | _OCTETS[c] << 8 | _OCTETS[d]
+    except (KeyError, ValueError):
+        return int(IPv4Address(address))  # which says why
 
 
 def ip_text(number: int) -> str:
-    return f"{number >> 24}.{number >> 16 & 255}.{number >> 8 & 255}.{number & 255}"
+    a, b, c, d = number.to_bytes(4, "big")
+    return f"{_TEXTS[a]}.{_TEXTS[b]}.{_TEXTS[c]}.{_TEXTS[d]}"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -50,7 +57,7 @@ def prefix_of(text: str) -> Prefix:
 def is_ipv6(text: str) -> bool:
     """Whether text is an IPv6 address or CIDR. Anything else, valid or not, is not."""
     try:
-        return prefix_of(text).version == 6
+        return ":" in text and prefix_of(text).version == 6
     except ValueError:
         return False
 

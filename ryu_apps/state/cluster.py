@@ -46,16 +46,17 @@ class _Index(dict[Lookup[Any], Any]):
             del self[lookup]
 
     def merge(self, other: _Index) -> None:
-        for lookup, joined in other.items():
-            if self.setdefault(lookup, joined) is not joined:
-                members = self[lookup] = self.members(lookup)
-                members.update(other.members(lookup))
+        shared = {lookup: self.members(lookup) for lookup in self.keys() & other.keys()}
+        for lookup, members in shared.items():
+            members.update(other.members(lookup))
+        self.update(other)
+        self.update(shared)
 
 
 class Filing(NamedTuple):
     leaving: dict[Lookup[Any], list[Key]]
     joining: _Index
-    delta: dict[Hashable, list[Key]]
+    delta: Delta
 
 
 class View(ABC):
@@ -76,7 +77,7 @@ class View(ABC):
         return 0
 
     def get(self, kind: type[R], name: str, namespace: str = "") -> R | None:
-        return cast("R | None", self.at(Key(kind.__name__, namespace, name)))
+        return self.at(Key(kind.__name__, namespace, name))  # type: ignore[return-value]
 
     def require(self, kind: type[R], name: str, namespace: str = "") -> R:
         if (found := self.get(kind, name, namespace)) is None:
@@ -114,7 +115,8 @@ class Cluster(View):
 
     def file(self, changes: Iterable[Change]) -> Filing:
         """Work out what some changes, to different keys, do to the index. This only reads."""
-        filing = Filing(defaultdict(list), _Index(), defaultdict(list))
+        delta: dict[Hashable, list[Key]] = defaultdict(list)
+        filing = Filing(defaultdict(list), _Index(), cast(Delta, delta))
         for key, _, new in changes:
             before = set(old.lookups()) if (old := self.at(key)) else ()
             after = set(new.lookups()) if new else ()
@@ -123,7 +125,7 @@ class Cluster(View):
             if new:
                 filing.joining.enter(after, key, new)
             for question in {key, *before, *after}:
-                filing.delta[question].append(key)
+                delta[question].append(key)
         return filing
 
     def apply(self, changes: Collection[Change], filing: Filing | None = None) -> Delta:
@@ -136,7 +138,7 @@ class Cluster(View):
         for lookup, keys in leaving.items():
             self._index.leave(lookup, keys)
         self._index.merge(joining)
-        return cast(Delta, delta)
+        return delta
 
     def add(self, key: Key, resource: Resource) -> None:
         """Index a resource whose key is free."""
@@ -161,7 +163,7 @@ class Draft(View):
         self._hidden: Counter[Lookup[Any]] = Counter()
 
     def at(self, key: Key) -> Resource | None:
-        return (self._written if key in self._touched else self.base).at(key)
+        return (self._written if key in self._touched else self.base).resources.get(key)
 
     def find(self, lookup: Lookup[R]) -> Iterator[R]:
         for key, resource in self.base.members(lookup).items():
@@ -170,7 +172,8 @@ class Draft(View):
         yield from self._written.find(lookup)
 
     def count(self, lookup: Lookup[Any]) -> int:
-        return self.base.count(lookup) - self._hidden[lookup] + self._written.count(lookup)
+        kept = self.base.count(lookup)
+        return (kept and kept - self._hidden[lookup]) + self._written.count(lookup)
 
     size = count
 
@@ -197,11 +200,16 @@ class Draft(View):
 
         The draft is of no use afterwards.
         """
-        for key in self._touched.keys() - {change.key for change in changes}:
+        alone = {key: (key,) for key, _, _ in changes}
+        for key in self._touched.keys() - alone.keys():
             self._written.remove(key)
-        leaving, _, delta = self.base.file(Change(key, old, None) for key, old, _ in changes)
-        joining = self._written._index
-        for lookup, found in joining.items():
-            keys = found if type(found) is dict else (found.key,)
-            delta[lookup] = list({*delta[lookup], *keys} if lookup in delta else keys)
+        leaving, _, left = self.base.file(Change(key, old, None) for key, old, _ in changes if old)
+        joining, by_id = self._written._index, {id(new): alone[key] for key, _, new in changes}
+        delta: Delta = {
+            lookup: list(found) if type(found) is dict else by_id[id(found)]
+            for lookup, found in joining.items()
+        }
+        for question, keys in left.items():
+            delta[question] = {*keys, *delta[question]} if question in delta else keys
+        delta.update(alone.items())
         return Filing(leaving, joining, delta)

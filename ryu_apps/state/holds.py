@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, cast
 from msgspec.structs import replace
 
 from ryu_apps.state.cluster import Change, Cluster, Delta, Draft, View
-from ryu_apps.state.resource import Index, Key, Lookup, Metadata, Resource
+from ryu_apps.state.resource import Index, Key, Lookup, Metadata, Resource, every
 
 Identifier = tuple[str | int, ...]
 """A look-up as the store keeps it: the name of its index, then its values."""
@@ -109,10 +109,15 @@ class Hold(Resource, frozen=True):
             yield URGENT_HOLDS()
 
 
+_HOLDS = every(Hold)
+
+
 def is_held(draft: Draft, lookup: Lookup[Any]) -> bool:
     """Whether a node may know a value that is free in the draft, as one freed by this write."""
     if draft.base.count(lookup):
         return True
+    if not draft.count(_HOLDS):
+        return False
     held = HELD(*_identifier(lookup))
     return bool(draft.count(held)) and not all(hold.confirmed for hold in draft.find(held))
 

@@ -27,7 +27,10 @@ def allocate(
     def taken(number: int) -> object:
         return draft.count(holders(number)) or reserved(number)
 
-    yield from free_numbers(numbers, lambda n: taken(n) or is_held(draft, holders(n)))
+    def taken_or_held(number: int) -> object:
+        return draft.count(lookup := holders(number)) or reserved(number) or is_held(draft, lookup)
+
+    yield from free_numbers(numbers, taken_or_held)
     yield from free_numbers(numbers, taken)
 
 
@@ -42,7 +45,8 @@ def free_numbers(numbers: range, taken: Callable[[int], object]) -> Iterator[int
         if taken(probe):
             last, probe = probe + 1, probe + 1 + (probe - start) // 4
         else:
-            found = last + bisect_left(range(last, probe), True, key=lambda n: not taken(n))
+            gap = range(last, probe)
+            found = last + bisect_left(gap, True, key=lambda n: not taken(n)) if gap else probe
             yield found
             start = last = probe = found + 1
     yield from (number for number in numbers if not taken(number))

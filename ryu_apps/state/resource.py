@@ -28,7 +28,10 @@ class Key(Struct, frozen=True, order=True, gc=False, cache_hash=True):
 
 
 class Lookup(tuple[Hashable, ...], Generic[R_co]):
-    """A question that the cluster answers without a search, such as `PODS_ON("node-1")`."""
+    """A question that the cluster answers without a search, such as `PODS_ON("node-1")`.
+
+    At run time each is a plain tuple, which is several times quicker to make.
+    """
 
     __slots__ = ()
 
@@ -41,12 +44,12 @@ class Index(Generic[R_co]):
         """What its values are called in the store, if they are held back after use."""
 
     def __call__(self, *values: Hashable) -> Lookup[R_co]:
-        return Lookup((self, *values))
+        return (self,) + values  # type: ignore[return-value]  # noqa: RUF005
 
 
 def every(kind: type[R], namespace: str = "") -> Lookup[R]:
     """All resources of a kind, or those in one namespace."""
-    return Lookup((kind, namespace))
+    return kind, namespace  # type: ignore[return-value]
 
 
 class Value(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel", gc=False):
@@ -99,7 +102,7 @@ class Resource(Value, frozen=True, tag=True, tag_field="kind"):
         """The look-ups that find this resource."""
         yield every(type(self))
         if self.namespaced:
-            yield every(type(self), self.namespace)
+            yield every(type(self), self.metadata.namespace)
 
     def identifiers(self) -> Iterable[Lookup[Any]]:
         """Those of its look-ups by which flows know it: its addresses, keys, zones and ids."""

@@ -13,6 +13,7 @@ from ryu_apps.resources.kubernetes.workloads import workload_of
 from ryu_apps.resources.openshift.cluster_network import Mode
 from ryu_apps.sources.admission.admit import load
 from ryu_apps.sources.manifests.checkout import sources
+from ryu_apps.sources.manifests.documents import documents
 from ryu_apps.sources.manifests.files import Source
 from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.resource import every
@@ -319,3 +320,13 @@ def test_an_outside_case_loads_with_the_workloads_that_it_expects(case):
     expected = re.findall(r"\S+/\S+\[\w+\]", (case.parent / "expected.txt").read_text())
     assert expected
     assert set(expected) <= {f"{owner.path}[{owner.kind}]" for owner in owners}
+
+
+def test_a_list_of_over_a_mebibyte_is_read_as_a_short_one_is():
+    padding = "x" * (1 << 20)
+    item = '{"kind": "Pod", "metadata": {"name": "a"%s}, "spec": {"note": "%s"}}'
+    listing = '{"kind": "List", "metadata": {"resourceVersion": "1"}, "items": [%s]}'
+    text = listing % (item % ("", padding))
+    assert [one.content for one in documents("in", text.encode())] == [json.loads(text)]
+    with pytest.raises(InvalidError, match='key "name" is given twice'):
+        list(documents("in", (listing % (item % (', "name": "b"', padding))).encode()))

@@ -109,9 +109,18 @@ def _concerns(view: View, changes: Sequence[Change]) -> Iterator[Place]:
         if key.kind == "NetworkPolicy" or key.kind in _TENANT_KINDS:
             namespaces.add(key.namespace or key.name)
         everywhere |= key.kind in _EVERY_NODE_KINDS
-    for node in BR0.nodes(view) if everywhere or namespaces else ():
-        if everywhere or any(view.count(PODS_IN(node, name)) for name in namespaces):
-            yield Place(node)
+    yield from map(Place, BR0.nodes(view) if everywhere else _nodes_of(view, namespaces))
+
+
+def _nodes_of(view: View, namespaces: set[str]) -> set[str]:
+    """The nodes with pods of these namespaces, found by pod or by node, whichever are fewer."""
+    found: set[str] = set()
+    for name in namespaces:
+        if view.count(pods := PODS_IN("", name)) < view.count(every(HostSubnet)):
+            found.update(pod.node for pod in view.find(pods) if _is_on(view, pod.node))
+        else:
+            found.update(node for node in BR0.nodes(view) if view.count(PODS_IN(node, name)))
+    return found
 
 
 def _flushes(change: Change) -> Iterator[Flush]:

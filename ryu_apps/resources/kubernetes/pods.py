@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from msgspec import field
@@ -228,18 +229,21 @@ def check_template(prefix: str, metadata: Metadata, spec: PodSpec) -> None:
         fields.dns_label(f"{prefix}spec.hostname", spec.hostname)
     if spec.subdomain:
         fields.dns_label(f"{prefix}spec.subdomain", spec.subdomain)
-    for group, containers in (
-        ("containers", spec.containers),
-        ("initContainers", spec.init_containers),
-    ):
-        for outer, container in enumerate(containers):
-            for inner, port in enumerate(container.ports):
-                field = f"{prefix}spec.{group}[{outer}].ports[{inner}]"
-                fields.port(f"{field}.containerPort", port.container_port)
-                if port.name:
-                    fields.port(f"{field}.name", port.name)
-                if port.host_port:
-                    fields.port(f"{field}.hostPort", port.host_port)
+    _check_ports(prefix, "containers", spec.containers)
+    if spec.init_containers:
+        _check_ports(prefix, "initContainers", spec.init_containers)
+
+
+@lru_cache(maxsize=1 << 10)  # a workload's pods have the same
+def _check_ports(prefix: str, group: str, containers: tuple[Container, ...]) -> None:
+    for outer, container in enumerate(containers):
+        for inner, port in enumerate(container.ports):
+            field = f"{prefix}spec.{group}[{outer}].ports[{inner}]"
+            fields.port(f"{field}.containerPort", port.container_port)
+            if port.name:
+                fields.port(f"{field}.name", port.name)
+            if port.host_port:
+                fields.port(f"{field}.hostPort", port.host_port)
 
 
 def check_port_name(field: str, name: str) -> None:

@@ -21,6 +21,7 @@ MAX_DEPTH = 100
 MAX_ALIASED = 1_000_000
 """The values that the aliases of one file may stand for, in all."""
 
+_LONG_JSON = 1 << 20
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "map", "seq")}
@@ -30,6 +31,13 @@ _TEXT_TAGS = {"!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "binary", "
 class Document(NamedTuple):
     line: int
     content: Any
+
+
+class _List(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    items: list[msgspec.Raw]
+    api_version: Any = msgspec.UNSET
+    kind: Any = msgspec.UNSET
+    metadata: Any = msgspec.UNSET
 
 
 def documents(name: str, data: bytes) -> Iterator[Document]:
@@ -47,10 +55,32 @@ def documents(name: str, data: bytes) -> Iterator[Document]:
 
 
 def _json(text: bytes) -> Any:
-    content = msgspec.json.decode(text)
-    if msgspec.json.encode(content).count(b":") != text.count(b":"):
+    content, colons = _long_list(text) or _decoded(text)
+    if colons != text.count(b":"):
         raise ValueError("a key may be repeated")
     return content
+
+
+def _decoded(text: bytes | msgspec.Raw) -> tuple[Any, int]:
+    """A value, and the colons that it takes to write it."""
+    content = msgspec.json.decode(text)
+    return content, msgspec.json.encode(content).count(b":")
+
+
+def _long_list(text: bytes) -> tuple[Any, int] | None:
+    """As `_decoded`, but item by item, since no other thread runs during a call of msgspec."""
+    if len(text) < _LONG_JSON:
+        return None
+    try:
+        listing = msgspec.json.decode(text, type=_List)
+    except msgspec.ValidationError:
+        return None
+    content = msgspec.to_builtins(msgspec.structs.replace(listing, items=[]))
+    colons = msgspec.json.encode(content).count(b":")
+    for item, more in map(_decoded, listing.items):
+        content["items"].append(item)
+        colons += more
+    return content, colons
 
 
 class _YamlReader:
