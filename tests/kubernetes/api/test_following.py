@@ -74,8 +74,8 @@ def test_a_kind_is_followed_from_when_its_crd_comes_until_it_goes(plane, control
     eventually(lambda: not reaches(controller, web, db))
     plane.kubectl("delete", "crd", "adminnetworkpolicies.policy.networking.k8s.io")
     eventually(lambda: reaches(controller, web, db))
+    eventually(lambda: "AdminNetworkPolicy" not in controller.api.get("/v1/kubernetes")["kinds"])
     eventually(lambda: controller.api.get("/v1/kubernetes")["inTouch"])
-    assert "AdminNetworkPolicy" not in controller.api.get("/v1/kubernetes")["kinds"]
 
 
 def test_a_bad_object_closes_only_itself_and_gets_an_event(plane, controller, pods):

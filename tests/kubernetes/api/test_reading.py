@@ -64,7 +64,8 @@ def test_check_names_the_object_of_a_finding(plane, reader, ryushift):
 def test_a_change_can_be_tried_against_the_cluster(reader, ryushift):
     change = json.dumps(objects.admitting("shop", "db", "job"))
     shown = ryushift("reach", *reader, "--against", "-", "-p", 80, "-o", "json", input=change)
-    assert objects.pairs(json.loads(shown)) == {("shop/web", "shop/db"), ("shop/job", "shop/db")}
+    changed = {(one["from"], one["to"], one["allowed"]) for one in json.loads(shown)["items"]}
+    assert changed == {("shop/web", "shop/db", False), ("shop/job", "shop/db", True)}
 
 
 def test_a_context_is_chosen_by_name(reader, ryushift):
