@@ -125,8 +125,8 @@ class ApiServer:
     def watch(self, path: str, version: str, **query: object) -> Iterator[list[Event]]:
         """The changes to a collection after a resourceVersion, as they come, for a minute or two.
 
-        The first batch is empty, and says that the watch is open. With no version, it begins
-        with what the collection holds. The code of the error is 410 if the version is too old.
+        The first batch is empty, and says that the watch is open. The code of the error is 410
+        if the version is too old.
         """
         seconds = random.randrange(WATCH_SECONDS, 2 * WATCH_SECONDS)
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds, **query}
