@@ -95,6 +95,8 @@ class Projection:
         stale[key.kind].add(key)
         if record := _RECORD_KINDS.get(key.kind):
             stale[record].add(Key(record, "", key.name))
+        elif key.kind == "UserDefinedNetwork":
+            stale["NetNamespace"].add(Key("NetNamespace", "", key.namespace))
         elif key.kind == "ClusterUserDefinedNetwork":
             names = (one.name for one in self.facts.objects if one.kind == "Namespace")
             stale["NetNamespace"].update(Key("NetNamespace", "", name) for name in names)
@@ -156,7 +158,7 @@ class Projection:
         """Services, policies and routes are admitted as those of files are, but one at a time."""
         try:
             network = write.network.service_network
-            ip = resource.ip if self.facts.is_ours and isinstance(resource, Service) else ""
+            ip = resource.ip if isinstance(resource, Service) else ""
             if ip and not (fields.is_address(ip) and contains(network, ip)):
                 raise InvalidError(f"spec.clusterIP: {ip} is not in {network}")
             write.give(resource)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, TypedDict, TypeVar
 
 import msgspec
 import urllib3
@@ -25,6 +25,7 @@ except ImportError:
     ) from None
 
 Document = dict[str, Any]
+T = TypeVar("T")
 
 PAGE_SIZE = 500
 CONNECT_SECONDS, REPLY_SECONDS = 5, 30
@@ -59,9 +60,29 @@ class _Listed(Struct):
     rest: str = msgspec.field(name="continue", default="")
 
 
-class Page(Struct):
+class Page(Struct, Generic[T]):
     metadata: _Listed
-    items: list[Document] | None = None
+    items: list[T] | None = None
+
+
+class _PodMetadata(TypedDict, total=False):
+    """It leaves out `managedFields`, which would take half the time of decoding a pod."""
+
+    name: str
+    namespace: str
+    uid: str
+    resourceVersion: str
+    creationTimestamp: Any
+    deletionTimestamp: Any
+    labels: Any
+    annotations: Any
+    ownerReferences: Any
+
+
+class _Pod(TypedDict, total=False):
+    metadata: _PodMetadata
+    spec: Any
+    status: Any
 
 
 _EVENTS = msgspec.json.Decoder(Event)
@@ -111,12 +132,13 @@ class ApiServer:
         with self._reply("GET", "/readyz", None, {}, seconds=CONNECT_SECONDS) as reply:
             reply.read()
 
-    def pages(self, path: str, at: str = "", **query: object) -> Iterator[Page]:
+    def pages(self, path: str, at: str = "", **query: object) -> Iterator[Page[Document]]:
         """A collection as it is, or as it was `at` a resourceVersion that is not yet compacted."""
         more = {"resourceVersion": at, "resourceVersionMatch": "Exact"} if at else {}
+        shape: Any = Page[_Pod] if path.endswith("/pods") else Page[Document]
         while True:
             with self._reply("GET", path, None, {"limit": PAGE_SIZE, **query, **more}) as reply:
-                page = msgspec.json.decode(reply.data, type=Page)
+                page = msgspec.json.decode(reply.data, type=shape)
             yield page
             if not page.metadata.rest:
                 return

@@ -12,10 +12,11 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from ryu_apps.intent.tenancy import primary_network
+from ryu_apps.resources.kubernetes.cluster_policies import governing
 from ryu_apps.resources.kubernetes.namespaces import DEFAULT_NAMESPACE
 from ryu_apps.resources.openshift.cluster_network import Mode
 from ryu_apps.resources.openshift.net_namespaces import GLOBAL_VNID, VNIDS, WITH_VNID, NetNamespace
-from ryu_apps.resources.openshift.user_defined_networks import ClusterUserDefinedNetwork
+from ryu_apps.resources.openshift.user_defined_networks import NETWORK, ClusterUserDefinedNetwork
 from ryu_apps.sources.admission.namespaces import check_egress_ips
 from ryu_apps.sources.admission.write import Write
 from ryu_apps.sources.kubernetes.facts import Facts
@@ -40,6 +41,11 @@ def _vnid(write: Write, facts: Facts, tenant: NetNamespace, uid: str) -> int:
     if mode is Mode.MULTITENANT and recorded is not None:
         return recorded
     network = primary_network(draft, tenant.name)
+    for rival in governing(draft, NETWORK, tenant.name):
+        if network and rival != network:
+            write.notice(
+                f"{tenant.name} is on {network.key}, so this has no effect on it", rival.key
+            )
     shared = network if isinstance(network, ClusterUserDefinedNetwork) else None
 
     def suits(vnid: int) -> bool:
