@@ -5,14 +5,14 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
 
 from benchmarks import clusters
 from benchmarks.clusters import Manifest, as_list
-from benchmarks.figures import Figure, repeated, sampled
+from benchmarks.figures import PAUSE_SECONDS, Figure, after_pause, sampled
 from ryu_apps.lab.launch import NewLab
-from ryu_apps.pipelines.compiler import Compiler
-from ryu_apps.pipelines.netfilter.rules import node_elements
+from ryu_apps.pipelines.netfilter.sharing import AgentCompiler, SharedElements
 from ryu_apps.sources.admission import admit
 from ryu_apps.sources.manifests.files import Source
 from ryu_apps.sources.manifests.reader import read
@@ -20,7 +20,7 @@ from ryu_apps.state.cluster import Cluster, Delta, Draft
 
 SMALL, LARGE = 100, 10_000
 SLICE = 100
-AGENTS = 20
+AGENTS, RUNS = 20, 40
 MOST_GROWTH = 2
 """How much longer the change may take in a Service a hundred times as large."""
 
@@ -33,7 +33,8 @@ def _pod(number: int, ready: bool) -> Manifest:
     return pod | {"status": {"conditions": [{"type": "Ready", "status": str(ready)}]}}
 
 
-def _slice(first: int, ready: bool) -> Manifest:
+def _slice(changed: int, ready: bool) -> Manifest:
+    first = changed - changed % SLICE
     labels = {"kubernetes.io/service-name": "web"}
     return {
         "apiVersion": "discovery.k8s.io/v1",
@@ -44,7 +45,7 @@ def _slice(first: int, ready: bool) -> Manifest:
         "endpoints": [
             {
                 "addresses": [f"198.18.{number // 250}.{number % 250 + 1}"],
-                "conditions": {"ready": ready or number != first},
+                "conditions": {"ready": ready or number > changed},
             }
             for number in range(first, first + SLICE)
         ],
@@ -62,28 +63,32 @@ def _compiling(backend: Backend, numbers: range) -> list[float]:
     nodes = map(clusters.node, range(1, clusters.NODES + 1))
     backends = (backend(number, True) for number in numbers)
     _write(cluster, [*nodes, clusters.service("shop", app="web"), *backends])
-    compilers = [Compiler(node_elements, cluster, f"node-{n + 1}") for n in range(AGENTS)]
+    shared = SharedElements(cluster)
+    compilers = [AgentCompiler(shared, f"node-{n + 1}") for n in range(AGENTS)]
     for compiler in compilers:
         compiler.settle()
 
     def flip() -> float:
-        changed, began = backend(0, next(turns) % 2 == 1), time.process_time()
-        delta = _write(cluster, [changed])
+        changed = backend(next(turns), False)
+        time.sleep(PAUSE_SECONDS)
+        began = time.process_time()
+        shared.notice(delta := _write(cluster, [changed]))
         for compiler in compilers:
             compiler.notice(delta)
             if not compiler.settle():
                 raise AssertionError("the change reached no agent")
         return time.process_time() - began
 
-    return sampled(flip, runs=100)
+    return sampled(flip, RUNS)
 
 
 def _confirming(backend: Backend, numbers: range) -> list[float]:
     """Seconds until a real agent has put the change into nftables, and has said so."""
-    turns, backends = count(), (backend(number, True) for number in numbers)
+    backends = (backend(number, True) for number in numbers)
     manifests = [clusters.node(1), clusters.service("shop"), *backends]
     with NewLab({"apiVersion": "v1", "kind": "List", "items": manifests}) as lab:
-        return repeated(lambda: lab.api.apply(as_list([backend(0, next(turns) % 2 == 1)])), 40)
+        changes = (partial(lab.api.apply, backend(number, False)) for number in count())
+        return sampled(lambda: after_pause(next(changes)), RUNS)
 
 
 def measure() -> Iterator[Figure]:

@@ -5,21 +5,26 @@ from __future__ import annotations
 import logging
 import random
 import time
+import weakref
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import eventlet
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ryu_apps.control.membership import Membership
-from ryu_apps.control.reconciler import Reconciler, Reconcilers
+from ryu_apps.control.reconciler import Reconciler, Reconcilers, SyncStatus
 from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import ConflictError, SwitchError
 from ryu_apps.openflow.channel import DisconnectedError
 from ryu_apps.openflow.sync import RefusedItemsError, Updates
 from ryu_apps.pipelines.netfilter.elements import NETFILTER, Set
 from ryu_apps.pipelines.netfilter.rules import node_elements
+from ryu_apps.pipelines.netfilter.sharing import AgentCompiler, SharedElements
 from ryu_apps.pipelines.netfilter.updates import POLL_SECONDS, Poll, Update
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
+from ryu_apps.state.cluster import Change, Delta
 from ryu_apps.state.resource import every
 
 log = logging.getLogger(__name__)
@@ -43,8 +48,13 @@ class AgentStatus(Struct):
 class RemoteAgent(Reconciler):
     """One run of a node's agent, for as long as it keeps polling."""
 
-    def __init__(self, reconcilers: Reconcilers, node: str, first: Poll) -> None:
+    compiler: AgentCompiler
+
+    def __init__(
+        self, reconcilers: Reconcilers, shared: SharedElements, node: str, first: Poll
+    ) -> None:
         super().__init__(reconcilers, node, NETFILTER, node_elements)
+        self.compiler = AgentCompiler(shared, node)
         self.id = first.agent
         self._heard = first
         self._offer = Update(first.done)
@@ -55,6 +65,9 @@ class RemoteAgent(Reconciler):
     def continues(self, poll: Poll) -> bool:
         """False if the agent has been with another controller since it last came."""
         return poll.done in (self._heard.done, self._offer.number)
+
+    def sync_status(self, controller: str) -> SyncStatus:
+        return replace(super().sync_status(controller), size=self.compiler.size())
 
     def push(self, updates: Updates) -> None:
         # A leap, for an agent that comes from elsewhere, keeps two controllers' numbers apart.
@@ -108,6 +121,10 @@ class RemoteAgent(Reconciler):
         super().stop()
         self._changed.notify()
 
+    def _compile_afresh(self) -> None:
+        self._unsent.update(dict.fromkeys((*self.compiler.output, *self.compiler.inherited)))
+        self.compiler = AgentCompiler(self.compiler.shared, self.node)
+
 
 def _some_of(owners: list[str]) -> str:
     more = len(owners) - _OWNERS_NAMED
@@ -118,6 +135,9 @@ class Agents:
     def __init__(self, membership: Membership) -> None:
         self._membership, self._reconcilers = membership, membership.reconcilers
         self._cluster = membership.reconcilers.revisions.cluster
+        self._shared: Callable[[], SharedElements | None] = lambda: None
+        """A weak reference, so that the shared elements go with the last agent's compiler."""
+        self._reconcilers.revisions.listeners.append(self._notice)
 
     def connected(self, node: str) -> RemoteAgent | None:
         return cast("RemoteAgent | None", self._reconcilers.get((node, NETFILTER)))
@@ -135,7 +155,9 @@ class Agents:
             if current.id != poll.agent and poll.done:
                 raise ConflictError(f"another agent has taken over node {node}")
             current.stop()
-        agent = self._reconcilers[node, NETFILTER] = RemoteAgent(self._reconcilers, node, poll)
+        self._shared = weakref.ref(shared := self._shared() or SharedElements(self._cluster))
+        agent = RemoteAgent(self._reconcilers, shared, node, poll)
+        self._reconcilers[node, NETFILTER] = agent
         eventlet.spawn_n(agent.follow)
         spawn("agent timer", agent.expire, agent)
         return agent
@@ -143,6 +165,10 @@ class Agents:
     def statuses(self) -> list[AgentStatus]:
         names = sorted(node.name for node in self._cluster.find(every(HostSubnet)))
         return [self._status(name) for name in names]
+
+    def _notice(self, _: Sequence[Change], delta: Delta) -> None:
+        if shared := self._shared():
+            shared.notice(delta)
 
     def _status(self, node: str) -> AgentStatus:
         if (sync_status := self._membership.sync_status(node, NETFILTER)) is None:

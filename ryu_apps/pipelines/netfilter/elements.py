@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 NETFILTER = "netfilter"
 """What a node's agent is called, where its bridges go by their names."""
 NEEDS_EGRESS_IP = "0a:58:00:00:00:01"
@@ -86,6 +88,20 @@ class Element(NamedTuple):
         return self.set, self.key
 
     def merged(self, claims: Sequence[Element]) -> Sequence[Element]:
+        return [self]
+
+
+class OnNode(Struct, frozen=True, order=True, gc=False):
+    """An element for one node, among those that are compiled once for all nodes."""
+
+    node: str
+    element: Element
+
+    @property
+    def slot(self) -> OnNode:
+        return self
+
+    def merged(self, claims: Sequence[OnNode]) -> Sequence[OnNode]:
         return [self]
 
 

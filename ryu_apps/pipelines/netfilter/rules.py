@@ -9,10 +9,14 @@ from ryu_apps.intent.egress import egress_exit
 from ryu_apps.pipelines.compiler import Each, Output, Site
 from ryu_apps.pipelines.egress_ips import assigned_egress_elements
 from ryu_apps.pipelines.netfilter.elements import Element, Set
-from ryu_apps.pipelines.netfilter.services import host_port_elements, service_elements
+from ryu_apps.pipelines.netfilter.services import (
+    host_port_elements,
+    local_service_elements,
+    service_elements,
+)
 from ryu_apps.resources.kubernetes.endpoints import Endpoints, EndpointSlice
 from ryu_apps.resources.kubernetes.pods import PODS_IN, WITH_HOST_PORTS, Pod
-from ryu_apps.resources.kubernetes.services import Service
+from ryu_apps.resources.kubernetes.services import WITH_LOCAL_POLICY, Service
 from ryu_apps.resources.openshift.cluster_network import Mode, cluster_network
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.openshift.net_namespaces import CLAIMING, NetNamespace
@@ -21,8 +25,15 @@ from ryu_apps.state.cluster import Change, View
 from ryu_apps.state.resource import every
 
 
+def shared_elements(site: Site) -> Output:
+    """The root emitter of what does not depend on the node that holds it."""
+    yield Each(every(HostSubnet), _node)
+    yield Each(every(Service), service_elements)
+    yield Each(WITH_HOST_PORTS(""), host_port_elements)
+
+
 def node_elements(site: Site) -> Output:
-    """The root rule."""
+    """The root emitter of the rest."""
     if (node := site.get(HostSubnet, site.node)) is None:
         return
     cluster = cluster_network(site)
@@ -32,10 +43,8 @@ def node_elements(site: Site) -> Output:
     yield from (Element(Set.TUNNEL_PORTS, str(port)) for port in cluster.tunnel_ports)
     yield Element(Set.OWN_ADDRESS, node.host_ip)
     yield Element(Set.OCCUPANTS, node.gateway)
-    yield Each(every(HostSubnet), _node)
     yield Each(PODS_IN(site.node, ""), _local_pod)
-    yield Each(every(Service), service_elements, node.host_ip, node.subnet)
-    yield Each(WITH_HOST_PORTS(""), host_port_elements)
+    yield Each(WITH_LOCAL_POLICY(), local_service_elements, node.host_ip)
     for address in () if cluster.mode is Mode.SUBNET else node.egress_ips:
         yield Each(CLAIMING(address), _egress_ip, address)
     yield from assigned_egress_elements(site)

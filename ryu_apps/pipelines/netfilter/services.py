@@ -6,6 +6,7 @@ agent numbers it, so one backend's change is a few elements, found without readi
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -21,13 +22,13 @@ from ryu_apps.intent.frontends import (
 from ryu_apps.intent.services import Backend, Selection, Source, candidates
 from ryu_apps.pipelines.compiler import Each, Output, Part, Site
 from ryu_apps.pipelines.listings import Piece, pieces
-from ryu_apps.pipelines.netfilter.elements import DRAINING, READY, Element, Set, joined
+from ryu_apps.pipelines.netfilter.elements import DRAINING, READY, Element, OnNode, Set, joined
 from ryu_apps.pipelines.netfilter.skeleton import recorder
 from ryu_apps.resources.kubernetes.endpoints import EndpointGroup
 from ryu_apps.resources.kubernetes.pods import Pod
 from ryu_apps.resources.kubernetes.services import Service, ServicePort
-from ryu_apps.resources.openshift.host_subnets import HostSubnet
-from ryu_apps.state.addresses import contains
+from ryu_apps.resources.openshift.cluster_network import cluster_network
+from ryu_apps.resources.openshift.host_subnets import WITH_SUBNET, HostSubnet
 from ryu_apps.state.resource import Key
 
 _FEW = 8
@@ -37,37 +38,35 @@ _NO_NODE = "-"
 
 
 class _Plan(Struct, frozen=True, cache_hash=True):
-    """What a Service's backends need to know of it, and of this node."""
+    """What a Service's backends need to know of it."""
 
     key: Key
     selection: Selection
-    local: tuple[Frontend, ...]
-    """Its frontends whose traffic policy is `Local`."""
     affinity_seconds: int
-    subnet: str
+    local: tuple[Frontend, ...] = ()
+    """Its frontends whose traffic policy is `Local`, when it is their pools that are compiled."""
 
 
-def service_elements(site: Site, service: Service, host_ip: str, subnet: str) -> Output:
+def service_elements(site: Site, service: Service) -> Output:
+    """What all nodes share: the pools of all backends, and the frontends that use only those."""
     if not (frontends := list(service_frontends(site, service))):
         return
-    spec, seconds = service.spec, 0
-    if spec.session_affinity == "ClientIP":
-        seconds = spec.session_affinity_config.client_ip.timeout_seconds
-    for frontend in frontends:
-        if frontend.via is not Via.NODE_PORT:
-            yield from _frontend(site, frontend, seconds)
-        else:
-            yield from _elements(site, frontend, frontend.address, seconds, _NO_NODE)
-            if frontend.local:
-                yield from _frontend(site, frontend, seconds, host_ip, site.node)
-    local = tuple(one for one in frontends if one.local)
-    plan = _Plan(service.key, Selection.of(service), local, seconds, subnet)
-    for lookup in plan.selection.lookups(site):
-        if site.size(lookup) > _FEW:
-            yield Each(lookup, _source, plan, owner=service.key)
-        else:
-            for source in site.find(lookup):
-                yield from _source(site, source, plan)
+    plan = _plan(service)
+    if plan.affinity_seconds:
+        yield Element(Set.TIMEOUTS, str(plan.affinity_seconds))
+    yield from _frontends(site, (one for one in frontends if not one.local), plan)
+    yield from _backends(site, plan)
+
+
+def local_service_elements(site: Site, service: Service, host_ip: str) -> Output:
+    """The frontends whose traffic policy is `Local`, and the pools of single nodes for them."""
+    if not (local := tuple(one for one in service_frontends(site, service) if one.local)):
+        return
+    plan = _plan(service, local)
+    yield from _frontends(site, local, plan)
+    for frontend in (one for one in local if one.via is Via.NODE_PORT):
+        yield from _frontend(site, frontend, plan.affinity_seconds, host_ip, site.node)
+    yield from _backends(site, plan)
 
 
 def host_port_elements(site: Site, pod: Pod) -> Output:
@@ -76,8 +75,35 @@ def host_port_elements(site: Site, pod: Pod) -> Output:
         yield from _frontend(site, frontend, 0)
         backend = Backend(pod.ip, frontend.target.port)
         yield Element(Set.ENDPOINTS, joined(_pool(pod.key, frontend.target), READY, *backend))
-        if pod.node == site.node:
-            yield Element(Set.HAIRPINS, joined(pod.ip, pod.ip))
+        yield _hairpin(pod.node, pod.ip)
+
+
+def _plan(service: Service, local: tuple[Frontend, ...] = ()) -> _Plan:
+    spec, seconds = service.spec, 0
+    if spec.session_affinity == "ClientIP":
+        seconds = spec.session_affinity_config.client_ip.timeout_seconds
+    return _Plan(service.key, Selection.of(service), seconds, local)
+
+
+def _hairpin(node: str, address: str) -> OnNode:
+    return OnNode(node, Element(Set.HAIRPINS, joined(address, address)))
+
+
+def _frontends(site: Site, frontends: Iterable[Frontend], plan: _Plan) -> Output:
+    for frontend in frontends:
+        if frontend.via is Via.NODE_PORT:
+            yield from _elements(site, frontend, frontend.address, plan.affinity_seconds, _NO_NODE)
+        else:
+            yield from _frontend(site, frontend, plan.affinity_seconds)
+
+
+def _backends(site: Site, plan: _Plan) -> Output:
+    for lookup in plan.selection.lookups(site):
+        if site.size(lookup) > _FEW:
+            yield Each(lookup, _source, plan, owner=plan.key)
+        else:
+            for source in site.find(lookup):
+                yield from _source(site, source, plan)
 
 
 def _frontend(
@@ -103,7 +129,6 @@ def _elements(
     if frontend.local and (outside := pools(outside=True)) != inside:
         yield Element(Set.OUTSIDE_POOLS, key, outside)
     if seconds:
-        yield Element(Set.TIMEOUTS, str(seconds))
         yield Element(Set.STICKY, key, f"goto {recorder(seconds)}")
     if frontend.via not in (Via.CLUSTER_IP, Via.NODE_PORT):
         yield Element(Set.CLAIMED, key)
@@ -134,10 +159,11 @@ def _group(site: Site, group: EndpointGroup, plan: _Plan) -> Output:
     for port in plan.selection.ports:
         for endpoint, backend in candidates(site, group, port):
             state = READY if endpoint.ready else DRAINING
-            yield Element(Set.ENDPOINTS, joined(_pool(plan.key, port), state, *backend))
-            if contains(plan.subnet, backend.ip):
-                yield Element(Set.HAIRPINS, joined(backend.ip, backend.ip))
-            if plan.local and endpoint.node:
+            if not plan.local:
+                yield Element(Set.ENDPOINTS, joined(_pool(plan.key, port), state, *backend))
+                if host := site.first(WITH_SUBNET(cluster_network(site).subnet_around(backend.ip))):
+                    yield _hairpin(host.name, backend.ip)
+            elif endpoint.node:
                 yield from _on_its_node(site, endpoint.node, port, joined(state, *backend), plan)
 
 

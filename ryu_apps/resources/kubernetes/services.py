@@ -27,6 +27,8 @@ TrafficPolicy = Literal["Cluster", "Local"]
 
 ON_NODE_PORT: Index[Service] = Index("node-port")
 """(port)"""
+WITH_LOCAL_POLICY: Index[Service] = Index()
+"""(): the Services that have a `Local` traffic policy, internal or external."""
 AT_EXTERNAL_ADDRESS: Index[Service] = Index()
 """(address): by external IP or load balancer address; (address, port); or (): all with one."""
 
@@ -125,6 +127,8 @@ class Service(Resource, frozen=True):
     def lookups(self) -> Iterator[Lookup[Any]]:
         yield from super().lookups()
         yield from self.identifiers()
+        if "Local" in (self.spec.internal_traffic_policy, self.spec.external_traffic_policy):
+            yield WITH_LOCAL_POLICY()
         if addresses := {*self.external_ips, *self.load_balancer_ips}:
             yield AT_EXTERNAL_ADDRESS()
             for address in addresses:

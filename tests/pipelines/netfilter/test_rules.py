@@ -7,9 +7,9 @@ import pytest
 from ryu_apps.intent.frontends import backends_of, frontend_at
 from ryu_apps.node.nftables_pools import Pools
 from ryu_apps.node.nftables_state import NftablesState
-from ryu_apps.pipelines.compiler import Compiler
-from ryu_apps.pipelines.netfilter import rules, services
+from ryu_apps.pipelines.netfilter import services
 from ryu_apps.pipelines.netfilter.elements import Set
+from ryu_apps.pipelines.netfilter.sharing import AgentCompiler, SharedElements
 from ryu_apps.pipelines.netfilter.skeleton import MAX_BACKENDS
 from ryu_apps.pipelines.netfilter.updates import Update
 from ryu_apps.resources.kubernetes.pods import Pod
@@ -34,18 +34,23 @@ NODES = [
 ]
 
 
-def compiled(cluster, node="node-1"):
-    compiler = Compiler(rules.node_elements, cluster, node)
+def compiled(cluster, node="node-1", shared=None):
+    compiler = AgentCompiler(shared or SharedElements(cluster), node)
     compiler.settle()
     return compiler
 
 
 def held(compiler, name):
-    return {o.item.key: o.item.value for o in compiler.output.values() if o.item.set is name}
+    return {o.item.key: o.item.value for o in compiler.elements().values() if o.item.set is name}
+
+
+def notice(compiler, delta):
+    compiler.shared.notice(delta)
+    compiler.notice(delta)
 
 
 def change(cluster, compiler, *documents):
-    compiler.notice(cluster.apply(drafted(cluster, *documents)))
+    notice(compiler, cluster.apply(drafted(cluster, *documents)))
     return compiler.settle()
 
 
@@ -54,7 +59,7 @@ class Kernel:
 
     def __init__(self, compiler):
         self.state, self._pools = NftablesState(), Pools()
-        self.take(compiler.output)
+        self.take(compiler.elements())
 
     def take(self, updates):
         put = [owned.item for owned in updates.values() if owned]
@@ -151,10 +156,10 @@ def test_a_pod_that_turns_unready_is_the_only_backend_looked_at(examined):
     big = service("shop/web", 80, select=WEB, type="NodePort", externalTrafficPolicy="Local")
     cluster = cluster_of(*NODES, *pods, *others, *small, big)
     compiler = compiled(cluster)
-    for changed in pods[7], others[7]:
+    for changed, pools in (pods[7], ("all", "its node's")), (others[7], ("all",)):
         examined.clear()
         assert 0 < len(change(cluster, compiler, in_state(changed, ready=False))) <= 2
-        assert len(examined) == 1
+        assert len(examined) == len(pools)
 
 
 def test_a_pod_elsewhere_that_backs_nothing_changes_nothing():
@@ -196,9 +201,9 @@ def test_after_any_changes_the_elements_equal_a_fresh_compile():
         change(cluster, compiler, document)
         if cluster.at(key) and dice.random() < 0.3:
             admit.delete(draft := Draft(cluster), key)
-            compiler.notice(cluster.apply(draft.changes()))
+            notice(compiler, cluster.apply(draft.changes()))
             compiler.settle()
-        assert compiler.output == compiled(cluster).output
+        assert compiler.elements() == compiled(cluster).elements()
 
 
 ADDRESSES = {"192.0.2.1": "node-1", "192.0.2.2": "node-2", "198.18.0.1": "", "172.30.0.9": ""}
@@ -238,7 +243,7 @@ def test_after_any_changes_the_kernel_draws_the_backends_that_trace_follows(seed
         )
         if cluster.at(key) and dice.random() < 0.2:
             admit.delete(draft := Draft(cluster), key)
-            compiler.notice(cluster.apply(draft.changes()))
+            notice(compiler, cluster.apply(draft.changes()))
             kernel.take(compiler.settle())
         assert kernel.meaning() == Kernel(compiled(cluster)).meaning()
         draws = kernel.draws()
@@ -252,3 +257,27 @@ def test_after_any_changes_the_kernel_draws_the_backends_that_trace_follows(seed
             taker = kernel.state.frontend(f"{address} . tcp . {port}")
             apart = outside and taker in kernel.state[Set.OUTSIDE_FRONTENDS]
             assert draws.get((taker, apart), []) == sorted(wanted)
+
+
+def test_an_agent_that_lags_behind_another_ends_with_what_a_fresh_compile_gives():
+    dice, cluster = random.Random(7), cluster_of(*NODES)
+    prompt = compiled(cluster)
+    kernel = Kernel(lagging := compiled(cluster, "node-2", prompt.shared))
+    for _ in range(100):
+        for _ in range(8):
+            delta = cluster.apply(drafted(cluster, random_document(dice)))
+            notice(prompt, delta)
+            lagging.notice(delta)
+            prompt.settle()
+        kernel.take(lagging.settle())
+        assert kernel.meaning() == Kernel(compiled(cluster, "node-2")).meaning()
+
+
+def test_a_second_agent_looks_at_no_backend_again(examined):
+    cluster = cluster_of(*NODES, pod("shop/web", labels=WEB), service("shop/web", 80, select=WEB))
+    first = compiled(cluster)
+    assert examined
+    examined.clear()
+    second = compiled(cluster, "node-2", first.shared)
+    assert not examined
+    assert held(second, Set.ENDPOINTS) == held(first, Set.ENDPOINTS) != {}
