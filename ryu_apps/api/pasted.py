@@ -78,7 +78,9 @@ def try_change(plane: ControlPlane, query: TryQuery, request: Request) -> Effect
 
     The body is at most 1 MiB, and the answer may take 60 s. Nothing is written.
     """
-    question = Question(query.protocol, query.port, query.source, query.to)
+    question = Question(
+        query.protocol, query.port, query.source, query.to, from_files=plane.only_observes
+    )
     body = read_bytes(request, MAX_MANIFEST_BYTES)
     if not body.strip():
         raise InvalidError("there is nothing to try: the input is empty")
@@ -88,7 +90,7 @@ def try_change(plane: ControlPlane, query: TryQuery, request: Request) -> Effect
         before, after, findings, notices = off_the_hub(_rehearsed, resources, body)
         with _in_time('narrow the question with "from" and "to"'):
             report = changes(before, after, question, eventlet.sleep)
-    notices = list(dict.fromkeys([*notices, *report.notices]))
+    notices = list(dict.fromkeys([*notices, *plane.caveats(), *report.notices]))
     return Effect(report.items, report.groups, [one._asdict() for one in findings], notices)
 
 

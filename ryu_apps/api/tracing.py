@@ -21,8 +21,10 @@ from ryu_apps.api.foreign import overlay_of, reach_notices, with_foreign_flows
 from ryu_apps.api.replies import JSON
 from ryu_apps.api.routes import Query, Routes
 from ryu_apps.control.plane import ControlPlane
+from ryu_apps.resources.kubernetes.pods import Pod
+from ryu_apps.sources.admission.write import some
 from ryu_apps.state.holds import HIDING
-from ryu_apps.state.resource import Key
+from ryu_apps.state.resource import Key, every
 
 routes = Routes()
 
@@ -65,7 +67,13 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
     """
     with _tracing:
         result = trace(
-            _shadows(plane), query.source, query.to, query.protocol, query.port, ipv6=query.ipv6
+            _shadows(plane),
+            query.source,
+            query.to,
+            query.protocol,
+            query.port,
+            ipv6=query.ipv6,
+            from_files=plane.only_observes,
         )
     for node, bridge in dict.fromkeys((hop.node, hop.bridge) for hop in result.hops):
         if plane.ports(node, bridge) is None:
@@ -85,12 +93,21 @@ def trace_packet(plane: ControlPlane, query: TraceQuery) -> Trace:
 @routes.get("/v1/reach", produces={JSON: Report})
 def list_connections(plane: ControlPlane, query: ReachQuery) -> Response:
     """List who can connect to whom."""
-    question = Question(query.protocol, query.port, query.source, query.to, query.ipv6)
+    question = Question(
+        query.protocol, query.port, query.source, query.to, query.ipv6, plane.only_observes
+    )
     with _reaching:
         report = reach(plane.cluster, question, eventlet.sleep)
-    report.notices.extend([*plane.caveats(), *reach_notices(plane)])
+    report.notices.extend([*plane.caveats(), *_left_out(plane), *reach_notices(plane)])
     chunks = json_chunks(report, query.by)
     return Response(headerlist=[("Content-Type", JSON)], app_iter=_with_pauses(chunks))
+
+
+def _left_out(plane: ControlPlane) -> list[str]:
+    """Only Kubernetes has pods that wait for a node or an address."""
+    pods = plane.cluster.find(every(Pod)) if plane.kubernetes else ()
+    waiting = sorted(pod.key for pod in pods if pod.needs_port and not pod.ip)
+    return [f"left out, as they have no node or no address yet: {some(waiting)}"] * bool(waiting)
 
 
 @cache

@@ -118,6 +118,11 @@ class ControlPlane:
         refused = (one.closed for one in self.membership.troubles())
         return set(map(str, [*hidden, *self._problems])).union(*refused)
 
+    @property
+    def only_observes(self) -> bool:
+        """Whether the cluster's network is another plugin, so that what we allocate is no fact."""
+        return bool(self.kubernetes and not self.kubernetes.follower.facts.is_ours)
+
     def caveats(self) -> list[str]:
         """What any answer about a live cluster may be wrong for."""
         problems = [

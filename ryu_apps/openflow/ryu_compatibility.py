@@ -16,6 +16,8 @@ class _BeforeRyu:
             import warnings
 
             warnings.filterwarnings("ignore", message=r"\s*Eventlet is deprecated")
+            # Eventlet imports all of dnspython, whose DNSSEC part warns if cryptography is there.
+            warnings.filterwarnings("ignore", message="DSA is deprecated")
         elif name == "ryu.cmd.manager" and "--enable-debugger" not in sys.argv:
             import eventlet
 

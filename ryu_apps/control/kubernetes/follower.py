@@ -57,8 +57,8 @@ class Follower:
         ):
             log.warning("waiting for the first list: %s", watches.error or "some kinds are slow")
         if watches.error:
-            hint = "; to go on without them, use --skip-unsupported" * (watches.error.code == 403)
-            raise InvalidError(f"{watches.error}{hint}")
+            hint = "; --skip-unsupported goes on without any kind but namespaces, nodes and pods"
+            raise InvalidError(f"{watches.error}{hint * (watches.error.code == 403)}")
         watches.fresh_at = 0
         self.settle()
 

@@ -27,6 +27,7 @@ DISCOVERY_SECONDS = 1
 FOREIGN_DISCOVERY_SECONDS = 30
 GRACE_SECONDS = 0.1
 """After an outage, for every watch to deliver what it missed."""
+_INDISPENSABLE = ("Namespace", "Node", "Pod")
 
 
 class Watches:
@@ -133,4 +134,5 @@ class Watches:
     def _holds_back(self, reflector: Reflector) -> bool:
         if not reflector.error or not reflector.collection.is_needed:
             return False
-        return not (self._skip_forbidden and reflector.error.code == 403)
+        may_skip = self._skip_forbidden and reflector.collection.kind not in _INDISPENSABLE
+        return not (may_skip and reflector.error.code == 403)

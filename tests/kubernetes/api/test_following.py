@@ -63,8 +63,20 @@ def test_nothing_is_invented(plane, controller, pods):
     pending = controller.api.get(f"/v1/pods/{namespace}/pending")
     assert not pending.get("spec", {}).get("nodeName")
     assert not pending["status"].get("podIP")
+    notices = controller.api.get("/v1/reach", from_=namespace, port=80)["notices"]
+    assert any(one.startswith("left out") and f"{namespace}/pending" in one for one in notices)
     real = plane.get("pod", "web", "-n", namespace)["status"]["podIP"]
     assert controller.api.get(f"/v1/pods/{namespace}/web")["status"]["podIP"] == real
+
+
+def test_a_pod_in_no_subnet_of_its_node_is_judged_by_its_real_address(plane, controller, pods):
+    namespace, web, db = pods
+    objects.add_pod(plane, stray := f"{namespace}/stray", "one", "10.244.1.200")
+    policy = objects.admitting(namespace, "db", "nobody")
+    policy["spec"]["ingress"] = [{"from": [{"ipBlock": {"cidr": "10.244.1.200/32"}}]}]
+    plane.apply(policy)
+    eventually(lambda: not reaches(controller, web, db))
+    assert reaches(controller, stray, db)
 
 
 def test_a_kind_is_followed_from_when_its_crd_comes_until_it_goes(plane, controller, pods):
