@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Annotated
 
+import eventlet
 from msgspec import Meta
+from webob import Response
 
 from ryu_apps.api import southbound
 from ryu_apps.api.replies import Items, paced
@@ -19,6 +22,10 @@ class InDatapath(Query, frozen=True):
     datapath: Annotated[str | None, Meta(description="The name of a switch or a router.")] = None
 
 
+class TextQuery(InDatapath, frozen=True):
+    comments: Annotated[bool, Meta(description="Name each flow's owner.")] = False
+
+
 class PortQuery(InDatapath, frozen=True):
     node: str | None = None
 
@@ -27,6 +34,18 @@ class PortQuery(InDatapath, frozen=True):
 def list_logical_flows(plane: ControlPlane, query: InDatapath) -> Items[LogicalFlowEntry]:
     """List the logical flows in OVN's notation, by datapath, stage and falling priority."""
     return Items(paced(southbound.flow_entries(plane.cluster, query.datapath)))
+
+
+@routes.get("/v1/logical-flows/text", produces={"text/plain": str})
+def print_logical_flows(plane: ControlPlane, query: TextQuery) -> Response:
+    """The logical flows, as `ovn-sbctl --uuid lflow-list` prints them."""
+
+    def chunks() -> Iterator[bytes]:
+        for text in southbound.flow_text(plane.cluster, query.datapath, comments=query.comments):
+            yield text.encode()
+            eventlet.sleep()
+
+    return Response(headerlist=[("Content-Type", "text/plain; charset=utf-8")], app_iter=chunks())
 
 
 @routes.get("/v1/datapath-bindings")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Literal
 
 from ryu_apps.api.routes import Document
-from ryu_apps.pipelines.ovn.listing import logical_flows
+from ryu_apps.pipelines.ovn.listing import Listed, logical_flows
 from ryu_apps.pipelines.ovn.logical import EXTERNAL, router_end, switch_end
-from ryu_apps.pipelines.ovn.tables import FIRST_EGRESS, FIRST_INGRESS
+from ryu_apps.pipelines.ovn.tables import FIRST_EGRESS, FIRST_INGRESS, LogicalStage
 from ryu_apps.resources.ovn.ports import PORTS_OF, LogicalPort
 from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
 from ryu_apps.resources.ovn.switches import EXTERNAL_KEY, LogicalSwitch
@@ -17,6 +19,10 @@ from ryu_apps.state.resource import every
 
 Datapath = LogicalSwitch | LogicalRouter
 DatapathType = Literal["switch", "router"]
+Pipeline = Literal["ingress", "egress"]
+
+_STAGE, _STAGE_AND_PRIORITY = attrgetter("flow.stage"), attrgetter("flow.stage", "flow.priority")
+_LINES_IN_A_RUN = 1000
 
 
 class DatapathBinding(Document, frozen=True):
@@ -49,7 +55,7 @@ class LogicalFlowEntry(Document, frozen=True):
     id: str
     datapath: str
     datapath_key: int
-    pipeline: Literal["ingress", "egress"]
+    pipeline: Pipeline
     table: int
     stage: str
     priority: int
@@ -61,28 +67,50 @@ class LogicalFlowEntry(Document, frozen=True):
 def datapaths(view: View, name: str | None = None) -> Iterator[Datapath]:
     """All, or those of one name, by key. Each is read anew, since the caller may pause."""
     kinds: tuple[type[Datapath], ...] = (LogicalSwitch, LogicalRouter)
-    found: list[Datapath] = [one for kind in kinds for one in view.find(every(kind))]
+    if name is not None:
+        found = [one for kind in kinds if (one := view.get(kind, name))]
+    else:
+        found = [one for kind in kinds for one in view.find(every(kind))]
     for one in sorted(found, key=lambda one: one.status.key):
-        if name in (None, one.name) and isinstance(now := view.at(one.key), Datapath):
+        if isinstance(now := view.at(one.key), Datapath):
             yield now
 
 
 def flow_entries(view: View, name: str | None) -> Iterator[LogicalFlowEntry]:
     for datapath in datapaths(view, name):
-        for listed in logical_flows(view, datapath):
-            stage, priority, match, actions, _ = listed.flow
-            yield LogicalFlowEntry(
-                id=hex(listed.id),
-                datapath=datapath.name,
-                datapath_key=datapath.status.key,
-                pipeline="egress" if stage.is_egress else "ingress",
-                table=stage - (FIRST_EGRESS if stage.is_egress else FIRST_INGRESS),
-                stage=stage.title,
-                priority=priority,
-                match=match,
-                actions=actions,
-                owner=str(listed.owner),
-            )
+        where = datapath.name, datapath.status.key
+        for stage, flows in groupby(logical_flows(view, datapath), _STAGE):
+            place = *where, _pipeline(stage), _table(stage), stage.title
+            for one in flows:
+                _, priority, match, actions, _ = one.flow
+                yield LogicalFlowEntry(
+                    hex(one.id), *place, priority, match, actions, str(one.owner)
+                )
+
+
+def flow_text(view: View, name: str | None, *, comments: bool) -> Iterator[str]:
+    """As `ovn-sbctl --uuid lflow-list` prints them, in runs of whole lines."""
+    for datapath in datapaths(view, name):
+        title, pipeline = f'Datapath: "{datapath.name}" ({datapath.status.key})', ""
+        for (stage, priority), flows in groupby(logical_flows(view, datapath), _STAGE_AND_PRIORITY):
+            if pipeline != (pipeline := _pipeline(stage)):
+                yield f"{title}  Pipeline: {pipeline}\n"
+            place = f"table={_table(stage):<2}({stage.title:<19}), priority={priority:<5}"
+            while run := list(islice(flows, _LINES_IN_A_RUN)):
+                yield "".join([_line(one, place, comments) for one in run])
+
+
+def _line(listed: Listed, place: str, comments: bool) -> str:
+    line = f"  uuid=0x{listed.id.to_bytes(8, 'big').hex()}, {place}, {listed.flow}"
+    return f"{line}  # {listed.owner}\n" if comments else f"{line}\n"
+
+
+def _pipeline(stage: LogicalStage) -> Pipeline:
+    return "egress" if stage.is_egress else "ingress"
+
+
+def _table(stage: LogicalStage) -> int:
+    return stage - (FIRST_EGRESS if stage.is_egress else FIRST_INGRESS)
 
 
 def datapath_binding(view: View, datapath: Datapath) -> DatapathBinding:

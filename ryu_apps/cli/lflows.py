@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import click
@@ -14,10 +11,8 @@ from ryu_apps.cli.options import files_option, output_option, skip_unsupported_o
 from ryu_apps.cli.output import print_json, progress, remark
 from ryu_apps.errors import NotFoundError
 
-_LINE = (
-    "  uuid={uuid:#018x}, table={table:<2}({stage:<19}), priority={priority:<5}, "
-    "match=({match}), action=({actions})"
-)
+_Listing = bytes | list[Any]
+"""Text, or the items for JSON."""
 
 
 @click.command()
@@ -42,49 +37,52 @@ def lflows(
     ryushift lflows router
     ryushift lflows ls1 -f topologies/ovn.yaml
     """
+    as_json = output == "json"
     if files:
-        items, names = _compiled(files, skip_unsupported, datapath)
+        listing, names = _compiled(files, skip_unsupported, datapath, as_json, comments)
     else:
         with progress("Asking the controller"):
-            items, names = _asked(datapath)
-    if datapath is not None and not items:
+            listing, names = _asked(datapath, as_json, comments)
+    if datapath is not None and not listing:
         from ryu_apps.resources.fields import shown, suggestion
 
         hint = suggestion(datapath, names)
         raise NotFoundError(f"there is no logical switch or router {shown(datapath)}{hint}")
-    if output == "json":
-        print_json({"items": items})
-    elif items:
-        click.echo("\n".join(_lines(items, comments)))
+    if as_json:
+        print_json({"items": listing})
+    elif listing:
+        click.echo(listing, nl=False)
     else:
         remark("No logical switches or routers.")
 
 
-def _asked(datapath: str | None) -> tuple[list[Any], list[str]]:
+def _asked(datapath: str | None, as_json: bool, comments: bool) -> tuple[_Listing, list[str]]:
     """The flows or, if there are none, the names that would have given some."""
     api = connect()
-    if items := api.get("/v1/logical-flows", datapath=datapath)["items"]:
-        return items, []
-    return [], [one["name"] for one in api.get("/v1/datapath-bindings")["items"]]
+    if as_json:
+        listing = api.get("/v1/logical-flows", datapath=datapath)["items"]
+    else:
+        query = {"datapath": datapath, "comments": comments}
+        listing = api.request("GET", "/v1/logical-flows/text", query)
+    known = [] if listing else api.get("/v1/datapath-bindings")["items"]
+    return listing, [one["name"] for one in known]
 
 
 def _compiled(
-    files: tuple[str, ...], skip_unsupported: bool, datapath: str | None
-) -> tuple[list[Any], list[str]]:
+    files: tuple[str, ...],
+    skip_unsupported: bool,
+    datapath: str | None,
+    as_json: bool,
+    comments: bool,
+) -> tuple[_Listing, list[str]]:
     from msgspec import to_builtins
 
-    from ryu_apps.api.southbound import datapaths, flow_entries
+    from ryu_apps.api.southbound import datapaths, flow_entries, flow_text
 
     cluster = load_files(files, skip_unsupported=skip_unsupported)
     with progress("Compiling"):
-        items = to_builtins(list(flow_entries(cluster, datapath)))
-    return items, [one.name for one in datapaths(cluster)]
-
-
-def _lines(items: list[Any], comments: bool) -> Iterator[str]:
-    heading = itemgetter("datapath", "datapathKey", "pipeline")
-    for (name, key, pipeline), flows in groupby(items, heading):
-        yield f'Datapath: "{name}" ({key})  Pipeline: {pipeline}'
-        for flow in flows:
-            uuid = int(flow["id"], 16)
-            yield _LINE.format(uuid=uuid, **flow) + (f"  # {flow['owner']}" if comments else "")
+        if as_json:
+            listing = to_builtins(list(flow_entries(cluster, datapath)))
+        else:
+            listing = "".join(flow_text(cluster, datapath, comments=comments)).encode()
+    return listing, [one.name for one in datapaths(cluster)]

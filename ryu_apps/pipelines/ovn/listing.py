@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, starmap
+from operator import attrgetter
+
+from msgspec import Struct
 
 from ryu_apps.openflow.flow import cookie_for
 from ryu_apps.pipelines.ovn import acls, load_balancers, nat, routers, switches
@@ -23,7 +25,7 @@ COMMON = Key("Pipeline", "", "br-int")
 """The owner of the flows that all switches, or all routers, have."""
 
 
-class Listed(NamedTuple):
+class Listed(Struct, frozen=True, gc=False):
     flow: LogicalFlow
     owner: Key
 
@@ -55,9 +57,12 @@ def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> list[L
     owners: dict[LogicalFlow, Key] = dict.fromkeys(common, COMMON)
     for owner, flows in owned:
         for flow in flows:
-            owners[flow] = min(owner, owners.get(flow, owner))
-    listed = (Listed(*pair) for pair in owners.items())
-    return sorted(listed, key=lambda one: (one.flow.stage, -one.flow.priority, one.flow.match))
+            if (first := owners.setdefault(flow, owner)) is not owner:
+                owners[flow] = min(owner, first)
+    listed = list(starmap(Listed, owners.items()))
+    listed.sort(key=attrgetter("flow.match"))  # two stable sorts are quicker than one by triples
+    listed.sort(key=lambda one: (one.flow.stage << 16) - one.flow.priority)
+    return listed
 
 
 def _of_switch(view: View, switch: LogicalSwitch) -> Iterator[tuple[Key, LogicalFlows]]:
