@@ -48,3 +48,22 @@ def test_a_controller_without_etcd_is_stale_even_in_a_view_that_asks_nothing(pag
         expect(link(page, "kept")).to_be_visible()
         wire.mend()
         expect(page.locator("#connection")).to_contain_text("live")
+
+
+def test_a_followed_cluster_shows_its_problems_and_is_stale_without_its_api_server(page, shop):
+    """The replies are those that tests/kubernetes has a real API server bring about."""
+    problem = {"kind": "NetworkPolicy", "namespace": "shop", "name": "db", "problem": "<b>bad"}
+    followed = {"installed": False, "notices": ["NOT enforced: cilium"], "problems": [problem]}
+    page.route("**/v1/kubernetes", lambda route: route.fulfill(json=followed))
+    visit(page, shop, "nodes")
+    expect(page.locator(".notices p")).to_contain_text(["only observes", "cilium", "db: <b>bad"])
+    link(page.locator(".notices"), "shop/db").click()
+    expect(page.locator(".notices p")).to_contain_text(["<b>bad", "ask kubectl"])
+
+    lost = {"Ryushift-Stale": "kubernetes"}
+    page.route("**/v1/*", lambda route: route.fulfill(json=followed, headers=lost))
+    expect(page.locator("#connection")).to_have_text(
+        "stale · the controller has lost the API server"
+    )
+    page.unroute_all()
+    expect(page.locator("#connection")).to_contain_text("live")

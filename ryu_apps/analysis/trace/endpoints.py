@@ -103,7 +103,8 @@ def _pod(view: View, namespace: str, name: str) -> Endpoint:
             f"there is no pod {namespace}/{name}{_hint(view, namespace, name, names)}"
         )
     if not pod.ip:
-        raise InvalidError(f"{pod.key} has finished, and has no address")
+        why = "has finished, and has no address" if pod.finished else "has no address yet"
+        raise InvalidError(f"{pod.key} {why}")
     return Endpoint(pod.key.path, pod.ip, view.first(AT_ADDRESS(pod.ip)))
 
 

@@ -21,7 +21,9 @@ export async function request(path, query = {}, signal = null, body = null) {
     body,
     signal,
   }).catch(unanswered);
-  doubt("etcd", response.headers.has("Ryushift-Stale"));
+  const lost = response.headers.get("Ryushift-Stale");
+  doubt("kubernetes", lost === "kubernetes");
+  doubt("etcd", lost !== null && lost !== "kubernetes");
   if (response.status === 401 || response.status === 403) {
     await askForToken();
     return request(path, query, signal, body);

@@ -4,13 +4,18 @@ export const cluster = {
   revision: null,
   /** Goes up with every update; a revision alone may come again from another controller. */
   generation: 0,
+  /** Goes up whenever the whole cluster is sent, perhaps by another controller. */
+  resets: 0,
   /** By kind, then by path. */
   kinds: new Map(),
 };
 
 /** Takes in one line of /v1/watch. */
 export function update({ revision, reset, changes }) {
-  if (reset) cluster.kinds.clear();
+  if (reset) {
+    cluster.kinds.clear();
+    cluster.resets += 1;
+  }
   for (const { type, object } of changes) {
     if (!cluster.kinds.has(object.kind)) cluster.kinds.set(object.kind, new Map());
     const resources = cluster.kinds.get(object.kind);

@@ -25,8 +25,14 @@ function fromPod(pod) {
     ip: status.podIP ?? "",
     owner: `Pod ${pathOf(pod)}`,
     tenant: namespaceTenant(metadata.namespace),
-    note: status.port ? "" : status.podIP ? "host network" : "finished",
+    note: status.port ? "" : whyNoPort(spec, status),
   };
+}
+
+function whyNoPort({ hostNetwork }, { phase, podIP }) {
+  if (phase === "Succeeded" || phase === "Failed") return "finished";
+  if (hostNetwork) return "host network";
+  return podIP ? "no port" : "no address yet";
 }
 
 /** A server is known by its ports, the first of which has its name. */

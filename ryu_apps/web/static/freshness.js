@@ -8,6 +8,7 @@ const DOUBTS = {
   gone: "no controller",
   silent: "the controller is silent",
   etcd: "the controller has lost etcd",
+  kubernetes: "the controller has lost the API server",
   behind: "waiting for an answer",
 };
 const raised = new Set();

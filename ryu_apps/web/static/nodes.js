@@ -5,6 +5,7 @@ import { get } from "./api.js";
 import { every, find, labelsOf, naturally, pathOf, pathsOf } from "./cluster.js";
 import { h } from "./dom.js";
 import { endpointNamed, endpoints, outerAddresses, stepOf } from "./endpoints.js";
+import { clusterNotices, following } from "./kubernetes.js";
 import { resourceHref, resourceLink } from "./links.js";
 import { switchTenant, tenantLabel } from "./tenants.js";
 import { endpointLink, indexed, underlaySection, uplinks } from "./underlay.js";
@@ -21,7 +22,11 @@ const MOST_ON_A_PAGE = 600;
 const NOUNS = { Pod: "pod", LogicalPort: "logical port", Server: "server" };
 
 export async function render({ query }) {
-  const [switches, underlay] = await Promise.all([get("switches"), get("underlay").then(indexed)]);
+  const [switches, underlay, followed] = await Promise.all([
+    get("switches"),
+    get("underlay").then(indexed),
+    following(),
+  ]);
   const bridges = Map.groupBy(switches.items, (bridge) => bridge.node);
   const matches = matcher(query.q);
   const found = endpoints().filter(
@@ -52,7 +57,7 @@ export async function render({ query }) {
       Boolean(query.node),
     ),
   );
-  const sections = [unplacedServers, routers, externalHosts, underlaySection];
+  const sections = [unplacedPods, unplacedServers, routers, externalHosts, underlaySection];
   const asides = (query.tenant || query.node ? [] : sections)
     .map((section) => section(matches, underlay))
     .filter(Boolean);
@@ -65,6 +70,7 @@ export async function render({ query }) {
       ],
       filters(searchField("name, address or label")),
     ),
+    clusterNotices(followed),
     legend(found, query.tenant),
     cards.length ? h("div.nodes", cards) : !asides.length && empty("Nothing matches."),
     pager,
@@ -83,7 +89,7 @@ function nodeText(name) {
   return [name, hostIP, subnet, ...egressIPs, ...labelsOf(find("Node", name))].join(" ");
 }
 
-/** Of a server, a router or an external host. */
+/** Of what is on no node's card. */
 function resourceText(resource) {
   const { ip, ports = [], nat = [] } = resource.spec ?? {};
   const own = ports.flatMap((one) => [one.ip, one.ip6]);
@@ -200,6 +206,16 @@ function tenantBars(node, members) {
     unplugged > 0 && h("small.state.bad", `${number(unplugged)} not plugged in`),
     h("a.all", { href: varied({ node }) }, all),
   ];
+}
+
+function unplacedPods(matches) {
+  const pod = (resource) => {
+    const name = pathOf(resource);
+    return tile({ resource, name, note: endpointNamed(name).note });
+  };
+  const tiles = (all) => h("ul.tiles.global", all.map(pod));
+  const unplaced = every("Pod").filter((one) => !find("Node", one.spec?.nodeName));
+  return aside(unplaced, matches, "Pods that are on no node", tiles);
 }
 
 function unplacedServers(matches) {

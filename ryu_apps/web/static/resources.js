@@ -4,6 +4,7 @@ import { href } from "./address.js";
 import { cluster, find, labelsOf, pathOf, pathsOf, untilChanged } from "./cluster.js";
 import { h } from "./dom.js";
 import { endpoints } from "./endpoints.js";
+import { following, objectNotices } from "./kubernetes.js";
 import { resourceLink } from "./links.js";
 import { namespaceTenant, switchTenant, tenantLabel } from "./tenants.js";
 import { empty, filters, heading, pagedTable, searchField, sidebar } from "./widgets.js";
@@ -14,9 +15,11 @@ export const title = "Resources";
 
 const sorted = untilChanged((kind) => pathsOf(kind).map((path) => find(kind, path)));
 
-export function render({ parts: [kind = "Pod", ...path], query }) {
-  const content = path.length ? detail(kind, path.join("/")) : list(kind, matcher(query.q));
-  return [content.heading, h("div.split", kinds(kind), h("div.stack", content.body))];
+export async function render({ parts: [kind = "Pod", ...parts], query }) {
+  const path = parts.join("/");
+  const said = path && objectNotices(await following(), kind, path);
+  const content = path ? detail(kind, path) : list(kind, matcher(query.q));
+  return [content.heading, said, h("div.split", kinds(kind), h("div.stack", content.body))];
 }
 
 function kinds(chosen) {

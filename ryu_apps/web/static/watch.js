@@ -13,7 +13,7 @@ const hear = doubtUnlessRenewed("silent", 5000);
 let connection;
 
 export async function watch(changed) {
-  awaitEtcd();
+  awaitSource();
   for (;;) {
     if (!document.hidden) {
       await follow(changed).catch((error) => console.info("the watch ended:", error));
@@ -40,10 +40,11 @@ async function follow(changed) {
   }
 }
 
-/** Only a new reply tells that etcd is back, and some views ask for nothing. */
-async function awaitEtcd() {
+/** Only a new reply tells that etcd or the API server is back, and some views ask for nothing. */
+async function awaitSource() {
   for (;;) {
-    if (isDoubted("etcd") && !document.hidden) await get("connection").catch(() => {});
+    const isLost = isDoubted("etcd") || isDoubted("kubernetes");
+    if (isLost && !document.hidden) await get("connection").catch(() => {});
     await rest();
   }
 }
