@@ -1,8 +1,6 @@
-import subprocess
-
 import pytest
 
-from ryu_apps.cli import main
+from tests.support.commands import run_command
 
 
 @pytest.fixture
@@ -14,10 +12,6 @@ def ryushift(monkeypatch, capsys):
         for name, value in (env or {}).items():
             if name.startswith("RYUSHIFT_"):
                 monkeypatch.setenv(name, value)
-        with pytest.raises(SystemExit) as ended:
-            main([str(one) for one in arguments], prog_name="ryushift")
-        done = subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
-        assert done.returncode == status, done.stderr
-        return done
+        return run_command(capsys, *arguments, status=status)
 
     return run

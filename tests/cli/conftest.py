@@ -1,9 +1,9 @@
-import subprocess
+from functools import partial
 
 import pytest
 
-from ryu_apps.cli import main
 from tests.api.calls import TENANTS
+from tests.support.commands import run_command
 from tests.support.controller import Controller
 
 
@@ -20,12 +20,4 @@ def ryushift(controller, monkeypatch, capsys):
     monkeypatch.delenv("RYUSHIFT_DEBUG", raising=False)
     for name in ("RYUSHIFT_URL", "RYUSHIFT_HOME"):
         monkeypatch.setenv(name, controller.env[name])
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main([str(one) for one in arguments], prog_name="ryushift")
-        done = subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
-        assert done.returncode == status, done.stderr
-        return done
-
-    return run
+    return partial(run_command, capsys)

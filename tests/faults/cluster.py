@@ -1,12 +1,9 @@
 """The cluster that the faults happen to: both pipelines, over three nodes."""
 
-from tests.support.manifests import network, node, pod, resource, text
+from tests.support.logical import logical
+from tests.support.manifests import network, node, pod, text
 
 NODES = ("node-1", "node-2", "node-3")
-
-
-def logical(kind, name, **spec):
-    return resource("ryushift.io/v1", kind, name, spec=spec)
 
 
 MANIFESTS = text(

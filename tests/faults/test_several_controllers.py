@@ -8,7 +8,8 @@ import pytest
 from ryu_apps.errors import UnavailableError
 from ryu_apps.lab.launch import NewLab, Remote
 from ryu_apps.state.store.gateway import Gateway
-from tests.faults.cluster import ALLOWED, DENIED, MANIFESTS, NODES, logical
+from tests.faults.cluster import ALLOWED, DENIED, MANIFESTS, NODES
+from tests.support.logical import logical
 from tests.support.manifests import namespace, pod, text
 from tests.support.probes import probing
 from tests.support.tap import Host

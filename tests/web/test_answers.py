@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.controller import Controller
 from tests.support.lab import TOPOLOGIES
+from tests.support.logical import logical
 from tests.support.manifests import (
     namespace,
     net_namespace,
@@ -21,10 +22,6 @@ from tests.support.services import service
 from tests.web.browsing import link, visit
 
 LONG = "kube-prometheus-stack-kube-state-metrics-with-a-long-tail"
-
-
-def logical(kind, name, **spec):
-    return resource("ryushift.io/v1", kind, name, spec=spec)
 
 
 @pytest.fixture(scope="module")

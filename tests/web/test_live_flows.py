@@ -3,12 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.manifests import pod, resource, text
+from tests.support.logical import logical
+from tests.support.manifests import pod, text
 from tests.web.browsing import link, visit
-
-
-def logical(kind, name, **spec):
-    return resource("ryushift.io/v1", kind, name, spec=spec)
 
 
 @pytest.fixture(scope="module")

@@ -155,6 +155,16 @@ def policy_keys(world):
     }
 
 
+def agreed_verdicts(shadows, world, seed):
+    """Traces each of a world's pairs, and fails unless the specification says the same."""
+    for client, server in world.pairs():
+        protocol, port = world.random.choice(PROTOCOLS), world.random.choice(PORTS)
+        result = trace(shadows, address(client), address(server), protocol, port)
+        is_allowed = world.allows(client, server, protocol, port)
+        assert (result.verdict == "delivered") == is_allowed, (seed, result)
+        yield is_allowed
+
+
 def test_traces_agree_with_the_specification_as_one_world_turns_into_the_next():
     cluster, former, verdicts = Cluster(), set(), []
     with closing(ShadowBridges(cluster)) as shadows:
@@ -165,11 +175,7 @@ def test_traces_agree_with_the_specification_as_one_world_turns_into_the_next():
             shadows.notice(draft.changes(), cluster.apply(draft.changes()))
             changes, former = drafted(cluster, *world.manifests()), policy_keys(world)
             shadows.notice(changes, cluster.apply(changes))
-            for client, server in world.pairs():
-                protocol, port = world.random.choice(PROTOCOLS), world.random.choice(PORTS)
-                result = trace(shadows, address(client), address(server), protocol, port)
-                verdicts.append(world.allows(client, server, protocol, port))
-                assert (result.verdict == "delivered") == verdicts[-1], (seed, result)
+            verdicts += agreed_verdicts(shadows, world, seed)
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
 
 

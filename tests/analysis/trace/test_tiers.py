@@ -9,11 +9,11 @@ from ryu_apps.analysis.trace.trace import trace
 from ryu_apps.sources.admission import admit
 from ryu_apps.state.cluster import Cluster, Draft
 from tests.analysis.trace import specification
-from tests.analysis.trace.specification import address
 from tests.analysis.trace.test_specification import (
     PORTS,
     PROTOCOLS,
     World,
+    agreed_verdicts,
     assert_reach_agrees,
 )
 from tests.support.cluster_policies import (
@@ -113,11 +113,7 @@ def test_traces_agree_with_the_specification_as_one_world_turns_into_the_next():
             world, draft = TieredWorld(seed), Draft(cluster)
             admit.apply(draft, manifests(*world.manifests()), prune=True)
             shadows.notice(draft.changes(), cluster.apply(draft.changes()))
-            for client, server in world.pairs():
-                protocol, port = world.random.choice(PROTOCOLS), world.random.choice(PORTS)
-                result = trace(shadows, address(client), address(server), protocol, port)
-                verdicts.append(world.allows(client, server, protocol, port))
-                assert (result.verdict == "delivered") == verdicts[-1], (seed, result)
+            verdicts += agreed_verdicts(shadows, world, seed)
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
 
 
