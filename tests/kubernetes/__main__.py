@@ -3,6 +3,9 @@
 ./run kubernetes [PYTEST ARGS]      the tests
 ./run kubernetes shell [COMMAND]    the two-node cluster, with kubectl set up for it
 ./run kubernetes bench              the benchmarks
+
+IMAGE_ARCHIVE may name a file from `docker save`, whose images the nodes then have too. One that is
+tagged localhost/ryushift:test takes the place of the image assembled from this machine's files.
 """
 
 import sys

@@ -40,8 +40,9 @@ def main(network: str, command: tuple[str, ...]) -> None:
                 cluster.install_reference_bridge()
             elif network != "none":
                 cluster.install_ryushift("--mode", network)
+                cluster.install_dns()
         except AssertionError as error:
-            raise click.ClickException(f"{error}\n{cluster.report()}") from error
+            raise click.ClickException(str(error)) from error
         path = os.pathsep.join([str(_write_node_commands(cluster)), os.environ["PATH"]])
         settings = {"KUBECONFIG": str(cluster.kubeconfig), "PATH": path, "PS1": "cluster# "}
         if not command:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from ryu_apps.install.names import NAMESPACE
 from tests.kubernetes.rig import images, node_init
@@ -35,8 +36,14 @@ class Cluster(ControlPlane):
     def install_ryushift(self, *options: str) -> None:
         """`ryushift kubernetes manifests OPTIONS | kubectl apply -f -`, and wait until it runs."""
         self.apply(self.ryushift("kubernetes", "manifests", "--image", images.RYUSHIFT, *options))
-        self.wait_for_ryushift()
-        self._wait_for_nodes()
+        try:
+            self.wait_for_ryushift()
+            self._wait_for_nodes()
+        except AssertionError as error:
+            raise AssertionError(f"ryushift did not start: {error}\n{self.report()}") from None
+
+    def install_dns(self) -> None:
+        self.apply(Path(__file__).with_name("dns.yaml").read_text())
 
     def install_reference_bridge(self) -> None:
         """Use CNI's `bridge` plugin, with routes between the nodes: no Services and no policy."""
@@ -67,11 +74,11 @@ class Cluster(ControlPlane):
     def wait_for_rollout(self, namespace: str, workload: str) -> None:
         self.kubectl("rollout", "status", "-n", namespace, workload, f"--timeout={PATIENCE}s")
 
-    def ryushift(self, *arguments: str, statuses: tuple[int, ...] = (0,)) -> str:
+    def ryushift(self, *arguments: str) -> str:
         """What a `ryushift` command prints, run with the administrator's kubeconfig."""
         command = ["ryushift", *arguments, "--kubeconfig", self.kubeconfig]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode in statuses, f"ryushift {arguments}: {done.stderr}{done.stdout}"
+        assert not done.returncode, f"ryushift {arguments}: {done.stderr}{done.stdout}"
         return done.stdout
 
     def report(self) -> str:

@@ -60,7 +60,7 @@ KUBELET = {
 
 class Node:
     def __init__(self, number: int, plane: ControlPlane, archive: Path):
-        self.name = f"node-{number}"
+        self.number, self.name = number, f"node-{number}"
         self.address = f"{hub.ADDRESS}{number}"
         self.folder = plane.folder / self.name
         self._plane, self._archive = plane, archive
@@ -108,6 +108,10 @@ class Node:
     def path(self, path: Path | str) -> Path:
         """Where the hub finds one of this node's files."""
         return Path(f"/proc/{self._process.pid}/root{path}")
+
+    def pause_kubelet(self) -> None:
+        """From now on it starts no pod. Those that run go on."""
+        self.run("sh", "-c", f"kill -STOP {(self.folder / 'kubelet.pid').read_text()}")
 
     def log(self, program: str) -> str:
         return (self.folder / f"{program}.log").read_text(errors="replace")

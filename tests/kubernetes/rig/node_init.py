@@ -54,10 +54,13 @@ def run(name: str, address: str, folder: Path, images: Path) -> int:
 
     _spawn(folder, "containerd", f"--config={folder}/containerd.toml")
     eventually(Path("/run/containerd/containerd.sock").exists, 60)
-    load = ["ctr", "--namespace=k8s.io", "images", "import", images]
-    subprocess.run(load, check=True, stdout=sys.stderr)
+    for archive in filter(None, [images, os.environ.get("IMAGE_ARCHIVE")]):
+        load = ["ctr", "--namespace=k8s.io", "images", "import", archive]
+        subprocess.run(load, check=True, stdout=sys.stderr)
     options = f"--config={folder}/kubelet.json", f"--kubeconfig={folder}/kubeconfig"
-    return hub.reap_until(_spawn(folder, "kubelet", *options, f"--node-ip={address}"))
+    kubelet = _spawn(folder, "kubelet", *options, f"--node-ip={address}")
+    (folder / "kubelet.pid").write_text(str(kubelet.pid))
+    return hub.reap_until(kubelet)
 
 
 def _make_files_private(folder: Path) -> None:
