@@ -131,7 +131,6 @@ def _walk(site: Site, first: str) -> Output:
 def _switch(site: Site, name: str) -> Output:
     switch = site.require(LogicalSwitch, name)
     datapath = datapath_of(switch)
-    yield Each(PORTS_OF(name), _any_port, datapath)
     yield Each(ROUTERS_AT(name), _any_router, datapath, switch.spec.external)
     if switch.spec.external:
         yield from physical.uplink_flows(site, switch, datapath)
@@ -144,20 +143,30 @@ def _peer(node: str, switch: Datapath, group: int) -> Part:
     return Part(physical.peer_flows, node, switch, group, owner=_switch_key(switch.name))
 
 
-def _any_port(site: Site, port: LogicalPort, switch: Datapath) -> Output:
-    if not site.get(HostSubnet, port.spec.node):
-        return
-    yield from translate(site, switch, switches.lookup_flows(port))
+def _floods_to(site: Site, port: LogicalPort, switch: Datapath) -> Output:
     if port.spec.node != site.node:
         yield _peer(port.spec.node, switch, FLOOD_KEY)
         if physical.takes_unknown(port):
             yield _peer(port.spec.node, switch, UNKNOWN_KEY)
 
 
+def _lookups(_: Site, switch: Datapath) -> Output:
+    """Find every port by its MAC, where a port or a gateway of this node may send to any."""
+    yield Each(PORTS_OF(switch.name), _lookup, switch)
+
+
+def _lookup(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    if site.get(HostSubnet, port.spec.node):
+        yield from translate(site, switch, switches.lookup_flows(port))
+        yield from _floods_to(site, port, switch)
+
+
 def _any_router(site: Site, router: LogicalRouter, switch: Datapath, external: bool) -> Output:
     if _runs_here(site, router):
         yield from physical.patch_flows(router, switch)
         yield from translate(site, switch, switches.attachment_flows(router, switch.name))
+        if router.spec.node:
+            yield Part(_lookups, switch, owner=_switch_key(switch.name))
     elif external or router.spec.node == site.node or not site.get(HostSubnet, router.spec.node):
         return  # the physical network leads to it, or nothing does
     else:
@@ -178,8 +187,15 @@ def _router(site: Site, name: str) -> Output:
 
 def _link(site: Site, name: str) -> Output:
     switch = datapath_of(site.require(LogicalSwitch, name))
-    yield Each(PORTS_OF(name), _neighbour, switch)
+    yield Each(PORTS_OF(name), _routed_port, switch)
     yield Each(ROUTERS_AT(name), _neighbour, switch)
+
+
+def _routed_port(site: Site, port: LogicalPort, switch: Datapath) -> Output:
+    """Route to a port. The switch has to find it by MAC only after a learned binding."""
+    if site.get(HostSubnet, port.spec.node):
+        yield from _neighbour(site, port, switch)
+        yield from (_lookup if physical.teaches(port) else _floods_to)(site, port, switch)
 
 
 def _neighbour(site: Site, holder: LogicalPort | LogicalRouter, switch: Datapath) -> Output:
@@ -188,6 +204,7 @@ def _neighbour(site: Site, holder: LogicalPort | LogicalRouter, switch: Datapath
 
 def _edge(_: Site, switch: Datapath) -> Output:
     """What a switch needs only where it has ports of its own."""
+    yield Part(_lookups, switch)
     yield Part(_flood, switch)
     yield Part(_dhcp_server, switch)
     yield Each(PORTS_OF(switch.name), _responder, switch)

@@ -52,9 +52,9 @@ SYMBOLS = {
     ),
     **{
         f"flags.{flag.name}": Symbol(flag, ())
-        for flag in (*tables.FLAGS, tables.OVERSIZE, tables.OPENS)
+        for flag in (*tables.FLAGS, tables.OVERSIZE, tables.OPENS, tables.RESOLVED)
     },
-    **_symbols((), link=tables.LINK),
+    **_symbols((), link=tables.LINK, next_port=tables.NEXT_PORT),
     **{f"ct_mark.{mark.name}": Symbol(mark, ()) for mark in tables.MARKS},
     **_symbols((), eth__src=fields.ETH_SRC, eth__dst=fields.ETH_DST),
     **_symbols(ip(), ip4__src=fields.IP_SRC, ip4__dst=fields.IP_DST),

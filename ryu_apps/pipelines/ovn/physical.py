@@ -16,8 +16,8 @@ from ryu_apps.pipelines.ovn.expressions import GROUP_MACS
 from ryu_apps.pipelines.ovn.logical import Datapath
 from ryu_apps.pipelines.ovn.tables import (
     DATAPATH, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, FLOOD_KEY, FROM_TUNNEL, IN_ROUTER, INPORT,
-    LOOPBACK, OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, STATELESS, TEACHES, TRACKED,
-    TUNNEL_INPORT, TUNNEL_OUTPORT, TUNNEL_PORT, UNKNOWN_KEY, ZONE, Router, Switch, Table,
+    LOOPBACK, NEXT_NODE, OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, STATELESS, TEACHES,
+    TRACKED, TUNNEL_INPORT, TUNNEL_OUTPORT, TUNNEL_PORT, UNKNOWN_KEY, ZONE, Router, Switch, Table,
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.resources.ovn.logical import MAX_ZONE
@@ -88,7 +88,7 @@ def common_flows(site: Site) -> Output:
     yield Flow(Table.LOCAL_OUTPUT, 0, match(), _EGRESS)
 
     fresh = (
-        *(load(register, 0) for register in fields.REG[:10]),
+        *(load(register, 0) for register in fields.REG[:10] if register is not NEXT_NODE.field),
         load(TRACKED, 0),
         load(STATELESS, 0),
     )

@@ -220,15 +220,19 @@ def _route(prefix: str, next_hop: str, port: Attachment, says: str) -> LogicalFl
 
 
 def neighbour_flows(link: int, holder: LogicalPort | LogicalRouter, switch: str) -> LogicalFlows:
-    """A port's or a router's static bindings. One set serves all the routers of the switch."""
+    """A port's or a router's static bindings. One set serves all the routers of the switch.
+
+    A port's also name it as `next_port`, so that the switch needs no flow for its MAC.
+    """
     if isinstance(holder, LogicalRouter):
-        addresses, mac = holder.addresses_on(switch), holder.port_on(switch).mac
+        addresses, found = holder.addresses_on(switch), f"eth.dst = {holder.port_on(switch).mac};"
     else:
-        addresses, mac = [] if holder.learns else [*holder.addresses], holder.spec.mac
+        addresses = [] if holder.learns else [*holder.addresses]
+        found = f'eth.dst = {holder.spec.mac}; next_port = "{holder.name}";'
     for address in addresses:
         version = family(address)
         toward = f"link == {link} && {version} && {FAMILIES[version].next_hop} == {address}"
         yield LogicalFlow(
-            Router.IN_ARP_RESOLVE, 100, toward, f"link = 0; eth.dst = {mac}; next;",
+            Router.IN_ARP_RESOLVE, 100, toward, f"link = 0; {found} next;",
             "the next hop is {owner}",
         )

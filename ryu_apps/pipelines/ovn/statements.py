@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from ryu_apps.openflow import fields
@@ -19,7 +18,8 @@ from ryu_apps.pipelines.ovn.expressions import SYMBOLS, equal
 from ryu_apps.pipelines.ovn.logical import bound
 from ryu_apps.pipelines.ovn.tables import (
     BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, LOOPED_MARK,
-    OUTPORT, PORT_ZONE, REMOTE_NODE, RESUME, SNAT_ZONE, TRACKED, ZONE, Table,
+    NEXT_NODE, NEXT_PORT, OUTPORT, PORT_ZONE, REMOTE_NODE, RESOLVED, RESUME, SNAT_ZONE, TRACKED,
+    ZONE, Table,
 )
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import ip_number
@@ -39,7 +39,7 @@ _OPCODES = {
     "reject": Opcode.REJECT,
     "put_dhcp_opts": Opcode.PUT_DHCP_OPTS,
 }
-_SET_OUTPORT = 'outport = "'
+_IS_RESOLVED = load(RESOLVED, 1)
 _ct = partial(ct, zone=ZONE, table=Table.AFTER_CONNTRACK)
 
 
@@ -47,8 +47,8 @@ def translated(view: View, node: str, table: int, text: str, meter: Meter) -> Ac
     """What statements come to in a table of a node. `meter` limits what goes to the controller."""
     actions: list[Action] = []
     for statement in _STATEMENT.findall(text):
-        if statement.startswith(_SET_OUTPORT):
-            actions += _outport(view, node, statement[len(_SET_OUTPORT) : -1])
+        if statement.endswith('"'):
+            actions += _port_assignment(view, node, *statement[:-1].split(' = "'))
         elif statement.endswith("}"):
             head, _, body = statement[:-1].rpartition(" {")
             name, _, arguments = head.rstrip(")").partition("(")
@@ -61,12 +61,19 @@ def translated(view: View, node: str, table: int, text: str, meter: Meter) -> Ac
     return tuple(actions)
 
 
-def _outport(view: View, node: str, port: str) -> Iterator[Action]:
-    """Naming the port's node here spares table 32 a flow for each remote port."""
+def _port_assignment(view: View, node: str, target: str, port: str) -> Actions:
+    """Set `outport` or `next_port`. Naming the node too spares table 32 a flow for each port.
+
+    A port of this node is never `next_port`: its ACLs may reject the packet, and the answer must
+    find its own way.
+    """
     key, where = bound(view, port)
-    yield load(OUTPORT, key)
-    if where and where != node:
-        yield load(REMOTE_NODE, ip_number(view.require(HostSubnet, where).host_ip))
+    if where in ("", node):
+        return (load(OUTPORT, key),) if target == "outport" else ()
+    address = ip_number(view.require(HostSubnet, where).host_ip)
+    if target == "outport":
+        return load(OUTPORT, key), load(REMOTE_NODE, address)
+    return load(NEXT_PORT, key), load(NEXT_NODE, address), _IS_RESOLVED
 
 
 def _lease(arguments: str) -> bytes:
@@ -80,6 +87,9 @@ def _lease(arguments: str) -> bytes:
 def _plain(statement: str, table: int) -> Actions:
     if " <-> " in statement:
         return swap(*(SYMBOLS[name].bits for name in statement.split(" <-> ")))
+    if statement == "outport = next_port":
+        key = OUTPORT.field.bits(0, NEXT_PORT.width)
+        return move(NEXT_PORT, key), move(NEXT_NODE, REMOTE_NODE)
     if " = " in statement:
         name, _, value = statement.partition(" = ")
         return (_assignment(SYMBOLS[name].bits, value),)

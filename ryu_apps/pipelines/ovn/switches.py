@@ -50,6 +50,10 @@ def common_flows() -> LogicalFlows:
 
     yield LogicalFlow(Switch.IN_L2_LKUP, 100, "eth.mcast", f'outport = "{FLOOD}"; output;', "flood")
     yield LogicalFlow(
+        Switch.IN_L2_LKUP, 60, "flags.resolved", "outport = next_port; output;",
+        "the MAC is that of the router's next hop",
+    )
+    yield LogicalFlow(
         Switch.IN_L2_LKUP, 0, "1", f'outport = "{UNKNOWN}"; output;',
         "no port is known to have this MAC",
     )
@@ -114,7 +118,7 @@ def router_lookup_flows(router: LogicalRouter, switch: str) -> LogicalFlows:
 
 
 def lookup_flows(port: LogicalPort) -> LogicalFlows:
-    """How to find a port, on every node that has its switch."""
+    """How to find a port by its MAC or, if that is to be learned, by its addresses."""
     onward = f'outport = "{port.name}"; output;'
     if not port.learns:
         yield LogicalFlow(

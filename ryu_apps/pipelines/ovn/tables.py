@@ -83,6 +83,7 @@ OWN_ADDRESS = REG[1].bits(
     purpose="The router's address on the way out, or a load balancer's; xxreg1 for IPv6.",
 )
 BACKEND = REG[2].bits(0, 16, name="backend", purpose="The backend that a load balancer chose.")
+NEXT_NODE = REG[7].bits(name="next_node", purpose="The node of `next_port`.")
 OVERSIZE = REG[8].bits(16, 1, name="oversize", purpose="It is too large for a logical switch.")
 LINK = REG[9].bits(name="link", purpose="Until the next hop is resolved, the key of its switch.")
 REMOTE_NODE = REG[9].bits(name="remote_node", purpose="The output port's node, if it is another.")
@@ -103,11 +104,15 @@ RESUME = REG[10].bits(10, 6, name="resume", purpose="The table that follows conn
 ZONE = REG[10].bits(16, 16, name="zone", purpose="The conntrack zone in use.")
 
 DNAT_ZONE = REG[11].bits(0, 16, name="dnat_zone", purpose="A gateway's zone for DNAT.")
+RESOLVED = REG[11].bits(16, 1, name="resolved", purpose="A router has set `next_port`.")
 SNAT_ZONE = REG[12].bits(0, 16, name="snat_zone", purpose="A gateway's zone for SNAT.")
 PORT_ZONE = REG[13].bits(
     0, 16, name="port_zone", purpose="The port's zone; in a router, the sender's."
 )
 OPENS = REG[13].bits(16, 1, name="opens", purpose="Its sender's switch found it to be no reply.")
+NEXT_PORT = REG[13].bits(
+    17, 15, name="next_port", purpose="The next hop's port, if a router found it on another node."
+)
 INPORT = REG[14].bits(name="inport", purpose="The logical input port.")
 OUTPORT = REG[15].bits(name="outport", purpose="The logical output port; 0xffff floods.")
 
@@ -134,7 +139,7 @@ FLAGS = (
 )
 MARKS = (BALANCED_MARK, HAIRPIN_MARK, LOOPED_MARK)
 REGISTERS = (
-    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, PIECE, OVERSIZE, LINK, REMOTE_NODE),
+    *(DATAPATH, NEXT_HOP, OWN_ADDRESS, BACKEND, NEXT_NODE, PIECE, OVERSIZE, LINK, REMOTE_NODE),
     *(*FLAGS, RESUME, ZONE),
-    *(DNAT_ZONE, SNAT_ZONE, PORT_ZONE, OPENS, INPORT, OUTPORT, *MARKS),
+    *(DNAT_ZONE, RESOLVED, SNAT_ZONE, PORT_ZONE, OPENS, NEXT_PORT, INPORT, OUTPORT, *MARKS),
 )

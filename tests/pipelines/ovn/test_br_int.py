@@ -87,6 +87,15 @@ def test_an_acls_flows_add_up():
     assert there.settle() == {}
 
 
+def test_a_remote_port_behind_a_router_costs_one_flow():
+    switches = switch("here", "10.0.0.0/24"), switch("there", "10.0.1.0/24")
+    ports = port("own", "here"), port("first", "there", "node-2")
+    cluster = cluster_of(*switches, router("r", "here", "there"), *ports)
+    compiler = fresh(cluster)
+    compiler.notice(cluster.apply(drafted(cluster, port("second", "there", "node-2"))))
+    assert [owned.item.table.title for owned in compiler.settle().values()] == ["lr_in_arp_resolve"]
+
+
 def test_routers_that_share_a_switch_cost_the_same_each():
     def size(routers):
         tenants = (
