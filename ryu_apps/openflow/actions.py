@@ -5,10 +5,12 @@ from __future__ import annotations
 import struct
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from ryu_apps.openflow.fields import Bits, Field
-from ryu_apps.openflow.match import term, term_wire
+from ryu_apps.openflow.match import read_term
 from ryu_apps.state.addresses import is_ipv6
 
 NICIRA = 0x2320
@@ -17,7 +19,7 @@ NO_TABLE = 0xFF
 _once = lru_cache(maxsize=1 << 12)
 
 
-class Action(NamedTuple):
+class Action(Struct, frozen=True, order=True, gc=False, cache_hash=True):
     text: str
     wire: bytes
     is_instruction: bool = False
@@ -77,10 +79,8 @@ def load(target: Field | Bits, value: int) -> Action:
 
 @_once
 def set_field(field: Field, value: int | str) -> Action:
-    condition = term(field, value)
-    return _standard(
-        f"set_field:{field.show(condition.value)}->{field.name}", 25, term_wire(condition)
-    )
+    condition = read_term(field, value)
+    return _standard(f"set_field:{field.show(condition.value)}->{field.name}", 25, condition.wire)
 
 
 @_once

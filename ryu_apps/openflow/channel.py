@@ -44,7 +44,7 @@ class Channel(ABC):
         """Send requests and return, once the switch has dealt with them all, what it said."""
         chunk = []
         for xid, request in enumerate(requests, FIRST_XID):
-            chunk.append((bundled(request, xid) if in_bundle else request).wire(xid))
+            chunk.append(bundled(request, xid) if in_bundle else request.wire(xid))
             if len(chunk) == _CHUNK:
                 self.send(b"".join(chunk))
                 chunk.clear()

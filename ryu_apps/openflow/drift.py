@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ryu_apps.openflow.flow import Flow, Owned, cookie
-from ryu_apps.openflow.match import term_wire
 from ryu_apps.openflow.messages import instructions_wire
 from ryu_apps.openflow.replies import LiveFlow, oxm_entries
 
@@ -32,7 +31,8 @@ NO_DRIFT = Drift()
 
 
 def identity(flow: Flow) -> Hashable:
-    return flow.table, flow.priority, *sorted(map(term_wire, flow.match))
+    table, priority, match = flow.slot
+    return table, priority, *sorted([term.wire for term in match])
 
 
 def live_identity(flow: LiveFlow) -> Hashable:

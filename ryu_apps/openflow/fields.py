@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import IPv6Address
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ryu_apps.state.addresses import ip_text, mac_text
 
 _NXM0, _NXM1, _BASIC = 0x0000, 0x0001, 0x8000
+_HAS_MASK = 0x100
 
 FIELDS: dict[str, Field] = {}
 """By name, in the order that a match must keep: a field comes after its prerequisites."""
@@ -53,6 +55,15 @@ class Field:
     def whole(self) -> Bits:
         return Bits(self, 0, self.width)
 
+    def term(self, value: int, mask: int) -> Term:
+        """The condition that the bits of `mask` are those of `value`, which has no others."""
+        size = self.size
+        if mask == self.all_ones:
+            wire = (self.header << 8 * size | value).to_bytes(4 + size, "big")
+            return Term(self.order, self, value, self.all_ones, wire)
+        entry = (self.header + _HAS_MASK + size << 8 * size | value) << 8 * size | mask
+        return Term(self.order, self, value, mask, entry.to_bytes(4 + 2 * size, "big"))
+
     def value_text(self, value: int, mask: int) -> str:
         """A value as `ovs-ofctl` prints it, with a prefix length where an address's mask is one."""
         if mask == self.all_ones:
@@ -69,16 +80,18 @@ class Field:
         return Bits(self, offset, width or self.width - offset, name, purpose)
 
 
-class Term(NamedTuple):
+class Term(Struct, frozen=True, order=True, gc=False, cache_hash=True):
     """One condition of a match."""
 
     order: int
     field: Field
     value: int
     mask: int
+    wire: bytes
+    """As an OXM entry."""
 
 
-class Bits(NamedTuple):
+class Bits(Struct, frozen=True, gc=False, cache_hash=True):
     """Part of a field. A pipeline declares its registers as these, with name and purpose."""
 
     field: Field
@@ -91,13 +104,10 @@ class Bits(NamedTuple):
     def whole(self) -> Bits:
         return self
 
+    @lru_cache(maxsize=1 << 12)  # noqa: B019  (registers live as long as the process)
     def equals(self, value: int, mask: int = -1) -> Term:
-        if mask == -1 and self.width == (whole := self.field).width:  # the mask is then shared
-            return Term(whole.order, whole, value & whole.all_ones, whole.all_ones)
         mask &= (1 << self.width) - 1
-        return Term(
-            self.field.order, self.field, (value & mask) << self.offset, mask << self.offset
-        )
+        return self.field.term((value & mask) << self.offset, mask << self.offset)
 
     def read(self, field_value: int) -> int:
         return field_value >> self.offset & (1 << self.width) - 1

@@ -128,6 +128,10 @@ class Flow(_FlowFields):
         """Whether it is a clause of conjunctions, which no packet ever visits."""
         return self.shared and self.actions[0].text.startswith("conjunction(")
 
+    def matching(self, conditions: Match) -> Flow:
+        """The same flow, for other packets."""
+        return tuple.__new__(Flow, ((*self.slot[:2], conditions), *self[1:]))
+
     def merged(self, claims: Sequence[Flow]) -> Sequence[Flow]:
         # OVS allows no ordinary action beside a conjunction, and such a flow decides by itself.
         if plain := [flow for flow in claims if not flow.shared]:
@@ -196,7 +200,8 @@ def cookie_for(owner: Key, table: Stage, reason: str) -> int:
 
 
 def cookie(owned: Owned[Flow]) -> int:
-    return cookie_for(owned.owner, owned.item.table, owned.item.logical or owned.item.says)
+    flow = owned.item
+    return cookie_for(owned.owner, flow.slot[0], flow.logical or flow.says)
 
 
 def is_cookie_of(number: int, owner: Key) -> bool:

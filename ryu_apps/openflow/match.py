@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from ipaddress import ip_network
@@ -32,23 +31,27 @@ class ContradictionError(ValueError):
     """A match was asked for that no packet could meet."""
 
 
-@lru_cache(maxsize=1 << 14)
-def term(field: Field, value: int | str) -> Term:
+def read_term(field: Field, value: int | str) -> Term:
     """A condition on a field: a number, an address, a CIDR, a MAC, "+trk-new" or "later"."""
     if isinstance(value, int):
-        return field.whole.equals(value)
+        return field.term(value & field.all_ones, field.all_ones)
     if field is fields.CT_STATE:
         flags = [(sign, _CT_STATES[name]) for sign, name in re.findall(r"([+-])(\w+)", value)]
         set_flags = sum(bit for sign, bit in flags if sign == "+")
         return field.whole.equals(set_flags, sum(bit for _, bit in flags))
     if field is fields.IP_FRAG:
         return field.whole.equals(*_FRAGMENTS[value])
+    if "/" not in value and (field.show is mac_text or field.width == 32):
+        number = ip_number(value) if field.width == 32 else mac_number(value)
+        return read_term(field, number)
     if field.show is mac_text:
         return field.whole.equals(*map(mac_number, value.split("/")))
-    if field.width == 32 and "/" not in value:
-        return field.whole.equals(ip_number(value))
     block = ip_network(value, strict=False)
     return field.whole.equals(int(block.network_address), int(block.netmask))
+
+
+term = lru_cache(maxsize=1 << 14)(read_term)
+"""The same, for a value that many flows may share."""
 
 
 def narrowed(condition: Term) -> Match:
@@ -65,14 +68,17 @@ def match(*terms: Term, **named: int | str) -> Match:
 
     Raises ContradictionError if two of them want different values of one bit.
     """
+    if named:
+        terms += tuple([term(FIELDS[name], value) for name, value in named.items()])
     by_field: dict[Field, Term] = {}
-    for new in (*terms, *[term(FIELDS[name], value) for name, value in named.items()]):
-        if old := by_field.get(new.field):
+    for new in terms:
+        if new.field in by_field:
+            old = by_field[new.field]
             if (old.value ^ new.value) & old.mask & new.mask:
                 raise ContradictionError(
                     f"no packet has both {_term_text(old)} and {_term_text(new)}"
                 )
-            new = Term(new.order, new.field, new.value | old.value, new.mask | old.mask)
+            new = new.field.term(new.value | old.value, new.mask | old.mask)
         if new.mask:
             by_field[new.field] = new
     return tuple(sorted(by_field.values()))
@@ -114,7 +120,7 @@ def match_text(conditions: Match) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _term_text(condition: Term) -> str:
-    _, field, value, mask = condition
+    field, value, mask = condition.field, condition.value, condition.mask
     if field is fields.CT_STATE:
         flags = ((name, bit) for name, bit in _CT_STATES.items() if mask & bit)
         shown = "".join(("+" if value & bit else "-") + name for name, bit in flags)
@@ -124,14 +130,3 @@ def _term_text(condition: Term) -> str:
         shown = field.value_text(value, mask)
     text = f"{field.name}={shown}"
     return _SHORTHANDS.get(text, text)
-
-
-@lru_cache(maxsize=1 << 14)
-def term_wire(condition: Term) -> bytes:
-    """The condition as an OXM entry."""
-    _, field, value, mask = condition
-    size = field.size
-    if mask == field.all_ones:
-        return struct.pack("!I", field.header) + value.to_bytes(size, "big")
-    header = struct.pack("!I", (field.header | 0x100) + size)
-    return header + value.to_bytes(size, "big") + mask.to_bytes(size, "big")

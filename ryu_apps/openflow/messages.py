@@ -9,11 +9,12 @@ from __future__ import annotations
 import struct
 from enum import IntEnum
 from ipaddress import IPv6Address
-from typing import NamedTuple
 
-from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property, padded
+from msgspec import Struct
+
+from ryu_apps.openflow.actions import NICIRA, Action, actions_wire, nicira_property
 from ryu_apps.openflow.flow import Flow, Meter
-from ryu_apps.openflow.match import Match, term_wire
+from ryu_apps.openflow.match import Match
 from ryu_apps.state.addresses import is_ipv6
 from ryu_apps.state.holds import Ends
 
@@ -22,6 +23,7 @@ ONF = 0x4F4E4600
 ANY = 0xFFFFFFFF
 CONTROLLER_PORT, LOCAL_PORT = 0xFFFFFFFD, 0xFFFFFFFE
 HEADER = struct.Struct("!BBHI")
+_MATCH_HEADER = struct.Struct("!HH")
 MAX_BODY = 0xFFFF - 32
 """What is left of a message after its own header and that of a bundle around it."""
 
@@ -48,7 +50,7 @@ class Type(IntEnum):
     METER_MOD = 29
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     type: int
     body: bytes = b""
 
@@ -65,11 +67,12 @@ def _request(kind: int, body: bytes = b"") -> Message:
 
 
 def oxm_match(entries: bytes) -> bytes:
-    return padded(struct.pack("!HH", 1, 4 + len(entries)) + entries)
+    length = 4 + len(entries)
+    return _MATCH_HEADER.pack(1, length) + entries + bytes(-length % 8)
 
 
 def match_wire(match: Match) -> bytes:
-    return oxm_match(b"".join(map(term_wire, match)))
+    return oxm_match(b"".join([term.wire for term in match]))
 
 
 def list_flows(
@@ -157,9 +160,10 @@ COMMIT_BUNDLE, DISCARD_BUNDLE = map(_bundle_control, (4, 6))
 _BUNDLE_ADD = struct.pack("!III2xH", ONF, 2301, 1, 3)
 
 
-def bundled(message: Message, xid: int) -> Message:
-    """Put a message in the bundle. Both must carry the same xid."""
-    return Message(Type.EXPERIMENTER, _BUNDLE_ADD + message.wire(xid))
+def bundled(message: Message, xid: int) -> bytes:
+    """A message as it is added to the bundle. Both must carry the same xid."""
+    inner = message.wire(xid)
+    return HEADER.pack(VERSION, Type.EXPERIMENTER, 24 + len(inner), xid) + _BUNDLE_ADD + inner
 
 
 def packet_out(frame: bytes, actions: bytes) -> Message:

@@ -54,6 +54,7 @@ class Each(tuple[Any, ...]):
 
 
 Output = Iterator[Item | Part | Each | Member | Vote]
+_FURTHER = (Part, Each)
 
 
 class Site(View):
@@ -65,22 +66,27 @@ class Site(View):
     def __init__(self, cluster: Cluster, node: str, ports: Mapping[str, Port] | None) -> None:
         self.node = node
         self.ports = ports
-        self.reads: set[Hashable] = set()
         self._cluster = cluster
+        self.begin()
+
+    def begin(self) -> None:
+        """Start a run of a rule, during which the cluster stays as it is."""
+        self.reads: set[Hashable] = set()
+        self._any_hidden = self._cluster.count(_ANY_HIDDEN)
 
     def at(self, key: Key) -> Resource | None:
         self.reads.add(key)
-        return None if self.hides(key) else self._cluster.at(key)
+        return None if self._any_hidden and self.hides(key) else self._cluster.resources.get(key)
 
     def find(self, lookup: Lookup[R]) -> Collection[R]:
         self.reads.add(lookup)
         found = self._cluster.find(lookup)
-        if self._cluster.count(_ANY_HIDDEN):
+        if self._any_hidden:
             return [resource for resource in found if not self.hides(resource.key)]
         return found
 
     def hides(self, key: Key) -> bool:
-        return bool(self._cluster.count(_ANY_HIDDEN) and self._cluster.count(HIDING(key)))
+        return bool(self._any_hidden and self._cluster.count(HIDING(key)))
 
     def count(self, lookup: Lookup[Any]) -> int:
         return len(self.find(lookup))
@@ -111,6 +117,7 @@ class _Run:
         "emitter",
         "items",
         "lookup",
+        "member",
         "owner",
         "reads",
         "users",
@@ -123,14 +130,10 @@ class _Run:
         owner: Key,
         depth: int,
         lookup: Lookup[Any] | None = None,
+        member: Key | None = None,
     ) -> None:
-        self.emitter, self.args, self.owner, self.depth, self.lookup = (
-            emitter,
-            args,
-            owner,
-            depth,
-            lookup,
-        )
+        self.emitter, self.args, self.owner = emitter, args, owner
+        self.depth, self.lookup, self.member = depth, lookup, member
         self.users = 1
         self.reads: Collection[Hashable] = ()
         self.items: Collection[Owned[Any]] = ()
@@ -139,6 +142,8 @@ class _Run:
 
 _MEMBER = Key("", "", "")
 """Stands for the owner of an `Each` whose runs belong to their own resources."""
+_NO_MEMBERS: set[Key] = set()
+"""Shared by the stale runs that are no `Each`."""
 
 
 class Compiler:
@@ -160,7 +165,7 @@ class Compiler:
         self._cluster = cluster
         self._site = Site(cluster, node, None if ports is None else dict(ports))
         self._parts: dict[Hashable, _Run] = {}
-        self._readers: dict[Hashable, set[_Run]] = {}
+        self._readers: dict[Hashable, set[_Run]] = defaultdict(set)
         self._claims: dict[Hashable, list[Owned[Any]]] = {}
         self._unsettled: dict[int, tuple[Hashable, list[Owned[Any]]]] = {}
         # By depth, the runs to repeat; for an `Each`, with the members that changed.
@@ -234,18 +239,20 @@ class Compiler:
         return sorted(set(self._claims.get(slot, ())))
 
     def _repeat(self, run: _Run) -> None:
-        self._site.reads = set()
+        site, former = self._site, run.children
+        site.begin()
         items: list[Owned[Any]] = []
-        former = run.children
         children: dict[Hashable, _Run] = {}
         for thing in self._run(run):
-            if not isinstance(thing, Part | Each):
+            if not isinstance(thing, _FURTHER):
                 items.append(Owned(run.owner, thing))
             elif thing not in children:
                 children[thing] = former.pop(thing) if thing in former else self._begin(thing, run)
-        self._record(run, tuple(self._site.reads), tuple(items))
+        site.reads.discard(run.member)  # its `Each` repeats it when that changes
+        self._record(run, tuple(site.reads), tuple(items))
         run.children = children or _CHILDLESS
-        self._release(former)
+        if former:
+            self._release(former)
 
     def _run(self, run: _Run) -> Iterable[Item | Part | Each | Member | Vote]:
         if self._errors:
@@ -266,7 +273,7 @@ class Compiler:
                 run.users += 1
                 return run
             run = self._parts[identity] = _Run(*identity)
-            self._stale[run.depth][run] = set()
+            self._stale[run.depth][run] = _NO_MEMBERS
         else:
             run = _Run(emitter, args, owner or _MEMBER, parent.depth + 1, spec[3])
             self._record(run, (spec[3],), ())
@@ -274,14 +281,16 @@ class Compiler:
         return run
 
     def _follow(self, each: _Run, lookup: Lookup[Any], changed: Iterable[Key]) -> None:
-        members = self._cluster.members(lookup)
+        members, depth = self._cluster.members(lookup), each.depth + 1
+        self._site.begin()
         for key in changed:
             run = each.children.get(key)
             if key in members and not self._site.hides(key):
-                owner = key if each.owner is _MEMBER else each.owner
-                run = each.children[key] = run or _Run(each.emitter, (), owner, each.depth + 1)
+                if not run:
+                    owner = key if each.owner is _MEMBER else each.owner
+                    run = each.children[key] = _Run(each.emitter, (), owner, depth, None, key)
                 run.args = (members[key], *each.args)
-                self._stale[run.depth][run] = set()
+                self._stale[depth][run] = _NO_MEMBERS
             elif run:
                 self._withdraw(each.children.pop(key))
 
@@ -309,7 +318,7 @@ class Compiler:
                 if not readers:
                     del self._readers[question]
             for question in reads:
-                self._readers.setdefault(question, set()).add(run)
+                self._readers[question].add(run)
         if items != run.items:
             self._exchange(run.items, items)
         run.reads, run.items = reads, items

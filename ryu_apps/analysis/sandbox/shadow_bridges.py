@@ -115,9 +115,7 @@ class _ShadowBridge:
             flow = (owned := self.compiler.output[slot]).item
             if flow.actions or flow.logical:
                 break
-            if all(
-                visit.values.get(field, 0) & mask == value for _, field, value, mask in flow.match
-            ):
+            if all(visit.values.get(one.field, 0) & one.mask == one.value for one in flow.match):
                 return self.compiler.claims(slot)
         return [owned] if owned else []
 

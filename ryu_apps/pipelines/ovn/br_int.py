@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ryu_apps.intent.acls import with_missing_groups_closed
 from ryu_apps.intent.stale_connections import reused_zones
@@ -139,6 +140,7 @@ def _switch(site: Site, name: str) -> Output:
         )
 
 
+@lru_cache(maxsize=1 << 10)
 def _peer(node: str, switch: Datapath, group: int) -> Part:
     return Part(physical.peer_flows, node, switch, group, owner=_switch_key(switch.name))
 
@@ -188,18 +190,18 @@ def _router(site: Site, name: str) -> Output:
 def _link(site: Site, name: str) -> Output:
     switch = datapath_of(site.require(LogicalSwitch, name))
     yield Each(PORTS_OF(name), _routed_port, switch)
-    yield Each(ROUTERS_AT(name), _neighbour, switch)
+    yield Each(ROUTERS_AT(name), _routed_router, switch)
 
 
 def _routed_port(site: Site, port: LogicalPort, switch: Datapath) -> Output:
     """Route to a port. The switch has to find it by MAC only after a learned binding."""
     if site.get(HostSubnet, port.spec.node):
-        yield from _neighbour(site, port, switch)
+        yield from translate(site, None, routers.neighbour_flows(switch.key, port, switch.name))
         yield from (_lookup if physical.teaches(port) else _floods_to)(site, port, switch)
 
 
-def _neighbour(site: Site, holder: LogicalPort | LogicalRouter, switch: Datapath) -> Output:
-    yield from translate(site, None, routers.neighbour_flows(switch.key, holder, switch.name))
+def _routed_router(site: Site, router: LogicalRouter, switch: Datapath) -> Output:
+    yield from translate(site, None, routers.neighbour_flows(switch.key, router, switch.name))
 
 
 def _edge(_: Site, switch: Datapath) -> Output:

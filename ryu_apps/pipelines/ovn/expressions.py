@@ -17,7 +17,7 @@ from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import Bits, Field, Term
 from ryu_apps.openflow.match import (
     ICMPV6, IP_PROTOCOLS, VLAN_PRESENT, Match, arp, icmp, ip, ipv6, masked_range, match, narrowed,
-    term,
+    read_term,
 )
 from ryu_apps.pipelines.ovn import tables
 from ryu_apps.pipelines.ovn.logical import Datapath, bound
@@ -96,15 +96,21 @@ _PREDICATES: dict[str, Alternatives] = {
 }
 
 
-def clauses(view: View, where: Datapath, text: str) -> list[Alternatives]:
-    """The datapath matters, since a port's key means nothing elsewhere."""
-    return [
-        _named(view, where, clause) if _NAMES.intersection(clause) else _plain(clause)
-        for clause in text.split(" && ")
-    ]
+def clauses(view: View, where: Datapath, text: str) -> tuple[list[Term], list[Alternatives]]:
+    """The conditions that must all hold, and the clauses that leave a choice.
 
-
-_NAMES = frozenset('"@$')
+    The datapath matters, since a port's key means nothing elsewhere.
+    """
+    common: list[Term] = []
+    choices = []
+    for clause in text.split(" && "):
+        has_names = '"' in clause or "@" in clause or "$" in clause
+        alternatives = _named(view, where, clause) if has_names else _plain(clause)
+        if len(alternatives) == 1:
+            common += alternatives[0]
+        else:
+            choices.append(alternatives)
+    return common, choices
 
 
 @lru_cache(maxsize=1 << 10)
@@ -162,4 +168,4 @@ def _members(view: View, group: str) -> Iterator[LogicalPort]:
 def equal(bits: Bits, value: int | str) -> Term:
     if isinstance(value, int) or value.isdigit():
         return bits.equals(int(value))
-    return term(bits.field, value)
+    return read_term(bits.field, value)

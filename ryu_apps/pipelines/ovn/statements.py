@@ -14,7 +14,7 @@ from ryu_apps.openflow.fields import Bits
 from ryu_apps.openflow.flow import Meter
 from ryu_apps.pipelines.neighbours import GET_ARP, NO_MAC, Opcode, ask_controller
 from ryu_apps.pipelines.ovn import dhcp
-from ryu_apps.pipelines.ovn.expressions import SYMBOLS, equal
+from ryu_apps.pipelines.ovn.expressions import SYMBOLS
 from ryu_apps.pipelines.ovn.logical import bound
 from ryu_apps.pipelines.ovn.tables import (
     BALANCED_MARK, DNAT_ZONE, FIRST_EGRESS, FIRST_INGRESS, HAIRPIN, HAIRPIN_MARK, LOOPED_MARK,
@@ -27,7 +27,7 @@ from ryu_apps.state.cluster import View
 
 Actions = tuple[Action, ...]
 
-_STATEMENT = re.compile(r"\s*((?:[^;{]|\{[^}]*\})+);")
+_STATEMENT = re.compile(r"\s*([^;{]*(?:\{[^}]*\}[^;{]*)*);")
 _OPCODES = {
     "arp": Opcode.ARP,
     "nd_ns": Opcode.ND_NS,
@@ -47,9 +47,9 @@ def translated(view: View, node: str, table: int, text: str, meter: Meter) -> Ac
     """What statements come to in a table of a node. `meter` limits what goes to the controller."""
     actions: list[Action] = []
     for statement in _STATEMENT.findall(text):
-        if statement.endswith('"'):
+        if statement[-1] == '"':
             actions += _port_assignment(view, node, *statement[:-1].split(' = "'))
-        elif statement.endswith("}"):
+        elif statement[-1] == "}":
             head, _, body = statement[:-1].rpartition(" {")
             name, _, arguments = head.rstrip(")").partition("(")
             nested = translated(view, node, table, body, meter)
@@ -104,13 +104,13 @@ def _plain(statement: str, table: int) -> Actions:
 def _assignment(target: Bits, value: str) -> Action:
     if value in SYMBOLS:
         return move(SYMBOLS[value].bits, target)
-    if value.startswith("select("):
-        return choose(target, int(value[len("select(") : -1]))
-    if value.startswith("check_pkt_larger("):
-        return check_packet_larger(int(value[len("check_pkt_larger(") : -1]), target)
     if value.isdigit():
         return load(target, int(value))
-    return set_field(target.field, equal(target, value).value)
+    function, _, argument = value.partition("(")
+    if not argument:
+        return set_field(target.field, value)
+    number = int(argument[:-1])
+    return choose(target, number) if function == "select" else check_packet_larger(number, target)
 
 
 def _verb(name: str, argument: str, table: int) -> Actions:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ryu_apps.analysis.explain.findings import LogicalPort
 from ryu_apps.analysis.explain.layout import Layout, Role, Side, Start
 from ryu_apps.analysis.explain.lflows import ROUTER, SWITCH
@@ -37,11 +39,11 @@ from ryu_apps.state.addresses import ip_text
 _EVERY_RELEASE = (
     *(tables.DATAPATH, tables.INPORT, tables.OUTPORT, tables.LOOPBACK),
     *(tables.DNAT_ZONE, tables.SNAT_ZONE),
-    tables.PORT_ZONE._replace(purpose="The logical port's conntrack zone."),
+    replace(tables.PORT_ZONE, purpose="The logical port's conntrack zone."),
 )
 _GENEVE = (
-    tables.TUNNEL_INPORT._replace(name="tunnel_inport", purpose="The input port, in Geneve."),
-    tables.TUNNEL_OUTPORT._replace(name="tunnel_outport", purpose="The output port, in Geneve."),
+    replace(tables.TUNNEL_INPORT, name="tunnel_inport", purpose="The input port, in Geneve."),
+    replace(tables.TUNNEL_OUTPORT, name="tunnel_outport", purpose="The output port, in Geneve."),
 )
 _ROUTED = (tables.NEXT_HOP, tables.OWN_ADDRESS)
 _MULTICAST_KEYS = 0x8000
