@@ -13,7 +13,7 @@ from ryu_apps import apps
 from ryu_apps.api.app import create_app
 from ryu_apps.api.freshness import kept_fresh
 from ryu_apps.control.apps.feed import Feed
-from ryu_apps.control.start import start_plane
+from ryu_apps.control.start import follows_kubernetes, start_plane
 from ryu_apps.errors import RyushiftError
 from ryu_apps.home import ensure_token, home
 from ryu_apps.openflow.framework import CONNECTED, DISCONNECTED, channel_of, events, on
@@ -29,6 +29,8 @@ class Ryushift(framework.App):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if not follows_kubernetes():  # which must have its first list and its certificates
+            framework.listen_early()
         try:
             plane = start_plane(home(), framework.CONF.wsapi_host, framework.CONF.wsapi_port)
             if (live := plane.kubernetes) and live.authority and live.certificates:

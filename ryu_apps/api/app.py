@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 from time import perf_counter
 from typing import Any
@@ -32,7 +32,7 @@ from ryu_apps.api.access import READS, Access
 from ryu_apps.api.inputs import MAX_DOCUMENT_BYTES, decode, read_bytes, read_query
 from ryu_apps.api.openapi import openapi
 from ryu_apps.api.replies import RefusedError, document, problem
-from ryu_apps.api.routes import Document, Route, Routes
+from ryu_apps.api.routes import Document, Paths, Route, Routes
 from ryu_apps.api.writes import refuse_if_followed
 from ryu_apps.compute.api import calls as nova
 from ryu_apps.compute.api import (
@@ -104,6 +104,7 @@ NOVA_ROUTES: list[Route] = [
     for module in (discovery, servers, flavors, keypairs, groups, lookups, volumes)
     for route in module.routes
 ]
+_PATHS, _NOVA_PATHS = Paths(ROUTES), Paths(NOVA_ROUTES)
 _OPEN = {*page.routes, *discovery.routes, *kubernetes.open_routes}
 """They tell nothing of the cluster, and are asked for before our token is sent."""
 _FOR_AGENTS = {*agents.routes, *server_agents.routes, *kubernetes.agent_routes}
@@ -115,7 +116,7 @@ class Application:
 
     def serves(self, path: str) -> bool:
         """Whether a path is ours, rather than that of another Ryu app on the same server."""
-        return path.startswith("/v1/") or nova.is_ours(path) or bool(_routes_at(ROUTES, path))
+        return path.startswith("/v1/") or nova.is_ours(path) or bool(_PATHS.at(path))
 
     def guarded(self, other: WsgiApplication) -> WsgiApplication:
         """Put other Ryu apps' routes behind the same token, `Host` and `Origin` checks as ours."""
@@ -183,19 +184,12 @@ def create_app(plane: ControlPlane, token: str, listen_host: str) -> Application
     return Application(plane, Access(token, listen_host))
 
 
-def _routes_at(among: Sequence[Route], path: str) -> dict[str, Route]:
-    """By method. A literal path, such as `/v1/vnids/join`, wins over a template."""
-    fitting = [route for route in among if route.pattern.fullmatch(path)]
-    literal = [route for route in fitting if not route.pattern.groups]
-    return {route.method: route for route in literal or fitting}
-
-
 def _find(request: Request, *, is_nova: bool) -> tuple[Route, dict[str, str]]:
     try:
         path = request.path_info.rstrip("/") or "/"
     except UnicodeDecodeError:
         raise NotFoundError("the path is not UTF-8") from None
-    if not (offered := _routes_at(NOVA_ROUTES if is_nova else ROUTES, path)):
+    if not (offered := (_NOVA_PATHS if is_nova else _PATHS).at(path)):
         if is_nova:
             raise nova.unknown_call(request.method, path)
         hint = suggestion(path, {route.path for route in ROUTES})

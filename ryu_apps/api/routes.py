@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 from msgspec import Struct
@@ -29,20 +30,45 @@ class Route:
     """
 
     def __init__(
-        self, method: str, path: str, handler: Callable[..., Any], described: dict[str, Any]
+        self,
+        method: str,
+        path: str,
+        handler: Callable[..., Any],
+        described: dict[str, dict[str, Any]],
     ) -> None:
         self.method, self.path, self.handler = method, path, handler
+        self.stem = path.partition("{")[0]
+        """How every path begins that it serves."""
         self.is_question = False
         """Whether it is a POST only because it has a body: it changes nothing."""
-        self.pattern = re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(path)))
-        self.takes = frozenset(inspect.signature(handler).parameters)
-        self.types: dict[str, Any] = {"query": Query, **get_type_hints(handler)}
-        self.doc = inspect.getdoc(handler) or ""
-        self.accepts: dict[str, Any] = described.get("accepts", {})
-        self.produces: dict[str, Any] = described.get("produces", {})
+        self._described = described
+
+    # The rest is worked out on first use: a start would spend long on calls that never come.
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(self.path)))
+
+    @cached_property
+    def takes(self) -> frozenset[str]:
+        return frozenset(inspect.signature(self.handler).parameters)
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return {"query": Query, **get_type_hints(self.handler)}
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.handler) or ""
+
+    @property
+    def accepts(self) -> dict[str, Any]:
         if "body" in self.types:
-            self.accepts = {"application/json": self.types["body"]}
-        self.produces = self.produces or {"application/json": self.types["return"]}
+            return {"application/json": self.types["body"]}
+        return self._described.get("accepts", {})
+
+    @property
+    def produces(self) -> dict[str, Any]:
+        return self._described.get("produces") or {"application/json": self.types["return"]}
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -83,3 +109,25 @@ class Routes(list[Route]):
             return handler
 
         return declare
+
+
+class Paths:
+    """Finds the calls at a path. A literal one, such as `/v1/vnids/join`, wins over a template."""
+
+    def __init__(self, routes: Iterable[Route]) -> None:
+        self._literal: dict[str, list[Route]] = {}
+        self._templates: list[Route] = []
+        for route in routes:
+            if route.stem == route.path:
+                self._literal.setdefault(route.path, []).append(route)
+            else:
+                self._templates.append(route)
+
+    def at(self, path: str) -> dict[str, Route]:
+        """By method."""
+        fitting = self._literal.get(path) or [
+            route
+            for route in self._templates
+            if path.startswith(route.stem) and route.pattern.fullmatch(path)
+        ]
+        return {route.method: route for route in fitting}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import Literal
@@ -46,7 +47,7 @@ def actions_text(actions: tuple[Action, ...]) -> str:
     return ",".join(action.text for action in actions)
 
 
-def actions_wire(actions: tuple[Action, ...]) -> bytes:
+def actions_wire(actions: Iterable[Action]) -> bytes:
     return b"".join([action.wire for action in actions])
 
 

@@ -13,7 +13,8 @@ from ryu_apps.openflow.messages import BARRIER, HEADER, Message, Type, bundled
 FIRST_XID = 0xF000_0000
 """Our xids lie above this, apart from those of other Ryu apps on the same connection."""
 _LAST_XID = 0xFFFF_FFFF
-_CHUNK = 1000
+_CHUNK = 100
+"""The requests sent at once. The switch works on them while the next are encoded."""
 
 
 class DisconnectedError(UnavailableError):
@@ -36,18 +37,26 @@ class Channel(ABC):
     @abstractmethod
     def send(self, data: bytes) -> None: ...
 
+    def flush(self) -> None:  # noqa: B027
+        """Have what was sent leave now, where `send` only queues it."""
+
     @abstractmethod
     def receive(self) -> bytes:
         """The next message, waiting for it if need be."""
 
     def ask(self, requests: Iterable[Message], *, in_bundle: bool = False) -> list[Reply]:
-        """Send requests and return, once the switch has dealt with them all, what it said."""
+        """Send requests and return, once the switch has dealt with them all, what it said.
+
+        With `in_bundle`, the changes to flows among them are added to the bundle.
+        """
         chunk = []
         for xid, request in enumerate(requests, FIRST_XID):
-            chunk.append(bundled(request, xid) if in_bundle else request.wire(xid))
+            is_bundled = in_bundle and request.type == Type.FLOW_MOD
+            chunk.append(bundled(request, xid) if is_bundled else request.wire(xid))
             if len(chunk) == _CHUNK:
                 self.send(b"".join(chunk))
                 chunk.clear()
+                self.flush()
         self.send(b"".join(chunk) + BARRIER.wire(_LAST_XID))
         replies: list[Reply] = []
         while (xid := HEADER.unpack_from(message := self.receive())[3]) != _LAST_XID:

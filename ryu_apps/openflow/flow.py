@@ -11,7 +11,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from ryu_apps.openflow.actions import Action, actions_text, load, resubmit
+from ryu_apps.openflow.actions import Action, actions_text, actions_wire, load, resubmit
 from ryu_apps.openflow.fields import REG, Term
 from ryu_apps.openflow.match import Match, match, match_text
 from ryu_apps.resources.hooks import APP_TABLES
@@ -136,15 +136,7 @@ class Flow(_FlowFields):
         # OVS allows no ordinary action beside a conjunction, and such a flow decides by itself.
         if plain := [flow for flow in claims if not flow.shared]:
             return [min(plain)]
-        pieces: list[list[Action]] = [[]]
-        room = MAX_ACTION_BYTES
-        for actions in sorted({flow.actions for flow in claims}):
-            size = sum([len(action.wire) for action in actions])
-            if size > room:
-                pieces.append([])
-                room = MAX_ACTION_BYTES
-            pieces[-1] += actions
-            room -= size
+        pieces = _in_pieces(sorted(dict.fromkeys([flow.actions for flow in claims])))
         return list(self._as_clauses(pieces) if self.is_clause else self._as_calls(pieces))
 
     def _as_clauses(self, pieces: list[list[Action]]) -> Iterator[Flow]:
@@ -170,6 +162,22 @@ class Flow(_FlowFields):
     def __str__(self) -> str:
         conditions = ",".join(filter(None, (f"priority={self.priority}", match_text(self.match))))
         return f"table={self.table:d}, {conditions} actions={actions_text(self.actions) or 'drop'}"
+
+
+def _in_pieces(shares: Sequence[tuple[Action, ...]]) -> list[list[Action]]:
+    """Join several flows' actions into as few lists as hold them, keeping each flow's together."""
+    whole = [action for actions in shares for action in actions]
+    if len(actions_wire(whole)) <= MAX_ACTION_BYTES:
+        return [whole]
+    pieces: list[list[Action]] = [[]]
+    room = MAX_ACTION_BYTES
+    for actions in shares:
+        if (size := len(actions_wire(actions))) > room:
+            pieces.append([])
+            room = MAX_ACTION_BYTES
+        pieces[-1] += actions
+        room -= size
+    return pieces
 
 
 class Meter(NamedTuple):

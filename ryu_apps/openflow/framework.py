@@ -32,6 +32,7 @@ if not eventlet.patcher.is_monkey_patched("thread"):  # `ryu-manager` has done i
 IS_RYU = find_spec("ryu") is not None
 MOST_POSTED_BYTES = 32 << 20
 _PACKET_INS_BETWEEN_PAUSES = 256
+_READ_BYTES = 16 << 10
 _USUAL_PORT = 6653
 
 
@@ -128,9 +129,15 @@ class DatapathChannel(Channel):
         self.on_packet_in: Callable[[bytes], None] | None = None
         """Takes each NXT_PACKET_IN2 that has userdata, in place of Ryu's apps."""
         _channels[datapath] = self
+        # Ryu would make two system calls for each message, though it copes with several at once.
+        receive = datapath.socket.recv
+        datapath.socket.recv = lambda size: receive(max(size, _READ_BYTES))
 
     def send(self, data: bytes) -> None:
         _send(self.datapath, data)
+
+    def flush(self) -> None:
+        eventlet.sleep()
 
     def ask(self, requests: Iterable[Message], *, in_bundle: bool = False) -> list[Reply]:
         with self._asking:
@@ -209,6 +216,18 @@ def _is_screened(datapath: Any, message: bytes) -> bool:
     return is_about_flows and not _line_of(datapath).is_direct
 
 
+def _openflow_port() -> tuple[str, int]:
+    """With its protocol: "tcp" or "ssl"."""
+    files = _certificates()
+    protocol = "ssl" if files.certificate and files.key else "tcp"
+    return protocol, CONF[f"ofp_{protocol}_listen_port"] or _USUAL_PORT
+
+
+def listen_early() -> None:
+    """Let switches queue while the store is read. One that is refused waits a second more."""
+    listeners.open_early(CONF.ofp_listen_host, _openflow_port()[1])
+
+
 def serve_rest(
     ours: listeners.Application,
     serves: Callable[[str], bool],
@@ -222,16 +241,14 @@ def serve_rest(
         theirs = theirs and guarded(theirs)
         _wsgi.start_service = lambda _: None
 
-    files = _certificates()
-    protocol = "ssl" if files.certificate and files.key else "tcp"
-    openflow = protocol, CONF[f"ofp_{protocol}_listen_port"] or _USUAL_PORT
+    openflow = _openflow_port()
 
     def both(environ: dict[str, Any], start_response: Any) -> Any:
         environ[listeners.OPENFLOW] = openflow
         app = theirs if theirs and not serves(environ["PATH_INFO"]) else ours
         return app(environ, start_response)
 
-    listeners.serve_http(both, CONF.wsapi_host, CONF.wsapi_port, files)
+    listeners.serve_http(both, CONF.wsapi_host, CONF.wsapi_port, _certificates())
 
 
 def run(app: str, arguments: Sequence[str]) -> None:

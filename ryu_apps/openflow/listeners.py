@@ -56,14 +56,27 @@ def give_up(problem: object, status: int = 1) -> NoReturn:
     os._exit(status)
 
 
-def _listen(host: str, port: int, option: str) -> Any:
+_opened_early: dict[tuple[str, int], Any] = {}
+
+
+def open_early(host: str, port: int) -> None:
+    """Open the socket of an `OpenFlowServer` that is yet to come, and will report any failure."""
+    with suppress(OSError, OverflowError):
+        _opened_early[host, port] = _open(host, port)
+
+
+def _open(host: str, port: int) -> Any:
     family = socket.AF_INET6 if is_ipv6(host) else socket.AF_INET
-    try:
-        listener = eventlet.listen((host, port), family, backlog=1024, reuse_port=False)
-    except OSError as error:
-        give_up(f"cannot listen on {host}:{port}: {error.strerror}; choose another with {option}")
+    listener = eventlet.listen((host, port), family, backlog=1024, reuse_port=False)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _listen(host: str, port: int, option: str) -> Any:
+    try:
+        return _open(host, port)
+    except OSError as error:
+        give_up(f"cannot listen on {host}:{port}: {error.strerror}; choose another with {option}")
 
 
 def _accept(listener: Any, serve: Callable[[Any, Any], None], spawn: Callable[..., None]) -> None:
@@ -152,7 +165,7 @@ class OpenFlowServer:
         option = f"--ofp-{'ssl' if tls else 'tcp'}-listen-port"
         if address[1] is None:  # Ryu has a default only while neither option is given
             give_up(f"{'with' if tls else 'without'} a certificate, the port is {option}", 2)
-        self._listener = _listen(*address, option)
+        self._listener = _opened_early.pop(address, None) or _listen(*address, option)
         log.info("OpenFlow on %s:%s:%d", "ssl" if tls else "tcp", *address)
 
     def serve_forever(self) -> None:

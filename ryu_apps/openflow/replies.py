@@ -61,12 +61,13 @@ class LiveFlow(NamedTuple):
     packets: int
 
 
-def oxm_entries(data: bytes) -> Iterator[bytes]:
-    at = 0
-    while at < len(data):
-        end = at + 4 + data[at + 3]
-        yield data[at:end]
-        at = end
+def oxm_entries(data: bytes) -> list[bytes]:
+    entries = []
+    while data:
+        end = 4 + data[3]
+        entries.append(data[:end])
+        data = data[end:]
+    return entries
 
 
 def field_values(data: bytes) -> dict[Field, int]:

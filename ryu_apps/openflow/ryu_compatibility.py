@@ -18,6 +18,10 @@ class _BeforeRyu:
             warnings.filterwarnings("ignore", message=r"\s*Eventlet is deprecated")
             # Eventlet imports all of dnspython, whose DNSSEC part warns if cryptography is there.
             warnings.filterwarnings("ignore", message="DSA is deprecated")
+            if "ryu_apps.controller" in sys.orig_argv:
+                from ryu_apps.memory import tune_collector
+
+                tune_collector()  # before the imports, which it makes quicker
         elif name == "ryu.cmd.manager" and "--enable-debugger" not in sys.argv:
             import eventlet
 

@@ -46,7 +46,7 @@ class Sync:
         return self.live_flows()
 
     def live_flows(self) -> list[LiveFlow]:
-        self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
+        self._list_meters()
         return list(replies.flows(self._channel.fetch(messages.LIST_FLOWS)))
 
     def replace(
@@ -74,36 +74,44 @@ class Sync:
                 deleted.append(cast("tuple[int, int, Match]", slot))
             elif slot in self._meters:
                 unused_meters.add(slot)
-        if meters:
-            self._set_meters(meters)
-        if deleted or added or strays:
-            # Made as they are sent, so that the switch reads meanwhile and few are held at once.
-            # Deletions go first, to make room in a table that has a limit.
-            bundle = chain(map(_delete_stray, strays), map(_delete, deleted), map(_add, added))
-            self._commit(bundle, [None] * (len(strays) + len(deleted)) + added)
+        # Made as they are sent, so that the switch reads meanwhile and few are held at once.
+        # Deletions go first, to make room in a table that has a limit.
+        bundle = chain(map(_delete_stray, strays), map(_delete, deleted), map(_add, added))
+        causes = [*meters, *[None] * (len(strays) + len(deleted)), *added]
+        if causes:
+            self._commit(meters, bundle, causes)
         if unused_meters:
             self._channel.ask(map(messages.delete_meter, unused_meters))
             self._meters -= unused_meters
 
-    def _set_meters(self, meters: Sequence[Owned[Meter]]) -> None:
-        """Meters cannot be bundled, so they go first."""
-        known = self._meters
-        refusals = self._channel.ask(
-            messages.set_meter(meter.item, exists=meter.item.slot in known) for meter in meters
-        )
-        refused = {reply.request for reply in refusals}
-        known.update(meter.item.slot for at, meter in enumerate(meters) if at not in refused)
-        _check(refusals, meters)
-
-    def _commit(self, bundle: Iterable[Message], causes: Causes) -> None:
+    def _commit(
+        self, meters: Sequence[Owned[Meter]], bundle: Iterable[Message], causes: Causes
+    ) -> None:
         # OVS leaves a malformed message out of the bundle and would commit the rest, so the
         # commit waits until every message has been accepted. The first one opens the bundle.
         try:
-            _check(self._channel.ask(bundle, in_bundle=True), causes)
+            _check(self._stage(meters, bundle), causes)
         except SwitchError:
             self._channel.ask([messages.DISCARD_BUNDLE])
             raise
-        _check(self._channel.ask([messages.COMMIT_BUNDLE]), causes)
+        if len(causes) > len(meters):
+            _check(self._channel.ask([messages.COMMIT_BUNDLE]), causes)
+
+    def _stage(self, meters: Sequence[Owned[Meter]], bundle: Iterable[Message]) -> list[Reply]:
+        """Set the meters, which cannot be bundled, and then fill the bundle."""
+        known = self._meters
+        settings = [messages.set_meter(one.item, exists=one.item.slot in known) for one in meters]
+        try:
+            answers = self._channel.ask(chain(settings, bundle), in_bundle=True)
+        except RefusedItemsError:  # a flow could not be encoded, and the meters may have gone out
+            self._list_meters()
+            raise
+        refused = {reply.request for reply in answers}
+        known.update(meter.item.slot for at, meter in enumerate(meters) if at not in refused)
+        return answers
+
+    def _list_meters(self) -> None:
+        self._meters = replies.meter_ids(self._channel.fetch(messages.LIST_METERS))
 
 
 def _delete_stray(flow: LiveFlow) -> Message:
@@ -147,6 +155,7 @@ def _largest_claim(table: int, causes: Causes) -> Owned[Flow]:
 
     The node's own flows come last, since without them nothing passes.
     """
-    added = [cause for cause in causes if cause and cause.item.table == table]
+    flows = (cause for cause in causes if cause and isinstance(cause.item, Flow))
+    added = [cause for cause in flows if cause.item.table == table]
     sizes = Counter(cause.owner for cause in added)
     return max(added, key=lambda cause: (not is_foundation(cause.owner), sizes[cause.owner]))

@@ -350,7 +350,7 @@ class Compiler:
                 del self._claims[slot]
             elif self._withheld:
                 claims = [claim for claim in claims if claim.owner not in self._withheld]
-            winners = claims if len(claims) < 2 else _merged(set(claims))
+            winners = claims if len(claims) < 2 else _merged(claims)
             if len(winners) > 1 or (self._overflow and slot in self._overflow):
                 self._spill(slot, winners[1:], updates)
             self._fill(slot, winners[0] if winners else None, updates)
@@ -380,7 +380,10 @@ class Compiler:
 def _merged(claims: Collection[Owned[Any]]) -> list[Owned[Any]]:
     """The items for one slot. Each belongs to whoever asked for just that, or else to the first."""
     first = min(claims)
-    return [
-        min((claim for claim in claims if claim.item == item), default=Owned(first.owner, item))
-        for item in first.item.merged([claim.item for claim in claims])
-    ]
+    items = [claim.item for claim in claims]
+
+    def asked(item: Item) -> Owned[Any]:
+        return min(claim for claim in claims if claim.item == item)
+
+    merged = first.item.merged(items)
+    return [asked(item) if item in items else Owned(first.owner, item) for item in merged]

@@ -6,7 +6,7 @@ from ryu_apps.openflow.actions import goto, load, output
 from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.drift import drift
 from ryu_apps.openflow.fields import REG
-from ryu_apps.openflow.flow import Flow, Owned, flow_line
+from ryu_apps.openflow.flow import Flow, Meter, Owned, flow_line
 from ryu_apps.openflow.match import ip, match
 from ryu_apps.openflow.sync import Sync
 from ryu_apps.pipelines.compiler import Compiler
@@ -79,6 +79,16 @@ def test_a_flow_that_is_too_large_undoes_those_already_sent(ovs, sync):
         sync.update(slots(*small, huge))
     sync.update(slots(small[-1]))
     assert len(dump(ovs, "br0")) == 1
+
+
+@pytest.mark.parametrize("others", [0, 500], ids=["before it is sent", "after it is sent"])
+def test_a_meter_can_be_set_again_when_its_change_was_given_up(ovs, sync, others):
+    small = [Flow(Table.POLICY, 1, match(reg0=number)) for number in range(others)]
+    huge = Flow(Table.POLICY, 2, match(), *[load(REG[0], 1)] * 3000)
+    with pytest.raises(SwitchError, match="outgrows"):
+        sync.update(slots(Meter(1, 10, 20), *small, huge))
+    sync.update(slots(Meter(1, 30, 40)))
+    assert "rate=30 burst_size=40" in ofctl(ovs, "dump-meters", "br0")
 
 
 def test_replacing_mends_what_differs_and_keeps_counters(ovs, sync):

@@ -232,7 +232,8 @@ def neighbour_flows(link: int, holder: LogicalPort | LogicalRouter, switch: str)
     for address in addresses:
         version = family(address)
         toward = f"link == {link} && {version} && {FAMILIES[version].next_hop} == {address}"
+        done = "link = 0;" if version == "ip4" else "link = 0; xxreg1 = ::;"  # it overlies reg7
         yield LogicalFlow(
-            Router.IN_ARP_RESOLVE, 100, toward, f"link = 0; {found} next;",
+            Router.IN_ARP_RESOLVE, 100, toward, f"{done} {found} next;",
             "the next hop is {owner}",
         )
