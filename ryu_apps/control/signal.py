@@ -28,13 +28,16 @@ class Signal:
     """Wakes every waiter, so that each can look again."""
 
     def __init__(self) -> None:
-        self._event = Event()
+        self._event: Event | None = None
+        """None while nobody waits."""
 
     def notify(self) -> None:
-        event, self._event = self._event, Event()
-        event.send()
+        event, self._event = self._event, None
+        if event:
+            event.send()
 
     def wait(self) -> None:
+        self._event = self._event or Event()
         self._event.wait()
 
     def wait_once(self, timeout: float) -> None:

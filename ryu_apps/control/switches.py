@@ -141,8 +141,8 @@ class Switches:
                 if port.number == number:
                     self._neighbours.unplugged(Place(bridge.node, name))
 
-    def _packet_in(self, channel: DatapathChannel, message: bytes) -> None:
-        if not (bridge := self._bridges.get(channel)) or not (packet := decode(message)):
+    def _packet_in(self, channel: DatapathChannel, found: replies.Properties) -> None:
+        if not (bridge := self._bridges.get(channel)) or not (packet := decode(found)):
             return
         _PACKET_INS[packet.opcode].inc()
         if packet.opcode in (Opcode.ARP, Opcode.ND_NS):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ryu_apps.openflow import messages
 from ryu_apps.openflow.messages import ANY, FLOW_MOD, HEADER, Message, Type
-from ryu_apps.openflow.replies import Error, LiveFlow, oxm_entries, packet_in_properties
+from ryu_apps.openflow.replies import Error, LiveFlow, Properties, oxm_entries
 
 NOT_PERMITTED, OVERLAP = Error(1, 5), Error(5, 3)
 DELETE_DEFINITION = 2
@@ -129,9 +129,9 @@ def error_for(request: bytes, error: Error) -> bytes:
     return Message(Type.ERROR, body).wire(HEADER.unpack_from(request)[3])
 
 
-def plain_packet_in(message: bytes) -> bytes | None:
+def plain_packet_in(found: Properties) -> bytes | None:
     """An NXT_PACKET_IN2 as the OFPT_PACKET_IN that Ryu parses. None for ours, with userdata."""
-    if _USERDATA in (found := packet_in_properties(message)):
+    if _USERDATA in found:
         return None
     frame = found[_PACKET]
     size, reason, table = (

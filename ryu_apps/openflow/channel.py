@@ -93,6 +93,18 @@ class SocketChannel(Channel):
             self.send(Message(Type.ECHO_REPLY, body).wire(xid))
         return header + body
 
+    @property
+    def is_quiet(self) -> bool:
+        """Whether the switch has said nothing unasked. It probes an idle peer, then hangs up."""
+        self._socket.setblocking(False)
+        try:
+            self._socket.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        finally:
+            self._socket.setblocking(True)
+        return False
+
     def close(self) -> None:
         self._reader.close()
         self._socket.close()

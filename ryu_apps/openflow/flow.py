@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 from zlib import crc32
@@ -36,13 +36,13 @@ class Stage(IntEnum):
         member.purpose = purpose
         return member
 
-    @property
+    @cached_property
     def title(self) -> str:
         return self.name.lower().replace("_", " ")
 
 
 class _PlainStage(Stage):
-    @property
+    @cached_property
     def title(self) -> str:
         return f"{'app' if self in APP_TABLES else 'other'} {self:d}"
 

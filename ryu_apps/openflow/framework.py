@@ -126,7 +126,7 @@ class DatapathChannel(Channel):
         """Whether the switch has been asked, on this connection, to report changes of flows."""
         self.on_tampering: Callable[[], None] = lambda: None
         """Called when the switch's flow monitor tells of a change that was not ours."""
-        self.on_packet_in: Callable[[bytes], None] | None = None
+        self.on_packet_in: Callable[[replies.Properties], None] | None = None
         """Takes each NXT_PACKET_IN2 that has userdata, in place of Ryu's apps."""
         _channels[datapath] = self
         # Ryu would make two system calls for each message, though it copes with several at once.
@@ -146,6 +146,9 @@ class DatapathChannel(Channel):
     def post(self, data: bytes) -> None:
         """Send soon, without waiting; a switch that has stopped reading loses what overflows."""
         if not self._posted:
+            if (queue := self.datapath.send_q) and queue.empty():  # so `send` cannot block
+                self.send(data)
+                return
             eventlet.spawn_n(self._send_posted)
         if len(self._posted) < MOST_POSTED_BYTES:
             self._posted += data
@@ -194,10 +197,11 @@ def _parse(datapath: Any, version: int, kind: int, length: int, xid: int, messag
     if channel and xid >= FIRST_XID:
         channel._inbox.put(message)
     elif channel and channel.on_packet_in and replies.is_packet_in(message):
-        if plain := app_messages.plain_packet_in(message := bytes(message)):
+        properties = replies.packet_in_properties(bytes(message))
+        if plain := app_messages.plain_packet_in(properties):
             channel.apps.deliver(plain)
         else:
-            channel.on_packet_in(message)
+            channel.on_packet_in(properties)
         if not next(_packet_ins) % _PACKET_INS_BETWEEN_PAUSES:
             eventlet.sleep()
     elif channel and channel.is_monitored and replies.is_flow_report(message):

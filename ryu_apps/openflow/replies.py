@@ -23,6 +23,9 @@ _ERROR_TYPES = {
 }
 _ERRORS = {(5, 1): "the table is full", (12, 10): "out of meters"}
 
+Properties = dict[int, bytes]
+"""The parts of an NXT_PACKET_IN2, by their type."""
+
 
 class Error(NamedTuple):
     """An OpenFlow error's type and code."""
@@ -126,8 +129,7 @@ def is_packet_in(message: bytes) -> bool:
     return message[1] == Type.EXPERIMENTER and message[8:16] == _PACKET_IN2
 
 
-def packet_in_properties(message: bytes) -> dict[int, bytes]:
-    """The parts of an NXT_PACKET_IN2, by their type."""
+def packet_in_properties(message: bytes) -> Properties:
     found, at = {}, 16
     while at < len(message):
         kind, length = struct.unpack_from("!HH", message, at)

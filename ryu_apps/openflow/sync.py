@@ -34,10 +34,14 @@ class RefusedItemsError(SwitchError):
 
 
 class Sync:
-    """Keeps one bridge's flows and meters as they should be."""
+    """Keeps one bridge's flows and meters as they should be.
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    Without `bundles` a change takes one round trip, and a refusal may leave it half made. That
+    suits only a bridge that carries no traffic.
+    """
+
+    def __init__(self, channel: Channel, *, bundles: bool = True) -> None:
+        self._channel, self._bundles = channel, bundles
         self._meters: set[int] = set()
 
     def begin(self, options: Iterable[Message] = ()) -> list[LiveFlow]:
@@ -94,7 +98,7 @@ class Sync:
         except SwitchError:
             self._channel.ask([messages.DISCARD_BUNDLE])
             raise
-        if len(causes) > len(meters):
+        if self._bundles and len(causes) > len(meters):
             _check(self._channel.ask([messages.COMMIT_BUNDLE]), causes)
 
     def _stage(self, meters: Sequence[Owned[Meter]], bundle: Iterable[Message]) -> list[Reply]:
@@ -102,7 +106,7 @@ class Sync:
         known = self._meters
         settings = [messages.set_meter(one.item, exists=one.item.slot in known) for one in meters]
         try:
-            answers = self._channel.ask(chain(settings, bundle), in_bundle=True)
+            answers = self._channel.ask(chain(settings, bundle), in_bundle=self._bundles)
         except RefusedItemsError:  # a flow could not be encoded, and the meters may have gone out
             self._list_meters()
             raise

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import actions_wire, set_field
 from ryu_apps.openflow.fields import Bits, Field
-from ryu_apps.openflow.replies import field_values, packet_in_properties
+from ryu_apps.openflow.replies import Properties, field_values
 from ryu_apps.pipelines.neighbours import USERDATA_HEADER, Opcode
 
 _PACKET, _METADATA, _USERDATA = 0, 6, 7
@@ -33,9 +33,8 @@ class PacketIn(NamedTuple):
         return actions_wire(tuple(held))
 
 
-def decode(message: bytes) -> PacketIn | None:
+def decode(found: Properties) -> PacketIn | None:
     """None unless it has an opcode that we know."""
-    found = packet_in_properties(message)
     if len(userdata := found.get(_USERDATA, b"")) < USERDATA_HEADER.size:
         return None
     (opcode,) = USERDATA_HEADER.unpack_from(userdata)

@@ -1,11 +1,16 @@
 """The controller dies, and the network does not notice."""
 
+import os
 import re
 import signal
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
+from tests.support.controller import Controller
 from tests.support.manifests import network, pod, text
 from tests.support.tap import Host
 from tests.support.waiting import eventually
@@ -90,3 +95,17 @@ def test_an_emptied_switch_recovers_with_no_pod_recreated(lab):
     reconnected(lab)
     assert lab.pings("red/client", "red/vm")
     assert not lab.pings("red/client", "blue/db")
+
+
+def test_a_switch_may_connect_while_the_controller_reads_its_cluster(tmp_path):
+    os.mkfifo(slow := tmp_path / "cluster.yaml")
+    controller = Controller(slow)
+    with ThreadPoolExecutor() as threads, socket.socket() as switch:
+        starting = threads.submit(controller.start)
+        with slow.open("w") as cluster:  # which returns once the controller has opened it
+            refusal = switch.connect_ex(("127.0.0.1", controller.openflow_port))
+            cluster.write(text(*PODS))
+        with ExitStack() as stack:
+            stack.push(starting.result())
+            assert not refusal
+            assert switch.recv(2) == bytes([4, 0])  # OpenFlow 1.3's hello

@@ -10,6 +10,7 @@ from ryu_apps.openflow import fields
 from ryu_apps.openflow.actions import actions_wire, resubmit, set_field
 from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.messages import Type, packet_out
+from ryu_apps.openflow.replies import packet_in_properties
 from ryu_apps.openflow.sync import Sync
 from ryu_apps.packet_in import frames
 from ryu_apps.packet_in.decoding import decode
@@ -39,7 +40,7 @@ def cause():
             channel.send(packet_out(frame, actions).wire())
             while (message := channel.receive())[1] != Type.EXPERIMENTER:
                 pass
-            return decode(message)
+            return decode(packet_in_properties(message))
 
         yield cause
         channel.close()

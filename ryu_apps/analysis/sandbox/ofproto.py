@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -79,15 +80,22 @@ def value_of(values: Values, wanted: Field) -> int:
 
 def read_walk(text: str) -> Walk:
     reader = _Reader()
-    for indented in text.splitlines():
-        line = indented.lstrip()
-        if line[:1].isdigit():
-            reader.enter(line)
-        elif indent := len(indented) - len(line):
-            (reader.remark if line[:1] in "->" else reader.act)(line, indent)
-        elif line.startswith("Flow: "):
-            reader.begin(line.removeprefix("Flow: "))
+    for step, arguments in filter(None, map(_meaning, text.splitlines())):
+        step(reader, *arguments)
     return reader.walk
+
+
+@_once
+def _meaning(indented: str) -> tuple[Callable[..., None], tuple[object, ...]] | None:
+    """What a reader is to do with a line, if anything."""
+    line = indented.lstrip()
+    if found := _VISIT.match(line):
+        table, match, priority, cookie = found.groups("")
+        heading = int(table), int(priority) if priority else None, match, int(cookie or "0", 16)
+        return _Reader.enter, heading
+    if (indent := len(indented) - len(line)) and not line[:1].isdigit():
+        return _Reader.remark if line[:1] in "->" else _Reader.act, (line, indent)
+    return (_Reader.begin, (line.removeprefix("Flow: "),)) if line.startswith("Flow: ") else None
 
 
 class _Reader:
@@ -106,11 +114,10 @@ class _Reader:
         self._values.update(filter(None, map(_term, flow.split(","))))
         self._running, self._clones = {}, []
 
-    def enter(self, line: str) -> None:
-        if heading := _heading(line):
-            self._entered = Visit(*heading, self._values, [], self._values)
-            self.walk.visits.append(self._entered)
-            self._last_action = ""
+    def enter(self, table: int, priority: int | None, match: str, cookie: int) -> None:
+        self._entered = Visit(table, priority, match, cookie, self._values, [], self._values)
+        self.walk.visits.append(self._entered)
+        self._last_action = ""
 
     def act(self, line: str, indent: int) -> None:
         if self._entered:
@@ -163,14 +170,6 @@ class _Reader:
                 visit.outputs += (output,)
         if visit:
             visit.values = self._values
-
-
-@_once
-def _heading(line: str) -> tuple[int, int | None, str, int] | None:
-    if not (found := _VISIT.match(line)):
-        return None
-    table, match, priority, cookie = found.groups("")
-    return int(table), int(priority) if priority else None, match, int(cookie or "0", 16)
 
 
 @_once

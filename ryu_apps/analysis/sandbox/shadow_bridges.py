@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -54,15 +53,20 @@ class BridgeTrace(NamedTuple):
 
 
 class _Bridge(Channel):
-    """A bridge in the sandbox. OVS drops an idle connection, so each load makes its own."""
+    """A bridge in the sandbox. OVS drops an idle connection, so a load may need a new one."""
 
     def __init__(self, sandbox: Sandbox, name: str) -> None:
-        self.name, self._path, self._sync = name, sandbox.management_socket(name), Sync(self)
+        self.name, self._path = name, sandbox.management_socket(name)
+        self._line, self._sync = SocketChannel(self._path), Sync(self, bundles=False)
 
-    @contextmanager
-    def connected(self) -> Iterator[Sync]:
-        with closing(SocketChannel(self._path)) as self._line:
-            yield self._sync
+    def connected(self) -> Sync:
+        if not self._line.is_quiet:
+            self.close()
+            self._line = SocketChannel(self._path)
+        return self._sync
+
+    def close(self) -> None:
+        self._line.close()
 
     def send(self, data: bytes) -> None:
         self._line.send(data)
@@ -87,13 +91,13 @@ class _ShadowBridge:
     def catch_up(self, pause: Callable[[], object], overlay: Overlay) -> None:
         self.backlog = 0
         if (updates := self.compiler.settle(pause)) or overlay != self.overlay:
-            with self.bridge.connected() as sync:
-                if self._marks and overlay == self.overlay == NO_OVERLAY:
-                    sync.update(updates)
-                else:
-                    live = sync.begin([*self.pipeline.options, delete_group(ALL_GROUPS)])
-                    sync.replace(self.compiler.output, live)
-                    overlay.apply(self.bridge)
+            sync = self.bridge.connected()
+            if self._marks and overlay == self.overlay == NO_OVERLAY:
+                sync.update(updates)
+            else:
+                live = sync.begin([*self.pipeline.options, delete_group(ALL_GROUPS)])
+                sync.replace(self.compiler.output, live)
+                overlay.apply(self.bridge)
             self.overlay = overlay
             self._index(updates)
 
@@ -207,6 +211,8 @@ class ShadowBridges:
         return [one for number in numbers for one in self.cluster.find(AT_ADDRESS(ip_text(number)))]
 
     def close(self) -> None:
+        for bridge in self._bridges:
+            bridge.close()
         sandbox, self._sandbox, self._shadows, self._bridges = self._sandbox, None, {}, []
         if sandbox:
             sandbox.close()

@@ -41,8 +41,10 @@ def ask(daemon: socket.socket, method: str, *parameters: object) -> object:
     """One JSON-RPC call. The protocol has no framing: a reply is whole when it parses."""
     daemon.sendall(json.dumps({"id": 0, "method": method, "params": parameters}).encode())
     data = b""
-    while chunk := daemon.recv(1 << 20):
+    while chunk := daemon.recv(1 << 16):
         data += chunk
+        if not chunk.endswith(b"}"):
+            continue
         try:
             reply = json.loads(data)
         except ValueError:

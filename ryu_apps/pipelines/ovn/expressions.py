@@ -17,7 +17,7 @@ from ryu_apps.openflow import fields
 from ryu_apps.openflow.fields import Bits, Field, Term
 from ryu_apps.openflow.match import (
     ICMPV6, IP_PROTOCOLS, VLAN_PRESENT, Match, arp, icmp, ip, ipv6, masked_range, match, narrowed,
-    read_term,
+    read_term, term,
 )
 from ryu_apps.pipelines.ovn import tables
 from ryu_apps.pipelines.ovn.logical import Datapath, bound
@@ -123,7 +123,7 @@ def _plain(clause: str) -> Alternatives:
         return [tuple(chain(*each)) for each in product(*map(_plain, clause.split(" & ")))]
     if " == " in clause:
         (bits, needs), values = _comparison(clause)
-        return [(*needs, *narrowed(equal(bits, value))) for value in values]
+        return [(*needs, *narrowed(_equal(bits, value))) for value in values]
     if " <= " in clause:
         first, name, last = clause.split(" <= ")
         bits, needs = SYMBOLS[name]
@@ -134,7 +134,9 @@ def _plain(clause: str) -> Alternatives:
 def _named(view: View, where: Datapath, clause: str) -> Alternatives:
     (bits, needs), values = _comparison(clause)
     return [
-        (*needs, equal(bits, one)) for value in values for one in _resolved(view, where, value)
+        (*needs, bits.equals(one) if isinstance(one, int) else term(bits.field, one))
+        for value in values
+        for one in _resolved(view, where, value)
     ]
 
 
@@ -165,7 +167,5 @@ def _members(view: View, group: str) -> Iterator[LogicalPort]:
     return filter(None, (view.get(LogicalPort, name) for name in names))
 
 
-def equal(bits: Bits, value: int | str) -> Term:
-    if isinstance(value, int) or value.isdigit():
-        return bits.equals(int(value))
-    return read_term(bits.field, value)
+def _equal(bits: Bits, value: str) -> Term:
+    return bits.equals(int(value)) if value.isdigit() else read_term(bits.field, value)

@@ -1,5 +1,7 @@
 """br-int's tables, logical stages and registers. Traces and the docs take their words from here."""
 
+from functools import cached_property
+
 from ryu_apps.openflow.fields import CT_MARK, METADATA, REG, TUN_OPTION, XXREG
 from ryu_apps.openflow.flow import PIECE, Stage
 
@@ -25,7 +27,7 @@ class Table(Stage):
 
 
 class LogicalStage(Stage):
-    @property
+    @cached_property
     def title(self) -> str:
         return f"{'lr' if isinstance(self, Router) else 'ls'}_{self.name.lower()}"
 
