@@ -13,6 +13,7 @@ from ryu_apps import settings
 from ryu_apps.control.apps.claims import ClaimFile, Claims
 from ryu_apps.control.apps.gate import AppGate
 from ryu_apps.control.reconciler import Reconciler, Reconcilers
+from ryu_apps.control.signal import give_way
 from ryu_apps.openflow import messages, replies
 from ryu_apps.openflow.drift import NO_DRIFT, Drift, drift, identity, live_identity
 from ryu_apps.openflow.flow import Flow, is_foundation
@@ -61,6 +62,7 @@ class Bridge(Reconciler):
         self._announced_ports: Mapping[str, Port] | None = None
         self._inspection = 0
         """The value of `asked` that the last call of `inspect` left."""
+        channel.pause = give_way
         channel.on_tampering = lambda: self.inspect(mend=MENDS_UNASKED)
 
     def inspect(self, *, mend: bool = False) -> None:

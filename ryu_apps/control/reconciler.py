@@ -90,9 +90,10 @@ class Reconciler(ABC):
     ) -> None:
         self.node, self.target = node, target
         self.revisions = reconcilers.revisions
-        self.compiler = Compiler(root, self.revisions.cluster, node, ports)
         self.ports = ports
         """None for what is no bridge."""
+        self._reconcilers, self._root = reconcilers, root
+        self.compiler = self.new_compiler()
         self.served_ports: Mapping[str, Port] | None = None
         """The ports as they were at the last push."""
         self.gone = False
@@ -106,7 +107,6 @@ class Reconciler(ABC):
         """Why the node took nothing of the last push; empty if it did take it."""
         self.asked, self.answered = 1, 0
         """How often it has been woken, and how many of those calls it has dealt with."""
-        self._reconcilers, self._root = reconcilers, root
         self._isolation = Isolation(self.revisions.cluster, node, target, isolate)
         self._closed: dict[str, str] = {}
         self._tried = -1
@@ -122,6 +122,9 @@ class Reconciler(ABC):
 
         Raises SwitchError if it made none, and DisconnectedError if it is gone.
         """
+
+    def new_compiler(self) -> Compiler:
+        return Compiler(self._root, self.revisions.cluster, self.node, self.ports)
 
     def prepare(self) -> None:  # noqa: B027
         """Called before each compile."""
@@ -218,7 +221,7 @@ class Reconciler(ABC):
 
     def _compile_afresh(self) -> None:
         self._unsent.update(dict.fromkeys(self.compiler.output))
-        self.compiler = Compiler(self._root, self.revisions.cluster, self.node, self.ports)
+        self.compiler = self.new_compiler()
 
     def _answer(self, asked: int, revision: int) -> None:
         self._tried, self._queued, self.served_ports = revision, None, self.ports

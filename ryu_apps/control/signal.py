@@ -37,8 +37,8 @@ class Signal:
             event.send()
 
     def wait(self) -> None:
-        self._event = self._event or Event()
-        self._event.wait()
+        self._event = event = self._event or Event()
+        event.wait()
 
     def wait_once(self, timeout: float) -> None:
         self._event.wait(timeout)

@@ -124,6 +124,8 @@ class DatapathChannel(Channel):
         self._asking = Semaphore()
         self.is_monitored = False
         """Whether the switch has been asked, on this connection, to report changes of flows."""
+        self.pause: Callable[[], object] = eventlet.sleep
+        """Lets other green threads run amid a long request, the one that sends it among them."""
         self.on_tampering: Callable[[], None] = lambda: None
         """Called when the switch's flow monitor tells of a change that was not ours."""
         self.on_packet_in: Callable[[replies.Properties], None] | None = None
@@ -137,7 +139,7 @@ class DatapathChannel(Channel):
         _send(self.datapath, data)
 
     def flush(self) -> None:
-        eventlet.sleep()
+        self.pause()
 
     def ask(self, requests: Iterable[Message], *, in_bundle: bool = False) -> list[Reply]:
         with self._asking:
