@@ -37,8 +37,9 @@ class Signal:
             event.send()
 
     def wait(self) -> None:
-        self._event = event = self._event or Event()
-        event.wait()
+        if self._event is None:
+            self._event = Event()
+        self._event.wait()
 
     def wait_once(self, timeout: float) -> None:
         self._event.wait(timeout)
