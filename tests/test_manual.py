@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from ryu_apps import settings
+from ryu_apps.cli import COMMANDS
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("mininet/**/*.md")])
 
@@ -27,3 +30,11 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{path}#{anchor}")
     assert broken == []
+
+
+def test_the_reference_names_every_command_and_setting():
+    reference = (ROOT / "docs/cli.md").read_text()
+    commands = [f"`{name}" for section in COMMANDS.values() for name in section]
+    variables = [one.name for one in vars(settings).values() if isinstance(one, settings.Setting)]
+    wanted = [*commands, *(re.sub("(?<=_ETCD_).*", "", name) for name in variables)]
+    assert [name for name in wanted if name not in reference] == []
