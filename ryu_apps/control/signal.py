@@ -37,11 +37,10 @@ class Signal:
             event.send()
 
     def wait(self) -> None:
-        if self._event is None:
-            self._event = Event()
-        self._event.wait()
+        self.wait_once(None)
 
-    def wait_once(self, timeout: float) -> None:
+    def wait_once(self, timeout: float | None) -> None:
+        self._event = self._event or Event()
         self._event.wait(timeout)
 
     def wait_for(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
