@@ -44,8 +44,9 @@ br-int's median is than OVN's.
 - OVN is driven through ovn-nbctl and ovn-trace as daemons. Its load is one OVSDB transaction,
   and the other nodes' ports are bound off the clock.
 - Both have port security and an ARP responder; neither has DHCP.
-- The restart kills our whole controller, and includes OVS's wait to reconnect. For OVN it kills
-  only ovn-controller, which connects to the switch at once.
+- The restart kills our whole controller, and includes OVS's second of waiting to reconnect. The
+  switch is kept awake meanwhile, as a node's agent keeps it. For OVN the restart kills only
+  ovn-controller, which connects to the switch at once.
 - Memory is our controller, against both databases, northd and one ovn-controller, before any trace.
 - Our trace follows OpenFlow on both nodes and sees each change; ovn-trace follows the logical
   flows that it read at its start."""

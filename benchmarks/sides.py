@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
+from threading import Thread
 
 from benchmarks.clusters import Manifest, as_list, pod
 from benchmarks.figures import after_pause, megabytes, seconds
@@ -21,6 +22,7 @@ from benchmarks.workload import (
     new_policy,
 )
 from ryu_apps.analysis.sandbox.switch import Sandbox
+from ryu_apps.node.vswitchd import keep_awake
 from ryu_apps.resources.ovn.acls import ACL
 from tests.support.controller import Controller
 from tests.support.manifests import cluster_of, drafted
@@ -116,7 +118,11 @@ class BrInt(Side):
 
     def restart(self) -> float:
         revision = self.api.get("/healthz")["revision"]
-        return seconds(lambda: (self.controller.restart(), self._await(revision)))
+        agent = Thread(target=keep_awake, args=[self.switch.control_socket])
+        agent.start()  # as a node's agent does when it loses the controller
+        took = seconds(lambda: (self.controller.restart(), self._await(revision)))
+        agent.join()
+        return took
 
     def trace(self, source: Host, target: Host, port: int = 80) -> float:
         results, ends = [], {"from_": self.name_of(source), "to": self.name_of(target)}

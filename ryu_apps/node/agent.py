@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -28,14 +29,16 @@ class Agent:
     """Acts on the network namespace of the thread that calls `run`.
 
     A poll lasts up to `POLL_SECONDS`, so the client's timeout must be longer.
+    `on_outage` is called when the controller stops answering, and again when it resumes.
     """
 
-    def __init__(self, api: Api, node: str) -> None:
+    def __init__(self, api: Api, node: str, on_outage: Callable[[], None] = lambda: None) -> None:
         self.synced = threading.Event()
         """Set once the node first holds what it should."""
         self.failure = ""
         """What is wrong at present, if anything."""
-        self._api, self._node = api, node
+        self._api, self._node, self._on_outage = api, node, on_outage
+        self._is_in_touch = True
         self._netfilter = Netfilter()
         self._stopped = threading.Event()
 
@@ -52,10 +55,12 @@ class Agent:
                 self._report(str(error))
                 return
             except (RyushiftError, msgspec.ValidationError) as error:
+                self._note_contact(is_in_touch=False)
                 self._report(str(error))
                 self._stopped.wait(pause)
                 pause = min(pause * 2, _LAST_RETRY_SECONDS)
             else:
+                self._note_contact(is_in_touch=True)
                 culprit = ""
                 if update.number and not self._stopped.is_set():
                     culprit = self._carry_out(update, is_new=update.number != poll.done)
@@ -67,6 +72,11 @@ class Agent:
     def stop(self) -> None:
         """May be called from any thread. `run` returns when its present poll does."""
         self._stopped.set()
+
+    def _note_contact(self, *, is_in_touch: bool) -> None:
+        if is_in_touch != self._is_in_touch:
+            self._is_in_touch = is_in_touch
+            self._on_outage()
 
     def _send(self, poll: Poll) -> Update:
         reply = self._api.post(f"/v1/agents/{self._node}/poll", msgspec.to_builtins(poll))

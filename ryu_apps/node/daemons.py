@@ -33,7 +33,7 @@ class NodeDaemons:
         self._runs_commands = runs_commands
         self._gateway = ""
         self._stop_names: Callable[[], None] = lambda: None
-        self.agent = Agent(self._api, self.name)
+        self.agent = Agent(self._api, self.name, node.hasten_reconnection)
         self.server_agent: ServerAgent | None = None
         self._run(self.agent.run)
 

@@ -3,16 +3,33 @@
 from __future__ import annotations
 
 import os
+import socket
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from socket import AF_PACKET
+from threading import Thread
 
 from ryu_apps.node import kernel
 from ryu_apps.node.bridges import KERNEL
 from ryu_apps.node.network import NetworkNamespace
 
 _OUR_ROW = "external_ids:owner=ryushift"
+_WAKINGS, _WAKING_SECONDS = 60, 0.05
+
+
+def keep_awake(control_socket: Path) -> None:
+    """Wake an `ovs-vswitchd` often, for three seconds, so that it reconnects sooner.
+
+    It takes each step toward a controller only when something else wakes it, and an idle one wakes
+    twice a second. A call at its control socket is enough, with nothing said.
+    """
+    with suppress(OSError):  # it has stopped
+        for _ in range(_WAKINGS):
+            time.sleep(_WAKING_SECONDS)
+            with socket.socket(socket.AF_UNIX) as call:
+                call.settimeout(_WAKING_SECONDS)
+                call.connect(str(control_socket))
 
 
 class Vswitchd(NetworkNamespace):
@@ -29,6 +46,11 @@ class Vswitchd(NetworkNamespace):
             os.kill(pid, 0)
             return pid
         return None
+
+    def hasten_reconnection(self) -> None:
+        """For when a controller has just gone or come back. Returns at once."""
+        control_socket = self.run_folder / f"ovs-vswitchd.{self.running}.ctl"
+        Thread(target=keep_awake, args=[control_socket], daemon=True).start()
 
     def configure(self, arguments: Sequence[str]) -> None:
         if arguments:
@@ -72,7 +94,7 @@ class Vswitchd(NetworkNamespace):
         """
         if self.in_userspace and (pid := self.running):
             with suppress(OSError):  # it has just been killed
-                for socket in kernel.sockets_of(pid):
-                    if socket.family == AF_PACKET:
-                        kernel.deepen_queue(socket)
-                        kernel.enlarge_send_buffer(socket)
+                for theirs in kernel.sockets_of(pid):
+                    if theirs.family == socket.AF_PACKET:
+                        kernel.deepen_queue(theirs)
+                        kernel.enlarge_send_buffer(theirs)

@@ -69,6 +69,7 @@ class Sandbox:
         self.folder = Path(tempfile.mkdtemp(prefix="ryushift-", dir="/tmp" if deep else None))
         self.environment = {"PATH": search, **dict.fromkeys(_FOLDERS, str(self.folder))}
         """With this, `ovs-ofctl` and `ovs-vsctl` reach the sandbox."""
+        self.control_socket = self.folder / "control.sock"
         self._control = socket.socket(socket.AF_UNIX)
         with (self.folder / "errors").open("wb") as errors:
             self._keeper = subprocess.Popen(
@@ -91,7 +92,7 @@ class Sandbox:
         self._control.settimeout(_PATIENCE)
         while time.monotonic() < deadline:
             try:
-                return self._control.connect(str(self.folder / "control.sock"))
+                return self._control.connect(str(self.control_socket))
             except (FileNotFoundError, ConnectionRefusedError):
                 time.sleep(0.002)
         errors = (self.folder / "errors").read_text().strip()

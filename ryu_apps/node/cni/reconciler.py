@@ -102,7 +102,7 @@ class KubernetesNode:
             self._sandboxes.added.clear()
             switch.deepen_queues()
         if not self._netfilter:
-            self._netfilter = Agent(self._api, self._name)
+            self._netfilter = Agent(self._api, self._name, self._daemon.hasten_reconnection)
             start_thread("agent", self._keep_netfilter, self._name)
 
     def _datapath(self) -> str:
