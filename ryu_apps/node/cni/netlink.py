@@ -12,7 +12,7 @@ from ryu_apps.state.addresses import network
 
 _NEWLINK, _SETLINK, _NEWADDR, _NEWROUTE = 16, 19, 20, 24
 _REQUEST, _ACK, _EXCL, _CREATE = 0x1, 0x4, 0x200, 0x400
-_IFF_UP, _IFF_NOARP = 0x1, 0x80
+_IFF_UP, _IFF_NOARP, _IFF_PROMISC = 0x1, 0x80, 0x100
 _IFLA_ADDRESS, _IFLA_IFNAME, _IFLA_MTU, _IFLA_LINKINFO = 1, 3, 4, 18
 _IFLA_GROUP, _IFLA_NET_NS_FD = 27, 28
 _IFLA_INFO_KIND, _IFLA_INFO_DATA, _VETH_INFO_PEER = 1, 2, 1
@@ -31,7 +31,8 @@ def add_veth(name: str, peer: str, peer_mac: str, peer_network: int, mtu: int) -
     data = _attributes({_VETH_INFO_PEER: far})
     kind = _attributes({_IFLA_INFO_KIND: b"veth", _IFLA_INFO_DATA: data})
     near = _attributes({_IFLA_MTU: mtu, _IFLA_GROUP: SWITCHED_GROUP, _IFLA_LINKINFO: kind})
-    _ask((_NEWLINK, _link(name, _IFF_UP | _IFF_NOARP) + near))
+    # Else OVS makes it promiscuous, hears of that change, and goes over all its ports again.
+    _ask((_NEWLINK, _link(name, _IFF_UP | _IFF_NOARP | _IFF_PROMISC) + near))
 
 
 def bring_up(device: str, address: str, length: int, routes: Mapping[str, str]) -> None:

@@ -78,4 +78,6 @@ def _print(configuration: bytes, status: int, **fields: object) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_status = main()
+    sys.stdout.flush()
+    posix._exit(exit_status)  # taking the interpreter apart would cost a millisecond

@@ -25,6 +25,8 @@ from ryu_apps.resources.openshift.cluster_network import ClusterNetwork
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.addresses import derived_mac, network
 
+_NO_IPV6 = {f"ipv6/conf/{DEVICE}/disable_ipv6": 1}
+"""br0 carries none, and each solicitation would cost the switch an upcall and a datapath flow."""
 _SANDBOX_PORT = re.compile(r"veth[0-9a-f]{8}")
 
 
@@ -61,6 +63,7 @@ def plug(pods: PodNetwork, inside: OpenedNamespace, address: str, limits: Bandwi
         raise CniError(Code.INVALID_VARIABLE, problem) from None
     make_inert(port)
     with inside.entered():
+        kernel.set_sysctls(_NO_IPV6)
         if switch.in_userspace:
             kernel.stop_checksum_offload(DEVICE)
         netlink.bring_up(DEVICE, address, pods.prefix_length, pods.routes)

@@ -17,10 +17,9 @@ from ryu_apps.node.cni.ipam import Ipam
 from ryu_apps.node.cni.ports import PodNetwork
 from ryu_apps.node.cni.protocol import Call, CniError, Code, result
 from ryu_apps.node.host.namespaces import OpenedNamespace
-from ryu_apps.node.host.switch import devices
 from ryu_apps.node.network import DEVICE
 from ryu_apps.node.vswitchd import Vswitchd
-from ryu_apps.resources.kubernetes.sandboxes import Sandbox, SandboxReply, sandbox_port
+from ryu_apps.resources.kubernetes.sandboxes import Sandbox, SandboxReply
 
 log = logging.getLogger(__name__)
 
@@ -102,20 +101,17 @@ class Sandboxes:
 
     def collect(self) -> None:
         """Remove the sandboxes whose network namespace has vanished, or whose pod is long gone."""
-        present = devices()
         for sandbox in self._ipam.sandboxes:
-            is_overdue = sandbox.container in self._overdue
-            is_suspect = is_overdue or sandbox_port(sandbox.address) not in present
-            if is_suspect and sandbox.container not in self._busy:
-                self._collect(sandbox, is_overdue=is_overdue)
+            if sandbox.container not in self._busy and self._loss(sandbox):
+                with self._turn(sandbox.container):
+                    if sandbox in self._ipam.sandboxes and (loss := self._loss(sandbox)):
+                        log.warning("collecting %s: %s", _named(sandbox), loss)
+                        self._remove(sandbox)
 
-    def _collect(self, sandbox: Sandbox, *, is_overdue: bool) -> None:
-        with self._turn(sandbox.container):
-            is_lost = is_overdue or not ports.is_plugged(sandbox.address)
-            if is_lost and sandbox in self._ipam.sandboxes:
-                what = "pod" if is_overdue else "network namespace"
-                log.warning("collecting %s, whose %s is gone", _named(sandbox), what)
-                self._remove(sandbox)
+    def _loss(self, sandbox: Sandbox) -> str:
+        if sandbox.container in self._overdue:
+            return "its pod is gone, and no DEL has come"
+        return "" if ports.is_plugged(sandbox.address) else "its interface is gone"
 
     def _remove(self, sandbox: Sandbox) -> None:
         ports.unplug(self._switch, sandbox.address)
