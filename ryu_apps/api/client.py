@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 from urllib3 import BaseHTTPResponse
 
+from ryu_apps import settings
 from ryu_apps.client.failover import Controllers
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
 
@@ -39,11 +40,12 @@ class Client:
     """
 
     def __init__(
-        self, url: str, token: str | None = None, *, timeout: float = 660.0, advice: str = ""
-    ) -> None:
+        self, url: str, token: str | None = None, *, timeout: float = 660.0, advice: str = "",
+        tls: settings.Certificates = settings.CLIENT_TLS,
+    ) -> None:  # fmt: skip
         """`advice` ends the error that says that nothing answers at `url`."""
         self.url, self.token, self.timeout = url.rstrip("/"), token, timeout
-        self._controllers = Controllers(url.split(","), advice)
+        self._controllers = Controllers(url.split(","), advice, tls)
 
     def get(self, path: str, **query: Any) -> Any:
         return self._decode(self.request("GET", path, query))

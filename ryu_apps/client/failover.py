@@ -11,6 +11,7 @@ from urllib3.exceptions import HTTPError
 
 from ryu_apps.client.pool import FROZEN_SECONDS, GLANCE_SECONDS, NotSentError, Pool, reason
 from ryu_apps.errors import UnavailableError
+from ryu_apps.settings import Certificates
 
 STALE = "Ryushift-Stale"
 """The header of a controller that is out of touch with etcd, or with Kubernetes' API server."""
@@ -19,9 +20,9 @@ STALE = "Ryushift-Stale"
 class Controllers:
     """Stays with one until it is down, frozen or stale. A write that may have arrived goes once."""
 
-    def __init__(self, urls: list[str], advice: str) -> None:
+    def __init__(self, urls: list[str], advice: str, tls: Certificates) -> None:
         self.are_several, self._advice = len(urls) > 1, advice
-        self._pools = [Pool(url, watched=self.are_several) for url in urls]
+        self._pools = [Pool(url, tls, watched=self.are_several) for url in urls]
 
     def open(
         self,

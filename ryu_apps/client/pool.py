@@ -15,8 +15,8 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import HTTPError, LocationValueError
 from urllib3.util import parse_url
 
-from ryu_apps import settings
 from ryu_apps.errors import InvalidError, UnavailableError
+from ryu_apps.settings import Certificates
 from ryu_apps.tls import client_context
 
 CONNECT_SECONDS = 5.0
@@ -32,9 +32,11 @@ class NotSentError(UnavailableError):
 class _Connection(HTTPConnection):
     """Tells a failure to connect from a later one, and gives up on a controller that has frozen."""
 
-    def __init__(self, *, url: str, is_alive: Callable[[], bool] | None, **options: Any) -> None:
+    def __init__(
+        self, *, url: str, tls: Certificates, is_alive: Callable[[], bool] | None, **options: Any
+    ) -> None:
         super().__init__(**options)
-        self._url, self._is_alive = url, is_alive
+        self._url, self._tls, self._is_alive = url, tls, is_alive
 
     def connect(self) -> None:
         try:
@@ -60,7 +62,7 @@ class _Connection(HTTPConnection):
 
 class _TlsConnection(_Connection, HTTPSConnection):
     def connect(self) -> None:
-        self.ssl_context = client_context(settings.CLIENT_TLS)
+        self.ssl_context = client_context(self._tls)
         super().connect()
 
 
@@ -74,8 +76,8 @@ class _UnixConnection(_Connection):
 class Pool:
     """`watched` has it probe the controller while a reply is awaited, as when there are others."""
 
-    def __init__(self, url: str, *, watched: bool = False) -> None:
-        self.url, self._watched = url.strip().rstrip("/"), watched
+    def __init__(self, url: str, tls: Certificates, *, watched: bool = False) -> None:
+        self.url, self._tls, self._watched = url.strip().rstrip("/"), tls, watched
 
     def request(
         self,
@@ -106,7 +108,8 @@ class Pool:
 
     @cached_property
     def _pool(self) -> HTTPConnectionPool:
-        probe = Pool(self.url)  # not this one, which its own connections would then keep alive
+        # Not this one, which its own connections would then keep alive.
+        probe = Pool(self.url, self._tls)
         return self._new_pool((lambda: probe.answers(FROZEN_SECONDS)) if self._watched else None)
 
     def _new_pool(self, is_alive: Callable[[], bool] | None) -> HTTPConnectionPool:
@@ -116,7 +119,7 @@ class Pool:
             kind = {"http": HTTPConnectionPool, "https": HTTPSConnectionPool}[address.scheme or ""]
             pool = kind(
                 address.host or "", address.port, maxsize=_KEPT_CONNECTIONS, url=self.url,
-                is_alive=is_alive,
+                tls=self._tls, is_alive=is_alive,
             )  # fmt: skip
         except (KeyError, LocationValueError):
             raise InvalidError(

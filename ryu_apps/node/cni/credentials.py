@@ -14,19 +14,21 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from ryu_apps import settings
 from ryu_apps.api.client import Client
 from ryu_apps.errors import InvalidError, RyushiftError
 from ryu_apps.node.host.record import write_whole
+from ryu_apps.settings import CLIENT_TLS, Setting
 
 log = logging.getLogger(__name__)
 
 _REPLY_SECONDS = 10
 _RENEWAL_RETRY_SECONDS = 60
+_ANONYMOUS = CLIENT_TLS._replace(key=Setting(""), certificate=Setting(""))
+"""A controller ends the handshake if it is shown a certificate that is no longer valid."""
 
 
 class Credentials:
-    """Keeps the files that `settings.CLIENT_TLS` names, for REST and for OVS.
+    """Keeps the files that `CLIENT_TLS` names, for REST and for OVS.
 
     The key and the certificate share a file, so that no reader meets one without the other. OVS
     reads a file again when it changes.
@@ -36,8 +38,10 @@ class Credentials:
         self._node, self._token_file = node, token_file
         self._own, self._authority = folder / "node.pem", folder / "authority.crt"
         self._next_renewal = 0.0
-        os.environ[settings.CLIENT_TLS.authority.name] = str(self._authority)
-        self._show(str(self._own))
+        paths = self._own, self._own, self._authority
+        os.environ.update(
+            {one.name: str(path) for one, path in zip(CLIENT_TLS, paths, strict=True)}
+        )
 
     def keep(self, url: str, authority: str) -> None:
         """Enrol if this authority has signed nothing valid of ours. Renew at half of its life."""
@@ -49,11 +53,7 @@ class Credentials:
             write_whole(self._authority, authority.encode())
         start, end = self._validity(issuer)
         if time.time() >= end:
-            self._show("")  # the controller would end the handshake
-            try:
-                self._enrol(url)
-            finally:
-                self._show(str(self._own))
+            self._enrol(url)
         elif time.time() >= max((start + end) / 2, self._next_renewal):
             self._next_renewal = time.time() + _RENEWAL_RETRY_SECONDS
             try:
@@ -73,8 +73,8 @@ class Credentials:
         key = ec.generate_private_key(ec.SECP256R1())
         builder = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([self._name()]))
         request = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM).decode()
-        # Read each time, since the kubelet replaces the token.
-        with closing(Client(url, self._token_file.read_text(), timeout=_REPLY_SECONDS)) as api:
+        token = self._token_file.read_text()  # each time, since the kubelet replaces it
+        with closing(Client(url, token, timeout=_REPLY_SECONDS, tls=_ANONYMOUS)) as api:
             certificate = api.post("/v1/certificates", {"request": request})["certificate"]
         secret = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
         write_whole(self._own, secret + certificate.encode(), 0o600)
@@ -82,7 +82,3 @@ class Credentials:
 
     def _name(self) -> x509.NameAttribute[str]:
         return x509.NameAttribute(x509.NameOID.COMMON_NAME, self._node)
-
-    def _show(self, path: str) -> None:
-        files = settings.CLIENT_TLS
-        os.environ.update({files.key.name: path, files.certificate.name: path})

@@ -50,7 +50,9 @@ def run_open_vswitch(folders: Folders, datapath: str) -> NoReturn:
 
 
 def _start(started: ExitStack, program: str, *arguments: str) -> int:
-    daemon = subprocess.Popen([require(program), *_OPTIONS, *arguments], stdin=subprocess.DEVNULL)
+    tied = require("setpriv"), "--pdeathsig=TERM"  # so that it ends even if we are killed
+    command = [*tied, require(program), *_OPTIONS, *arguments]
+    daemon = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     started.callback(await_end, daemon, _ENDING_SECONDS)
     started.callback(daemon.terminate)
     return daemon.pid

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import msgspec
 
+from ryu_apps.errors import UnavailableError
 from ryu_apps.node.cni import plugin
 from ryu_apps.node.cni.folders import Folders
 from ryu_apps.node.host.record import write_whole
 
 NAME = "ryushift"
 CONFIGURATION = f"10-{NAME}.conflist"
+_INTERPRETER = "/usr/bin/python3"
 
 
 def install_plugin(folders: Folders) -> None:
@@ -23,10 +25,22 @@ def install_plugin(folders: Folders) -> None:
 
 def install_configuration(folders: Folders) -> None:
     """From now on the kubelet calls the node Ready. The file stays when the agent ends."""
+    _require_interpreter()
     plugins = [{"type": NAME, "capabilities": {"bandwidth": True}}]
     document = {"cniVersion": plugin.VERSIONS[-1], "name": NAME, "plugins": plugins}
     text = msgspec.json.format(msgspec.json.encode(document)) + b"\n"
     _install(folders.cni_conf / CONFIGURATION, text, 0o644)
+
+
+def _require_interpreter() -> None:
+    """Without it, the runtime would say only that the plugin does not exist."""
+    try:
+        Path(f"/proc/1/root{_INTERPRETER}").lstat()  # the node's, as its pod shares its processes
+    except FileNotFoundError:
+        problem = f"the node has no {_INTERPRETER}, which runs the CNI plugin"
+        raise UnavailableError(f"{problem}; install its package python3") from None
+    except PermissionError:
+        return
 
 
 def _install(path: Path, data: bytes, mode: int) -> None:

@@ -19,7 +19,8 @@ from ryu_apps.sources.kubernetes.server import ApiError, ApiServer, Document
 
 _RETRY_SECONDS = 0.5
 _ONLY_OURS = f"metadata.name={LEASE}"
-_VACANT = f"no controller holds the Lease {NAMESPACE}/{LEASE}"
+_WATCH_SECONDS = 10
+"""Short, since a machine that dies without a word may take both the API server and the leader."""
 
 
 class Leader(Struct, frozen=True):
@@ -36,8 +37,8 @@ class LeaseWatch:
         self, server: ApiServer, leader: Leader | None, on_change: Callable[[Leader], None]
     ) -> None:
         self.leader = leader
-        self.lack = _VACANT
-        """Why there is no leader, if there is none."""
+        self.failure = ""
+        """Why the Lease cannot be read at present, if it cannot."""
         self._server, self._on_change = server, on_change
 
     def run(self) -> NoReturn:
@@ -45,13 +46,16 @@ class LeaseWatch:
             try:
                 self._follow()
             except ApiError as error:
-                self.lack = f"cannot watch the Lease {NAMESPACE}/{LEASE}: {error}"
-            time.sleep(_RETRY_SECONDS)
+                if error.code != 410:  # as when the Lease has not changed for a long time
+                    self.failure = f"cannot watch the Lease {NAMESPACE}/{LEASE}: {error}"
+                time.sleep(_RETRY_SECONDS)
 
     def _follow(self) -> None:
         self._read(lease := self._server.get(f"{LEASES_PATH}/{LEASE}"))
-        self.lack, version = _VACANT, lease["metadata"]["resourceVersion"]
-        for batch in self._server.watch(LEASES_PATH, version, fieldSelector=_ONLY_OURS):
+        self.failure, version = "", lease["metadata"]["resourceVersion"]
+        for batch in self._server.watch(
+            LEASES_PATH, version, _WATCH_SECONDS, fieldSelector=_ONLY_OURS
+        ):
             for event in batch:
                 if event.type in ("ADDED", "MODIFIED"):
                     self._read(event.object)

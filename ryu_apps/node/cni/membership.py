@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, TypeVar, cast
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ryu_apps.errors import NotFoundError, RyushiftError, UnavailableError
+from ryu_apps.install.names import LEASE, NAMESPACE
 from ryu_apps.kinds import from_manifest
 from ryu_apps.node.cni.credentials import Credentials
 from ryu_apps.node.cni.leader import LeaderClient
@@ -27,9 +27,8 @@ from ryu_apps.state.resource import Resource
 R = TypeVar("R", bound=Resource)
 
 REPORT_SECONDS = 5
-_RETRY_SECONDS = 0.2
-_PAUSE_SECONDS = 0.02
-"""Between two reports, so that many DELs share one."""
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
+"""Between two reports. It lets many DELs share one, and grows while they fail."""
 
 
 class Assignment(Struct, frozen=True):
@@ -56,6 +55,7 @@ class Membership:
         self._file = folder / "assignment.json"
         self._credentials = Credentials(node, folder, token_file)
         self._met: tuple[Leader, str] | None = None
+        self._has_new_leader = threading.Event()
         self.trouble = "the agent is starting"
         self.assignment: Assignment | None = None
         with suppress(FileNotFoundError, msgspec.DecodeError):
@@ -66,23 +66,29 @@ class Membership:
             self._turn_to(last)
 
     def run(self) -> NoReturn:
+        pause = _SHORTEST_PAUSE_SECONDS
         while True:
             self._api.due.clear()
             try:
                 self._confer()
-                self.trouble = ""
+                self.trouble, pause = "", _SHORTEST_PAUSE_SECONDS
             except (RyushiftError, OSError) as error:
-                self.trouble, self._met = str(error), None
+                self.trouble = "; ".join(filter(None, (str(error), self.lease.failure)))
+                self._met, pause = None, min(2 * pause, _LONGEST_PAUSE_SECONDS)
             self._news.set()
-            time.sleep(_RETRY_SECONDS if self.trouble else _PAUSE_SECONDS)
-            self._api.due.wait(0 if self.trouble else REPORT_SECONDS)
+            if self._has_new_leader.wait(pause):
+                self._has_new_leader.clear()
+                pause = _SHORTEST_PAUSE_SECONDS
+            elif not self.trouble:
+                self._api.due.wait(REPORT_SECONDS)
 
     def _turn_to(self, leader: Leader) -> None:
         self._api.turn_to(leader.url)
+        self._has_new_leader.set()
 
     def _confer(self) -> None:
         if not (leader := self.lease.leader):
-            raise UnavailableError(self.lease.lack)
+            raise UnavailableError(f"no controller is known to hold the Lease {NAMESPACE}/{LEASE}")
         self._api.during_term(self._credentials.keep, leader.url, leader.authority)
         try:
             node = self._read(HostSubnet, self._node)

@@ -90,12 +90,15 @@ class KubernetesNode:
         node, cluster, switch = assignment.node, assignment.cluster, self._switch
         if not self._daemon.running:
             raise UnavailableError("ovs-vswitchd is not running; see the ryushift-switch pod")
-        wanted = node.host_ip, (assignment.target,)
-        if not switch or (switch.fabric.address, switch.fabric.controllers) != wanted:
+        # Until all of this has worked, the next look starts afresh.
+        self._switch, controllers = None, (assignment.target,)
+        if not switch or switch.fabric.address != node.host_ip:
             survey.check_ranges(cluster)
-            switch = survey.switch_of(self._name, wanted[0], self._datapath(), wanted[1])
-        # Until all of this has worked once, the next look starts afresh.
-        self._switch = None
+            switch = survey.switch_of(self._name, node.host_ip, self._datapath(), controllers)
+        elif switch.fabric.controllers != controllers:
+            # In one transaction, since OVS clears a bridge that is left with no controller.
+            switch.fabric = switch.fabric._replace(controllers=controllers)
+            switch.configure(switch.creation(cluster.vxlan_port))
         self._sandboxes.use(PodNetwork(switch, node, cluster), is_new=switch.keep_up(node, cluster))
         self._switch = switch
         if self._sandboxes.added.is_set():

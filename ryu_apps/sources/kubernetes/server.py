@@ -144,13 +144,15 @@ class ApiServer:
                 return
             more = {"continue": page.metadata.rest}
 
-    def watch(self, path: str, version: str, **query: object) -> Iterator[list[Event]]:
+    def watch(
+        self, path: str, version: str, about_seconds: int = WATCH_SECONDS, **query: object
+    ) -> Iterator[list[Event]]:
         """The changes to a collection after a resourceVersion, as they come, for a minute or two.
 
         The first batch is empty, and says that the watch is open. The code of the error is 410
         if the version is too old.
         """
-        seconds = random.randrange(WATCH_SECONDS, 2 * WATCH_SECONDS)
+        seconds = random.randrange(about_seconds, 2 * about_seconds)
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds, **query}
         query["resourceVersion"], rest = version, b""
         with self._reply("GET", path, None, query, seconds=seconds + CONNECT_SECONDS) as reply:
