@@ -145,7 +145,7 @@ class ApiServer:
             more = {"continue": page.metadata.rest}
 
     def watch(
-        self, path: str, version: str, about_seconds: int = WATCH_SECONDS, **query: object
+        self, path: str, version: str, about_seconds: int = WATCH_SECONDS, /, **query: object
     ) -> Iterator[list[Event]]:
         """The changes to a collection after a resourceVersion, as they come, for a minute or two.
 
