@@ -83,7 +83,7 @@ class _Comparison:
     def __init__(
         self, ends: Sequence[Ends], pause: Callable[[], object], logical_changed: bool
     ) -> None:
-        self._pause, self._logical_changed = pause, logical_changed
+        self._ends, self._pause, self._logical_changed = ends, pause, logical_changed
         old, new = (one.classifier.numbers for one in ends)
         self._sets = [{number: one for one, number in own.items()} for own in (old, new)]
         shared = [(number, new[one]) for one, number in old.items() if one in new]
@@ -93,14 +93,38 @@ class _Comparison:
     def differences(
         self, groups: Sequence[list[Group]], *, clients: bool
     ) -> dict[str, _Difference]:
-        """Each group's difference, by name. A group with none must be judged against every peer."""
-        found, earlier = {}, {group.name: group for group in groups[0]}
-        for now in groups[1]:
-            was = earlier.get(now.name)
-            if was and (difference := self._difference(was, now, clients=clients)):
-                found[now.name] = difference
+        """Each group's difference, by name. A group with none must be judged against every peer.
+
+        A change may split a workload into other groups, so all of a workload's get the same one.
+        """
+        found: dict[str, _Difference] = {}
+        before, after = map(_by_workload, groups)
+        for workload, now in after.items():
+            was = before.get(workload, [])
+            if self._members(was, 0) == self._members(now, 1) and (
+                difference := self._of_workload(was, now, clients=clients)
+            ):
+                found.update((group.name, difference) for group in (*was, *now))
             self._pause()
         return found
+
+    def _members(self, groups: list[Group], state: int) -> set[Hashable]:
+        """Their names, and each pod's node and declared ports, which a verdict may rest on."""
+        node_of = self._ends[state].guesses.node_of
+        pods = ((pod.key, node_of(pod), *pod.ports) for group in groups for pod in group.pods)
+        return {*pods, *(member for group in groups for member in group.members)}
+
+    def _of_workload(
+        self, was: list[Group], now: list[Group], *, clients: bool
+    ) -> _Difference | None:
+        earlier = {member: group for group in was for member in group.members}
+        peers, held_by = frozenset[AddressSet](), frozenset[AddressSet]()
+        for group in now:
+            for old in {earlier[one].name: earlier[one] for one in group.members}.values():
+                if not (difference := self._difference(old, group, clients=clients)):
+                    return None
+                peers, held_by = peers | difference.peers, held_by | difference.held_by
+        return _Difference(peers, held_by)
 
     def _difference(self, was: Group, now: Group, *, clients: bool) -> _Difference | None:
         if now.name == INTERNET or _traits(was) != _traits(now):
@@ -134,13 +158,21 @@ class _Comparison:
         return frozenset((case, *merged(addresses)) for case, addresses in found.items())
 
 
+def _by_workload(groups: list[Group]) -> dict[str, list[Group]]:
+    """The parts of a workload have its name, and then a suffix in square brackets."""
+    found = defaultdict(list)
+    for group in groups:
+        found[group.name.partition("[")[0]].append(group)
+    return found
+
+
 def _traits(group: Group) -> tuple[object, ...]:
-    """What a verdict rests on, besides rules and address sets."""
+    """What a verdict rests on, besides members, rules and address sets."""
     own = group.treated_as
     if isinstance(own, PortClass):
-        return group.members, own.acls, own.ports
+        return own.acls, own.ports
     return (
-        group.members, group.nodes, group.is_host, group.hides_ports, group.serves, group.ports,
+        group.is_host, group.hides_ports, group.serves,
         own.addresses, own.is_closed, own.has_exit, bool(own.pods),
     )  # fmt: skip
 

@@ -61,8 +61,7 @@ class Group(NamedTuple):
     """Its pods are absent, so nothing tells the names of their ports."""
     serves: Mapping[str, list[Span]] | None = None
     """By protocol, the only ports that count."""
-    ports: Hashable = ()
-    """Those that its pods declare, for which a rule could ask by name."""
+    pods: Sequence[Pod] = ()
 
 
 def names_of(workload: Key, pods: Iterable[Pod]) -> frozenset[str]:
@@ -118,7 +117,7 @@ def pod_groups(
             yield Group(
                 name, members, client.first, names, client, server,
                 frozenset(map(guesses.node_of, pods)), pods[0].spec.host_network, is_absent,
-                ports=frozenset(tuple(pod.ports) for pod in pods),
+                pods=pods,
             )  # fmt: skip
 
 

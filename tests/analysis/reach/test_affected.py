@@ -9,6 +9,7 @@ from ryu_apps.analysis.reach.judge import Judge
 from ryu_apps.analysis.reach.names import GENERAL
 from ryu_apps.analysis.reach.question import Question
 from tests.analysis.reach.test_any_change import LABELS, edited, random_policy
+from tests.analysis.trace.clusters import deployment
 from tests.support.cluster_policies import ALL, admin, egress_firewall, rule, within
 from tests.support.manifests import cluster_of, namespace, node, pod, policy, selector
 from tests.support.services import service
@@ -43,6 +44,13 @@ def random_firewall(random):
     return egress_firewall("a", (random.choice(("Allow", "Deny")), to), ("Deny", "198.51.0.0/16"))
 
 
+def random_block_policy(random):
+    """It tells the pods of one node from those of the other."""
+    block = {"ipBlock": {"cidr": random.choice(("10.128.0.0/23", "10.129.0.0/23", "0.0.0.0/0"))}}
+    rules = random.choice(({"ingress": [{"from": [block]}]}, {"egress": [{"to": [block]}]}))
+    return policy("c/block", **rules)
+
+
 MAKERS = [
     lambda random: namespace("a", team=random.choice(("red", "blue", "green"))),
     *(
@@ -51,6 +59,8 @@ MAKERS = [
     ),
     *(lambda random, name=name: random_admin_policy(random, name) for name in "xy"),
     random_firewall,
+    random_block_policy,
+    lambda random: deployment("d/spread", random.choice((3, 4))),
     lambda random: service(
         "a/door", 80, select={"app": random.choice(("web", "db"))}, type="NodePort"
     ),
@@ -96,3 +106,13 @@ def test_the_pairs_judged_follow_the_change(change, pairs_for_each_workload, mon
     monkeypatch.setattr(Judge, "between", lambda *given: judged.append(given) or between(*given))
     assert reach.changes(cluster_of(*rest), cluster_of(*rest, change), Question("tcp")).items
     assert len(judged) <= pairs_for_each_workload * (size + len(GENERAL))
+
+
+def test_a_workload_that_a_block_only_splits_is_not_judged_against_all(monkeypatch):
+    size, judged, between = 80, [], Judge.between
+    rest = [node("node-1"), node("node-2"), *(deployment(f"n{n}/web", 2) for n in range(size))]
+    change = policy("n0/near", ingress=[{"from": [{"ipBlock": {"cidr": "10.128.0.0/23"}}]}])
+    monkeypatch.setattr(Judge, "between", lambda *given: judged.append(given) or between(*given))
+    report = reach.changes(cluster_of(*rest), cluster_of(*rest, change), Question("tcp"))
+    assert ["n1/web-1"] in report.groups.values()
+    assert len(judged) < size * size / 4
