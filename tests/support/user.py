@@ -67,6 +67,10 @@ def unprivileged_user():
             trial, env={**os.environ, "PYTHONPATH": path}, capture_output=True
         ).returncode:
             someone = User([*demote, python], PYTHONPATH=path, PATH="/usr/bin:/bin")
+            # An empty environment hides the system's packages, whose pyOpenSSL may not suit ours.
+            bare = someone.home / "python"
+            subprocess.run([python, "-m", "venv", "--without-pip", bare], check=True)
+            someone.command[len(demote)] = str(bare / "bin/python")
             os.chown(someone.home, NOBODY.pw_uid, NOBODY.pw_gid)
             return someone
     pytest.skip("the user nobody cannot read this installation, or has no user namespaces")
