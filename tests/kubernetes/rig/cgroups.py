@@ -52,6 +52,13 @@ def hand_down(cgroup: Path) -> None:
     (cgroup / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
 
 
+def weigh(cgroup: Path, processes: int) -> None:
+    """On a busy machine, give a cgroup as much CPU as this many processes get, and not as one."""
+    for name, each in (("cpu.shares", 1024), ("cpu.weight", 100)):
+        if (cgroup / name).exists():
+            (cgroup / name).write_text(str(each * processes))
+
+
 def remove(cgroups: list[Path]) -> None:
     """Remove cgroups with all beneath them, as soon as their processes have ended."""
     deadline = time.monotonic() + 60

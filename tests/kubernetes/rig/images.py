@@ -40,6 +40,7 @@ PROGRAMS = {
 _DATA = "/usr/share/openvswitch/vswitch.ovsschema", "/etc/protocols", "/etc/services"
 _VENV = Path("/opt/ryushift")
 _NOT_NEEDED = {"site-packages", "dist-packages", "test", "idlelib", "tkinter", "ensurepip"}
+_NEVER_IMPORTED = "../", "kubernetes/aio/"
 
 Layer = dict[Path, Path | bytes | str]
 """For each path in the image: a file to copy, the content of a program, or a link's target."""
@@ -106,7 +107,7 @@ def _ryushift() -> Layer:
         layer[Path("/usr/bin", name)] = Path(programs.find(name))
     for distribution in _dependencies("ryushift[ryu,kubernetes]"):
         for file in distribution.files:
-            if ".." not in file.parts and (source := Path(file.locate())).exists():
+            if not str(file).startswith(_NEVER_IMPORTED) and (source := file.locate()).exists():
                 layer[site / file] = source
     for file in [*_files(programs.CHECKOUT / "ryu_apps"), programs.CHECKOUT / "ryushift.pth"]:
         layer[site / file.relative_to(programs.CHECKOUT)] = file

@@ -5,7 +5,6 @@ import os
 import resource
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from tests.kubernetes.rig import hub, images, node_init, programs
@@ -72,7 +71,7 @@ class Node:
         path = os.pathsep.join([*map(str, programs.FOLDERS), os.defpath, os.environ["PATH"]])
         with (self.folder / "init.log").open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", node_init.__name__, *arguments],
+                [*node_init.COMMAND, "namespaces", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -1,6 +1,6 @@
 """A node's first process. It shuts the node off from the machine, then runs its daemons.
 
-`python -m tests.kubernetes.rig.node_init NAME ADDRESS FOLDER IMAGES`, started by `Node`.
+`python -m tests.kubernetes.rig.node_init namespaces NAME ADDRESS FOLDER IMAGES`, started by `Node`.
 """
 
 import os
@@ -24,19 +24,26 @@ KUBELET_SYSCTLS = {
 """A kubelet insists on these values, and no namespace keeps them from the rest of the machine."""
 CNI_PROGRAMS = Path("/opt/cni/bin")
 CNI_CONFIGURATION = Path("/etc/cni/net.d")
+COMMAND = sys.executable, "-m", __spec__.name
 
 
-def enter_namespaces() -> None:
-    """Move into new cgroups, and start again inside new namespaces that have those as the root."""
+def enter_namespaces(arguments: list[str]) -> None:
+    """Start again, as the first process of new namespaces."""
     hub.require_inside()
+    unshare = "unshare", *hub.NAMESPACES, *hub.NEW_INIT
+    os.execvp("unshare", [*unshare, *COMMAND, "cgroups", *arguments])
+
+
+def enter_cgroups(arguments: list[str]) -> None:
+    """Move into new cgroups, and start again with those as the root."""
     for parent in hub.own_cgroups().values():
         cgroups.create(parent)
         if cgroups.is_v2():
             cgroups.hand_down(parent)
-        cgroups.create(own := parent / sys.argv[1])
+        cgroups.weigh(parent, processes=4)
+        cgroups.create(own := parent / arguments[0])
         (own / "cgroup.procs").write_text("0")
-    again = [sys.executable, "-m", __spec__.name, *sys.argv[1:]]
-    os.execvp("unshare", ["unshare", *hub.NAMESPACES, "--cgroup", *hub.NEW_INIT, *again])
+    os.execvp("unshare", ["unshare", "--cgroup", *COMMAND, "run", *arguments])
 
 
 def run(name: str, address: str, folder: Path, images: Path) -> int:
@@ -97,15 +104,20 @@ def _mount_own_cgroups() -> None:
     call("mount", "-t", "sysfs", "-o", "ro", "sysfs", "/sys")
     if is_v2:
         call("mount", "-t", "cgroup2", "cgroup2", cgroups.ROOT)
-        cgroups.create(daemons := cgroups.ROOT / "daemons")
-        for pid in (cgroups.ROOT / "cgroup.procs").read_text().split():
-            (daemons / "cgroup.procs").write_text(pid)
+        _move_to_daemons(cgroups.ROOT)
         return
     _mount_memory(cgroups.ROOT)
     for controllers in hub.own_cgroups():
         (point := cgroups.mount_point(controllers)).mkdir()
         options = f"none,{controllers}" if controllers.startswith("name=") else controllers
         call("mount", "-t", "cgroup", "-o", options, "cgroup", point)
+        _move_to_daemons(point)
+
+
+def _move_to_daemons(root: Path) -> None:
+    """As in systemd's `system.slice`, so that a hundred starting pods starve no running one."""
+    cgroups.create(daemons := root / "daemons")
+    (daemons / "cgroup.procs").write_text("0")
 
 
 def _shield_sysctls(folder: Path) -> None:
@@ -124,6 +136,10 @@ def _spawn(folder: Path, program: str, *arguments: str) -> subprocess.Popen:
 
 
 if __name__ == "__main__":
-    if os.getpid() != 1:
-        enter_namespaces()
-    sys.exit(run(*sys.argv[1:3], *map(Path, sys.argv[3:])))
+    step, *arguments = sys.argv[1:]
+    if step == "namespaces":
+        enter_namespaces(arguments)
+    assert os.getpid() == 1, "a node runs only in namespaces of its own"
+    if step == "cgroups":
+        enter_cgroups(arguments)
+    sys.exit(run(*arguments[:2], *map(Path, arguments[2:])))
