@@ -31,9 +31,9 @@ AREAS = (
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(AREAS))
+@click.argument("names", nargs=-1, type=click.Choice([*AREAS, "kubernetes"]))
 def main(names: tuple[str, ...]) -> None:
-    """Run the benchmarks named, or all. The exit status is 1 if a median misses its target."""
+    """Run the benchmarks named, or all but kubernetes. The exit status is 1 if a median misses."""
     click.echo(
         f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores,"
         f" load {os.getloadavg()[0]:.1f}"
