@@ -39,6 +39,7 @@ def main(names: tuple[str, ...]) -> None:
         f" load {os.getloadavg()[0]:.1f}"
     )
     tune_collector()
+    os.environ.setdefault("TMPDIR", "/var/tmp")  # /tmp may be in memory, where a sync is free
     missed = False
     for name in names or AREAS:
         area = import_module(f"benchmarks.{name}")

@@ -86,7 +86,7 @@ class _ShadowBridge:
         self.backlog = 0
         self.overlay = NO_OVERLAY
         self._marks: dict[Hashable, _Mark] = {}
-        self._slots: dict[_Mark, set[Hashable]] = {}
+        self._slots: dict[_Mark, dict[Hashable, Owned[Flow]]] = {}
 
     def catch_up(self, pause: Callable[[], object], overlay: Overlay) -> None:
         self.backlog = 0
@@ -104,23 +104,23 @@ class _ShadowBridge:
     def _index(self, updates: Updates) -> None:
         for slot, owned in updates.items():
             if (former := self._marks.pop(slot, None)) is not None:
-                self._slots[former].remove(slot)
+                del self._slots[former][slot]
                 if not self._slots[former]:
                     del self._slots[former]
             if owned and isinstance(flow := owned.item, Flow) and not flow.is_clause:
                 mark = self._marks[slot] = flow.table, flow.priority, cookie(owned)
-                self._slots.setdefault(mark, set()).add(slot)
+                self._slots.setdefault(mark, {})[slot] = owned
 
     def behind(self, visit: Visit) -> list[Owned[Flow]]:
         """Flows that share a cookie say the same. Only a drop's fellow owners can differ."""
         if owned := self.overlay.behind(visit, self.pipeline):
             return [owned]
-        for slot in self._slots.get((visit.table, visit.priority, visit.cookie), ()):
-            flow = (owned := self.compiler.output[slot]).item
+        for owned in self._slots.get((visit.table, visit.priority, visit.cookie), {}).values():
+            flow = owned.item
             if flow.actions or flow.logical:
                 break
             if all(visit.values.get(one.field, 0) & one.mask == one.value for one in flow.match):
-                return self.compiler.claims(slot)
+                return self.compiler.claims(flow.slot)
         return [owned] if owned else []
 
 

@@ -300,11 +300,19 @@ class LogicalTracer:
         if packet.is_reply and (why := leg.call.refusal(packet, port)):
             return dropped(f"on {leg.bridge.name}", why)
         result = leg.delivered(f"{port.name} on {leg.bridge.name}", port.name)
-        if packet.is_reply or not holds or not leg.call.is_in_doubt(view, port):
+        if packet.is_reply or not holds or not self._doubts_reply(leg.call, port):
             return result
         if packet.source in port.addresses:
             return result._replace(lost_reply=f"kept by {port.name}, which sees itself as caller")
         return _answered(result, self.from_port(port, packet.reply(), leg.call))
+
+    def _doubts_reply(self, call: Call, server: LogicalPort) -> bool:
+        """Flows that are not ours, at either end, may stop a reply too."""
+        nodes = (port.spec.node for port in (call.client, server) if port)
+        return call.is_in_doubt(self._cluster, server) or (
+            call.first.protocol != "arp"
+            and any(self._shadows.is_altered(node, BR_INT.bridge) for node in nodes)
+        )
 
     def _outside(self, leg: _Leg, switch: LogicalSwitch) -> Result:
         """The physical network is taken to lead anywhere but to pods and Services."""
@@ -320,7 +328,7 @@ class LogicalTracer:
         if not (result.connects and leg.call.is_in_doubt(view, None)):
             return result
         # What was not translated is taken to be routed back to the gateway that it left by.
-        left_by = Gateway(view.require(LogicalRouter, leg.call.routers[-1]), switch)
+        left_by = Gateway(leg.call.routers[-1], switch)
         gateway = gateway_at(view, packet.source) or left_by
         return _answered(result, self.from_outside(gateway, packet.reply(), target.name, leg.call))
 
@@ -339,9 +347,10 @@ class LogicalTracer:
 
 
 def _routed(leg: _Leg, values: Values) -> _Leg:
-    router = leg.bridge.datapath(values)
-    routers = (*leg.call.routers, router.name) if router else leg.call.routers
-    return leg._replace(call=leg.call._replace(routers=routers))
+    """Note the router that a request passes. A switch has a table of the same number."""
+    if not isinstance(router := leg.bridge.datapath(values), LogicalRouter):
+        return leg
+    return leg._replace(call=leg.call._replace(routers=(*leg.call.routers, router)))
 
 
 def _tracked(leg: _Leg, asked: Visit, after: Values) -> _Leg:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ryu_apps.analysis.trace.packets import Packet
 from ryu_apps.intent.acls import acls_guarding
 from ryu_apps.resources.ovn.ports import LogicalPort
-from ryu_apps.resources.ovn.routers import ROUTERS_AT
+from ryu_apps.resources.ovn.routers import ROUTERS_AT, LogicalRouter
 from ryu_apps.state.cluster import View
 
 
@@ -32,13 +32,15 @@ class Call(NamedTuple):
     client: LogicalPort | None
     """None for a host outside."""
     entries: tuple[Entry, ...] = ()
-    routers: tuple[str, ...] = ()
+    routers: tuple[LogicalRouter, ...] = ()
 
     def is_in_doubt(self, view: View, server: LogicalPort | None) -> bool:
         """Translation, one-way routes and stateless ACLs can each stop a reply."""
         if self.first.protocol == "arp":
             return False
         if not (self.client and server) or len(self.routers) > 1:
+            return True
+        if any(router.spec.routes or router.spec.nat for router in self.routers):
             return True
         if any(one.original.ends != one.translated.ends for one in self.entries):
             return True

@@ -46,7 +46,9 @@ class Step(Struct, frozen=True):
 
 
 def ipv6_registers(values: Values) -> dict[str, str]:
-    held = ((one.name, value_of(values, one)) for one in XXREG if IPV6_SRC in values)
+    if IPV6_SRC not in values:
+        return {}
+    held = ((one.name, value_of(values, one)) for one in XXREG)
     return {name: str(IPv6Address(value)) for name, value in held if value >= _LEAST_ADDRESS}
 
 

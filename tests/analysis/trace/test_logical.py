@@ -1,11 +1,17 @@
 import json
+from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
+from ryu_apps.analysis.sandbox.overlay import Overlay
+from ryu_apps.analysis.sandbox.shadow_bridges import ShadowBridges
 from ryu_apps.analysis.trace.trace import trace
 from ryu_apps.errors import InvalidError, NotFoundError
 from ryu_apps.openflow.replies import Port
+from ryu_apps.pipelines.compiler import Compiler
+from ryu_apps.pipelines.ovn.br_int import BR_INT
 from ryu_apps.resources.ovn.mac_bindings import MacBinding
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.state.cluster import Change
@@ -14,7 +20,7 @@ from tests.analysis.trace.clusters import external_host
 from tests.support.controller import Controller
 from tests.support.lab import TOPOLOGIES
 from tests.support.logical import EVERYTHING, acl, balancer, group, nat, port, router, switch
-from tests.support.manifests import drafted, node, pod
+from tests.support.manifests import cluster_of, drafted, node, pod
 
 PUBLIC = switch("public", "198.51.100.0/24", external=True)
 NODES = node("node-1"), node("node-2")
@@ -199,6 +205,35 @@ def test_a_reply_that_a_stateless_acl_stops_is_noticed(shadows_of):
     changes = drafted(shadows.cluster, acl("out", "clients", "from-lport", "allow"))
     shadows.notice(changes, shadows.cluster.apply(changes))
     assert trace(shadows, "client", "server", port=80).notices == []
+
+
+def routed_pair(**spec):
+    switches = switch("a", "10.0.1.0/24"), switch("b", "10.0.2.0/24")
+    ends = port("client", "a", ip="10.0.1.10"), port("server", "b", "node-2")
+    return *switches, router("r", "a", "b", **spec), *ends
+
+
+def test_a_reply_that_a_static_route_leads_astray_is_noticed(shadows_of):
+    astray = [{"prefix": "10.0.1.10/32", "nextHop": "10.0.2.99"}]
+    result = trace(shadows_of(*routed_pair(routes=astray)), "client", "server", port=80)
+    assert result.verdict == "delivered"
+    assert "no port of b has the address 10.0.2.99" in result.reply
+
+
+def test_a_reply_that_a_deleted_flow_stops_is_noticed():
+    cluster = cluster_of(*routed_pair())
+    (compiler := Compiler(BR_INT.root, cluster, "node-1")).settle()
+    deleted = [one for one in compiler.flows() if one.item.says == "deliver to {owner}"]
+    overlays = {"node-1": Overlay(missing=deleted), "node-2": Overlay()}
+    with closing(ShadowBridges(cluster, overlays=lambda node, _: overlays[node])) as shadows:
+        assert "on node-1 in table 65" in trace(shadows, "client", "server", port=80).reply
+
+
+def test_a_reply_that_nothing_could_stop_is_not_followed(shadows_of):
+    shadows = shadows_of(*routed_pair())
+    shadows.send = Mock(wraps=shadows.send)
+    assert trace(shadows, "client", "server", port=80).verdict == "delivered"
+    assert [call.args[0] for call in shadows.send.call_args_list] == ["node-1", "node-2"]
 
 
 @pytest.mark.parametrize("homes", [("", ""), ("node-1", "node-2")])
