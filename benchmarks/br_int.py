@@ -20,7 +20,7 @@ def measure() -> Iterator[Figure]:
     ):  # fmt: skip
         yield Figure(row.title, samples[row], target, row.unit)
     (flows,) = samples[Row.FLOWS]
-    yield Figure(f"{flows:,} flows on the node, against OVN's", [flows / OVNS_FLOWS], 0.5, "x")
+    yield Figure(f"{flows:,} flows on the node, against OVN's", [flows / OVNS_FLOWS], 0.2, "x")
     for row, sent in ((Row.LEARNED, REPLIES), (Row.HELD_10, 10), (Row.HELD_64, 64)):
         (kept,) = samples[row]
         name = f"{row.title}, {kept:,} {row.unit}: sent / kept"
