@@ -23,7 +23,6 @@ def listed(server: ApiServer, collection: Collection, at: str = "") -> tuple[New
     for page in server.pages(collection.path, at, **collection.query):
         found.update((key_of(kind, item), observe(kind, item)) for item in page.items or ())
         version = page.metadata.version
-        time.sleep(0)  # lets other green threads run
     return found, version
 
 

@@ -7,7 +7,9 @@ msgspec, since building its models takes twenty times as long.
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic, TypedDict, TypeVar
 
@@ -133,16 +135,24 @@ class ApiServer:
             reply.read()
 
     def pages(self, path: str, at: str = "", **query: object) -> Iterator[Page[Document]]:
-        """A collection as it is, or as it was `at` a resourceVersion that is not yet compacted."""
-        more = {"resourceVersion": at, "resourceVersionMatch": "Exact"} if at else {}
+        """A collection as it is, or as it was `at` a resourceVersion that is not yet compacted.
+
+        The server prepares each page while the caller works on the one before.
+        """
         shape: Any = Page[_Pod] if path.endswith("/pods") else Page[Document]
-        while True:
+
+        def fetch(more: dict[str, str]) -> Any:
             with self._reply("GET", path, None, {"limit": PAGE_SIZE, **query, **more}) as reply:
-                page = msgspec.json.decode(reply.data, type=shape)
-            yield page
-            if not page.metadata.rest:
-                return
-            more = {"continue": page.metadata.rest}
+                return msgspec.json.decode(reply.data, type=shape)
+
+        page = fetch({"resourceVersion": at, "resourceVersionMatch": "Exact"} if at else {})
+        with ThreadPoolExecutor(1) as ahead:
+            while page.metadata.rest:
+                following = ahead.submit(fetch, {"continue": page.metadata.rest})
+                time.sleep(0)  # a green thread sends its request only if it is given a turn
+                yield page
+                page = following.result()
+        yield page
 
     def watch(
         self, path: str, version: str, about_seconds: int = WATCH_SECONDS, /, **query: object
