@@ -12,8 +12,10 @@ Columns = dict[str, Cell]
 def _at(path: str, show: Cell = lambda value: value, default: object = None) -> Cell:
     """The field at a dotted path. Replies leave out fields that hold their default."""
 
+    names = path.split(".")
+
     def cell(value: Any) -> object:
-        for name in path.split("."):
+        for name in names:
             if (value := value.get(name)) is None:
                 return default
         return show(value)

@@ -84,6 +84,8 @@ def progress(doing: str, files: Sequence[str] = ()) -> Iterator[None]:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, str) and value.isprintable():
+        return value or "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list | tuple):

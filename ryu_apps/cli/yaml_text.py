@@ -31,17 +31,20 @@ def _write_mapping(
     mapping: dict[str, Any], start: str, indent: str, write: Callable[[str], None]
 ) -> None:
     """The first line begins with `start`, and the others with `indent`."""
+    inner = indent + "  "
     for name, value in mapping.items():
-        if len(key := _scalar(name)) > _LONGEST_KEY:
+        if len(key := _text(name)) > _LONGEST_KEY:
             key = f"? {key}\n{indent}"
-        if type(value) is dict and value:
+        if type(value) is str:
+            write(f"{start}{key}: {_text(value)}\n")
+        elif type(value) is dict and value:
             write(f"{start}{key}:\n")
-            _write_mapping(value, indent + "  ", indent + "  ", write)
+            _write_mapping(value, inner, inner, write)
         elif type(value) is list and value:
             write(f"{start}{key}:\n")
             _write_list(value, indent, indent, write)
         else:
-            write(f"{start}{key}: {_scalar(value) if value else _empty(value)}\n")
+            write(f"{start}{key}: {_scalar(value)}\n")
         start = indent
 
 
@@ -52,22 +55,30 @@ def _write_list(values: list[Any], start: str, indent: str, write: Callable[[str
         elif type(value) is list and value:
             _write_list(value, start + "- ", indent + "  ", write)
         else:
-            write(f"{start}- {_scalar(value) if value else _empty(value)}\n")
+            write(f"{start}- {_scalar(value)}\n")
         start = indent
 
 
-def _empty(value: Any) -> str:
-    return str(value) if isinstance(value, dict | list) else _scalar(value)
-
-
-@lru_cache(maxsize=1 << 12, typed=True)
 def _scalar(value: object) -> str:
-    if type(value) is int:
-        return str(value)
-    if isinstance(value, str) and value.isascii() and value.isprintable():
-        return value if _BARE.fullmatch(value) else "'" + value.replace("'", "''") + "'"
+    """Any value that takes one line, as an empty mapping or list does."""
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, int | dict | list):
+        return str(value).lower()
+    return _by_pyyaml(value, None)
+
+
+@lru_cache(maxsize=1 << 12)
+def _text(text: str) -> str:
+    if _BARE.fullmatch(text):
+        return text
+    if text.isascii() and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return _by_pyyaml(text, '"')
+
+
+def _by_pyyaml(value: object, style: str | None) -> str:
     import yaml
 
-    style = '"' if isinstance(value, str) else None
     text = yaml.dump(value, Dumper=yaml.CSafeDumper, default_style=style, width=_UNFOLDED)
     return text.partition("\n")[0]

@@ -53,8 +53,8 @@ class RemoteAgent(Reconciler):
     def __init__(
         self, reconcilers: Reconcilers, shared: SharedElements, node: str, first: Poll
     ) -> None:
+        self._shared = shared
         super().__init__(reconcilers, node, NETFILTER, node_elements)
-        self.compiler = AgentCompiler(shared, node)
         self.id = first.agent
         self._heard = first
         self._offer = Update(first.done)
@@ -65,6 +65,9 @@ class RemoteAgent(Reconciler):
     def continues(self, poll: Poll) -> bool:
         """False if the agent has been with another controller since it last came."""
         return poll.done in (self._heard.done, self._offer.number)
+
+    def new_compiler(self) -> AgentCompiler:
+        return AgentCompiler(self._shared, self.node)
 
     def sync_status(self, controller: str) -> SyncStatus:
         return replace(super().sync_status(controller), size=self.compiler.size())
@@ -122,8 +125,8 @@ class RemoteAgent(Reconciler):
         self._changed.notify()
 
     def _compile_afresh(self) -> None:
-        self._unsent.update(dict.fromkeys((*self.compiler.output, *self.compiler.inherited)))
-        self.compiler = AgentCompiler(self.compiler.shared, self.node)
+        self._unsent.update(dict.fromkeys(self.compiler.inherited))
+        super()._compile_afresh()
 
 
 def _some_of(owners: list[str]) -> str:

@@ -13,7 +13,7 @@ from mininet.util import natural
 
 from ryu_apps.lab.hosts import UNDERLAY_MTU, Namespaced
 from ryu_apps.lab.layout import HostPort, Layout, SwitchPort, Trunk
-from ryu_apps.lab.protocol import Wire
+from ryu_apps.lab.protocol import OVS_FOLDER, Wire
 from ryu_apps.lab.switches import OwnOpenVswitch
 from ryu_apps.lab.wires import WiredNet, in_parallel
 from ryu_apps.node import bridges
@@ -65,9 +65,6 @@ class UnderlaySwitch(OwnOpenVswitch):
     def boot(self, layout: Layout) -> None:
         self._learns = not layout.bare
         self._controllers = self.controller_targets if layout.controlled else []
-        bridge = bridges.controlled_bridge(
-            self.name, self.datapath, self.name, self._controllers, self.dpid
-        )
         # RSTP's max age bounds the hops from the root, and also the wait after a lost agreement.
         age = min(max(6, len(layout.switches)), 40)
         tree = (
@@ -75,19 +72,25 @@ class UnderlaySwitch(OwnOpenVswitch):
             f"other_config:rstp-max-age={age}",
             f"other_config:rstp-forward-delay={(age + 1) // 2 + 1}",
         )
-        self.start_database([*bridge, *tree])
+        self.start_database([*self._dialling(self._controllers), *tree])
         self.start()
 
     def start_vswitchd(self) -> None:
         # An app's table-miss flow is to replace ours, so the controller is dialled only after it.
-        self.configure(["set", "Open_vSwitch", ".", "other_config:flow-restore-wait=true"])
+        # Until then it dials nobody, since OVS empties a bridge that gets its first controller.
+        self.configure(self._dialling([f"unix:{OVS_FOLDER}/nobody"] if self._controllers else []))
         super().start_vswitchd()
         if self._learns:
             self.run(
                 "ovs-ofctl", "-OOpenFlow13", "add-flow", self.name, "priority=0,actions=NORMAL"
             )
-        self.configure(["remove", "Open_vSwitch", ".", "other_config", "flow-restore-wait"])
+        self.configure(self._dialling(self._controllers))
         self.open_sender(self.name, "all", UNDERLAY_MTU)
+
+    def _dialling(self, controllers: list[str]) -> list[str]:
+        return bridges.controlled_bridge(
+            self.name, self.datapath, self.name, controllers, self.dpid
+        )
 
     def plug(self, cables: Collection[Cable]) -> None:
         self.wire(cables)

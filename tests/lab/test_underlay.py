@@ -107,6 +107,16 @@ def test_ryus_own_apps_carry_our_vxlan_through_restarts(lab_machine, app, bare):
             assert eventually(lambda: re.search(row, lab.controller_log()[before:]), timeout=40)
 
 
+def test_switches_go_on_learning_beside_an_app_that_leaves_them_alone(lab_machine):
+    apps = [ROOT / "mininet/exercises/1-count/solution.py"]
+    with NewLab(TOPOLOGIES / "multitenant.yaml", underlay="single,3", apps=apps) as lab:
+        assert "NORMAL" in flows(lab, "s1")
+        assert joined(lab)
+        lab.stop_switch("s1")
+        lab.start_switch("s1")
+        assert joined(lab)
+
+
 def lay_out(underlay, notices=None):
     return topologies.lay_out(underlay, {}, [] if notices is None else notices, bare=False)
 

@@ -9,7 +9,7 @@ from weakref import WeakSet
 from ryu_apps.control.apps import values
 from ryu_apps.control.bridge import Bridge
 from ryu_apps.control.plane import ControlPlane
-from ryu_apps.control.signal import Signal, spawn
+from ryu_apps.control.signal import Signal, give_way, spawn
 from ryu_apps.pipelines.openshift.tables import BRIDGE
 from ryu_apps.resources.kubernetes.pods import PODS_IN, Pod
 from ryu_apps.resources.openshift.net_namespaces import NetNamespace
@@ -17,6 +17,7 @@ from ryu_apps.resources.ovn.mac_bindings import MacBinding
 from ryu_apps.state.cluster import Change, Delta
 from ryu_apps.state.resource import Key, Resource, every
 
+_EVENTS_BETWEEN_PAUSES = 200
 _EVENTS: dict[str, Callable[[Any, Any], object]] = {
     NetNamespace.__name__: values.EventTenant,
     Pod.__name__: values.EventPod,
@@ -59,7 +60,9 @@ class Feed:
     def _run(self) -> None:
         while self._woken.wait_for(lambda: self._due):
             due, self._due = self._due, {}
-            for subject in due:
+            for number, subject in enumerate(due, 1):
+                if not number % _EVENTS_BETWEEN_PAUSES:
+                    give_way()
                 if isinstance(subject, Key):
                     self._tell(subject)
                 elif not subject.gone:
