@@ -14,11 +14,13 @@ from tests.support.controller import Controller
 RUNS = 30
 
 
-def ryushift(*arguments: str | Path, env: Mapping[str, str] | None = None) -> None:
+def ryushift(*arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
+    """What the command prints."""
     command = [Path(sys.executable).with_name("ryushift"), *arguments]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     if done.returncode:
         raise AssertionError(f"{command} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def measure() -> Iterator[Figure]:

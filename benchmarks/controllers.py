@@ -6,10 +6,9 @@ import signal
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count
 from pathlib import Path
 
-from benchmarks.figures import Figure, repeated, seconds
+from benchmarks.figures import Figure, after_pause, repeated, seconds
 from ryu_apps.analysis.sandbox.switch import Sandbox
 from ryu_apps.state.store.local_etcd import LocalEtcd
 from tests.support.controller import Controller
@@ -28,16 +27,15 @@ def measure() -> Iterator[Figure]:
         controllers([etcd.url] * len(NAMES)) as team,
         Sandbox() as switches,
     ):
-        api, numbers = team[1].api, count()
+        api = team[1].api
         api.apply(text(*map(node, NODES)))
         for name in NODES:
             switches.add_bridge(name)
             switches.vsctl("set-controller", name, *(one.target for one in team))
         shared_out(api, NAMES)
-        yield Figure(
-            "a pod, confirmed by the switches of all three",
-            repeated(lambda: api.apply(text(pod(f"red/p{next(numbers)}"))), RUNS),
-        )
+        pods = (text(pod(f"red/p{n}", labels={"serial": str(n)})) for n in range(RUNS))
+        writes = [after_pause(partial(api.apply, one)) for one in pods]
+        yield Figure("a pod, confirmed by the switches of all three", writes)
         yield Figure("a read that etcd vouches for", repeated(partial(api.get, "/healthz"), RUNS))
         losses = [_take_over(team) for _ in range(LOSSES)]
         yield Figure("from a freeze until another has programmed its switch", losses, 3, "s")

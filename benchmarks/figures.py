@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import statistics
 import time
@@ -53,6 +54,12 @@ def megabytes(pid: int, *, peak: bool = False) -> float:
     """What a process has resident, in MiB."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"Vm{'HWM' if peak else 'RSS'}:\s+(\d+)", status)[1]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """What a process has used so far, in all its threads."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def seconds(work: Callable[[], object]) -> float:

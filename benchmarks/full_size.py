@@ -1,21 +1,25 @@
-"""OpenShift 3.11's tested maximum, through REST, with 50 real bridges connected."""
+"""OpenShift 3.11's tested maximum, through REST, with 50 real bridges and 10 real agents."""
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
+from benchmarks.agents import agents
 from benchmarks.clusters import Manifest, as_list, network, node, peer, pod, policy, service
-from benchmarks.figures import Figure, megabytes, seconds
+from benchmarks.figures import Figure, after_pause, cpu_seconds, megabytes, seconds
 from benchmarks.rig import SPARE_PORT, Rig, write_figures
 from ryu_apps.analysis.sandbox.switch import Sandbox
-from ryu_apps.api.client import Client
+from tests.support.cluster_policies import ALL, admin, rule, within
 from tests.support.controller import Controller
 
 NODES, PODS, NAMESPACES, BRIDGES = 2000, 150_000, 10_000, 50
-RUNS = 100
+AGENTS = 10
+"""Each takes two seconds of this machine's CPU, and 120 MiB, where a real node has its own."""
+RUNS = 50
 WATCHER = peer("monitoring", app="watcher")
 
 
@@ -48,44 +52,69 @@ def _connect(stack: ExitStack, controller: Controller) -> list[Sandbox]:
     return switches
 
 
-def _load(controller: Controller) -> tuple[float, list[float]]:
-    """How long the load takes, and how long each read takes meanwhile."""
-    body, reads, done = as_list(full_cluster()).encode(), [], threading.Event()
-    reader = Client(controller.url, controller.api.token)
+def _load(controller: Controller) -> Iterator[Figure]:
+    api, body = controller.api, as_list(full_cluster()).encode()
+    revision = api.get("/healthz")["revision"] + 1
+    apply = partial(api.request, "POST", "/v1/apply", {"wait": True, "timeout": 600}, body)
 
-    def read() -> None:
-        while not done.wait(0.05):
-            reads.append(seconds(lambda: reader.get("/v1/vnids", namespace="default")))
+    def read() -> list[float]:
+        reads = []
+        while not loading.done():
+            reads.append(after_pause(partial(api.get, "/v1/vnids", namespace="default")))
+        return reads
 
-    (thread := threading.Thread(target=read)).start()
-    try:
-        query = {"wait": True, "timeout": 300}
-        return seconds(lambda: controller.api.request("POST", "/v1/apply", query, body)), reads
-    finally:
-        done.set()
-        thread.join()
+    def bridges_have_it() -> bool:
+        statuses = api.get("/v1/switches")["items"]
+        return sum((one["revision"] or 0) >= revision for one in statuses) == BRIDGES
+
+    with ThreadPoolExecutor() as threads:
+        began, used = time.perf_counter(), cpu_seconds(controller.process.pid)
+        loading = threads.submit(seconds, apply)
+        reading = threads.submit(read)
+        while not loading.done() and not bridges_have_it():
+            time.sleep(0.5)
+        on_bridges = min(time.perf_counter() - began, loading.result())
+    used = cpu_seconds(controller.process.pid) - used
+    reads = Figure("  a read, meanwhile", reading.result())
+    yield Figure("load, until all 50 bridges have confirmed it", [on_bridges], 10, "s")
+    yield Figure("  until the agents have too", [loading.result()], unit="s")
+    yield Figure("  the controller's CPU time", [used], unit="s")
+    yield reads
+    yield Figure("    the 99th percentile", [reads.p99 / 1000], 50)
+    yield Figure("    the slowest", [max(reads.samples)])
+
+
+def _moved_deny(number: int) -> Manifest:
+    """It moves between the egress of one namespace and the ingress of another, for all pods."""
+    leaving, arriving = ("Allow", "Deny") if number % 2 else ("Deny", "Allow")
+    ingress = [rule(arriving, within("ns-1")), rule("Pass", within("ns-3"), ports=[1 + number])]
+    return admin("moved", 1, ALL, ingress, [rule(leaving, within("ns-2"))])
+
+
+def _changes(rig: Rig) -> Iterator[Figure]:
+    plain = [rig.add_and_remove(rig.new_pod(n, "app-1"), "pods") for n in range(RUNS)]
+    yield from write_figures("add a pod", plain, 10)
+    backends = [rig.add_pod(RUNS + number) for number in range(RUNS)]
+    yield from write_figures("add a Service's backend, confirmed by all agents", backends, 100)
+    nodes = [rig.add_and_remove(node(NODES + 1 + n), "nodes") for n in range(RUNS)]
+    yield from write_figures("add a node, confirmed everywhere", nodes, 100)
+    watchers = (pod("monitoring", f"new-{n}", f"node-{NODES - n}", "watcher") for n in range(RUNS))
+    named = [rig.add_and_remove(one, "pods") for one in watchers]
+    yield from write_figures("add a pod that every policy names, confirmed everywhere", named, 100)
+    rig.api.apply(_moved_deny(0), timeout=60)
+    moves = [after_pause(partial(rig.api.apply, _moved_deny(1 + n), timeout=60)) for n in range(10)]
+    yield Figure("move a deny to the other side, with its guards", moves, 1000)
 
 
 def measure() -> Iterator[Figure | str]:
     with ExitStack() as stack:
         controller = stack.enter_context(Controller())
         rig = Rig(controller, _connect(stack, controller)[0])
-        loading, reads = _load(controller)
-        if "disconnected" in controller.log:
-            raise AssertionError(f"a switch disconnected during the load:\n{controller.log}")
-        yield Figure("load, until all 50 bridges have confirmed it", [loading], 30, "s")
+        stack.enter_context(agents(controller, (f"node-{n + 1}" for n in range(AGENTS))))
+        yield from _load(controller)
+        if "disconnected" in controller.log or "stopped answering" in controller.log:
+            raise AssertionError(f"a switch or an agent was lost:\n{controller.log}")
         peak = megabytes(controller.process.pid, peak=True)
         yield Figure("  the controller's peak memory", [peak], 1500, "MB")
-        yield Figure("  a read, meanwhile", reads)
-        yield f"    no switch disconnected; node-1 holds {rig.flow_count()} flows"
-        yield from write_figures("add a pod", [rig.add_pod(number) for number in range(RUNS)], 10)
-
-        nodes = [rig.add_and_remove(node(NODES + 1 + n), "nodes") for n in range(RUNS)]
-        yield from write_figures("add a node, confirmed everywhere", nodes, 100)
-        watchers = (
-            pod("monitoring", f"new-{n}", f"node-{NODES - n}", "watcher") for n in range(RUNS)
-        )
-        named = [rig.add_and_remove(one, "pods") for one in watchers]
-        yield from write_figures(
-            "add a pod that every policy names, confirmed everywhere", named, 100
-        )
+        yield f"    no switch or agent was lost; node-1 holds {rig.flow_count()} flows"
+        yield from _changes(rig)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 
-from benchmarks.figures import Figure, repeated
+from benchmarks.figures import Figure, after_pause, sampled
 from benchmarks.sides import Br0, BrInt
 from benchmarks.workload import Workload
 from tests.support.dumps import ofctl
@@ -19,16 +20,21 @@ def measure() -> Iterator[Figure]:
         with kind(Workload(10_000)) as side:
             side.load()
             for name, damage in (
-                ("a flow added by hand", partial(_by_hand, side, "add-flow", "actions=drop")),
+                ("a flow added by hand", partial(_add_flow, side, count(1))),
                 ("every flow deleted", partial(_by_hand, side, "del-flows")),
                 ("connected anew, and empty", partial(_reconnect, side)),
             ):
                 mend = partial(_mended, side, damage, _flow_count(side))
-                yield Figure(f"{side.bridge}: {name}", repeated(mend, RUNS), 2, "s")
+                samples = sampled(partial(after_pause, mend), RUNS)
+                yield Figure(f"{side.bridge}: {name}", samples, 2, "s")
 
 
 def _by_hand(side: BrInt, verb: str, *flows: str) -> None:
     ofctl(side.switch, verb, side.bridge, *flows)
+
+
+def _add_flow(side: BrInt, numbers: Iterator[int]) -> None:
+    _by_hand(side, "add-flow", f"udp,udp_dst={next(numbers)},actions=drop")
 
 
 def _reconnect(side: BrInt) -> None:

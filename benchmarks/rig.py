@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from functools import cached_property
 from ipaddress import ip_network
 from itertools import cycle
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.clusters import Manifest, as_list, pod
 from benchmarks.figures import Figure, after_pause
 from ryu_apps.analysis.sandbox.switch import Sandbox
-from tests.support.controller import Controller
+from tests.support.controller import RYU_MANAGER, Controller
 
 NODE = "node-1"
 SPARE_PORT = "spare"
@@ -46,10 +47,13 @@ class Rig:
         return Timing(total, commit)
 
     def add_pod(self, number: int) -> Timing:
+        return self.add_and_remove(self.new_pod(number), "pods")
+
+    def new_pod(self, number: int, app: str = "app-0") -> Manifest:
         """With a new name and label, and a new address for as long as the subnet has one."""
-        made = pod("ns-0", f"new-{number}", NODE, "app-0", SPARE_PORT)
+        made = pod("ns-0", f"new-{number}", NODE, app, SPARE_PORT)
         made["metadata"]["labels"]["serial"] = str(number)
-        return self.add_and_remove(made | {"status": {"podIP": next(self._addresses)}}, "pods")
+        return made | {"status": {"podIP": next(self._addresses)}}
 
     @cached_property
     def _addresses(self) -> Iterator[str]:
@@ -63,8 +67,8 @@ class Rig:
 
 
 @contextmanager
-def rig(manifests: Iterable[Manifest]) -> Iterator[Rig]:
-    with Controller() as controller, Sandbox() as switch:
+def rig(manifests: Iterable[Manifest], apps: Iterable[Path] = ()) -> Iterator[Rig]:
+    with Controller(command=(*RYU_MANAGER, *map(str, apps))) as controller, Sandbox() as switch:
         api = controller.api
         api.apply(as_list(manifests))
         pods = [one for one in api.get("/v1/pods")["items"] if one["spec"]["nodeName"] == NODE]

@@ -10,7 +10,7 @@ from itertools import accumulate, count, pairwise
 
 from msgspec.structs import replace
 
-from benchmarks.figures import Figure, repeated
+from benchmarks.figures import Figure, after_pause, repeated, sampled
 from ryu_apps.compute import claims
 from ryu_apps.compute.numa import fit
 from ryu_apps.compute.resources.compute_nodes import (
@@ -138,8 +138,8 @@ def _scheduling() -> Iterator[Figure]:
 
 def _boots() -> Figure:
     with NewLab(LAB) as lab:
-        numbers = count()
-        samples = repeated(lambda: _boot(lab, next(numbers)), BOOTS)
+        boots = (partial(_boot, lab, number) for number in count())
+        samples = sampled(lambda: after_pause(next(boots)), BOOTS)
     return Figure("a namespace server, from POST to first ping", samples, 300)
 
 

@@ -30,5 +30,5 @@ def measure(ports: int = 10_000) -> Iterator[Figure]:
 
 def _after_a_change(side: BrInt, source: Host, target: Host) -> float:
     times = []
-    side.add_port(meanwhile=lambda: times.append(side.trace(source, target)))
+    side.add_port(meanwhile=lambda: times.append(side.trace(source, target, port=81)))
     return times[0]
