@@ -9,6 +9,7 @@ from tests.support.lab import ROOT
 
 DEFAULT = [
     "tests/lab/test_delay_and_loss.py",
+    "tests/node/cni/test_ports.py",
     "tests/pipelines/openshift/test_chains.py",
     "tests/pipelines/openshift/test_isolation.py",
     "tests/pipelines/openshift/test_policy.py",

@@ -15,6 +15,8 @@ from ryu_apps.node.host.record import write_whole
 NAME = "ryushift"
 CONFIGURATION = f"10-{NAME}.conflist"
 _INTERPRETER = "/usr/bin/python3"
+_NODE_ROOT = "/proc/1/root"
+"""The agent's pod shares the node's processes."""
 
 
 def install_plugin(folders: Folders) -> None:
@@ -35,7 +37,7 @@ def install_configuration(folders: Folders) -> None:
 def _require_interpreter() -> None:
     """Without it, the runtime would say only that the plugin does not exist."""
     try:
-        Path(f"/proc/1/root{_INTERPRETER}").lstat()  # the node's, as its pod shares its processes
+        Path(f"{_NODE_ROOT}{_INTERPRETER}").lstat()
     except FileNotFoundError:
         problem = f"the node has no {_INTERPRETER}, which runs the CNI plugin"
         raise UnavailableError(f"{problem}; install its package python3") from None

@@ -93,6 +93,7 @@ def test_an_add_that_cannot_be_carried_out_changes_nothing(node):
     for error, cause in [
         (pod.call("ADD"), "added already"),
         (occupied.call("ADD"), "eth0 already"),
+        (occupied.call("ADD", ARGS="IgnoreUnknown=1"), "K8S_POD_NAME"),
         (occupied.call("ADD", NETNS=str(node.netns)), "the node itself"),
         (occupied.call("ADD", NETNS=str(node.folder / "token")), "no network namespace"),
     ]:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from ryu_apps.errors import UnavailableError
 from ryu_apps.node.bridges import KERNEL
+from ryu_apps.node.cni import installation
 from ryu_apps.node.cni.folders import Folders
-from ryu_apps.node.cni.installation import install_plugin
 from ryu_apps.node.cni.ipam import Ipam
 from ryu_apps.node.cni.leader import LeaderClient
 from ryu_apps.node.cni.sandboxes import Sandboxes
@@ -29,7 +30,7 @@ DEL = {"COMMAND": "DEL", "CONTAINERID": "c1", "IFNAME": "eth0"}
 def installed():
     """Its folders, and the command that runs it. The shebang's Python may not be installed."""
     with tempfile.TemporaryDirectory(prefix='it\'s "é" ', dir="/tmp") as name:
-        install_plugin(folders := Folders(*[Path(name)] * 4))
+        installation.install_plugin(folders := Folders(*[Path(name)] * 4))
         yield folders, [sys.executable, "-IS", folders.cni_bin / "ryushift"]
 
 
@@ -96,3 +97,10 @@ def test_a_bad_configuration_gets_the_specifications_code(plugin, configuration,
     error = call(plugin, configuration, **DEL)
     assert error["code"] == code
     assert cause in error["msg"]
+
+
+def test_a_node_without_python_is_told_so_and_gets_no_configuration(tmp_path, monkeypatch):
+    monkeypatch.setattr(installation, "_NODE_ROOT", str(tmp_path))
+    with pytest.raises(UnavailableError, match="install its package python3"):
+        installation.install_configuration(Folders(*[tmp_path] * 4))
+    assert not list(tmp_path.iterdir())
