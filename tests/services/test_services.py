@@ -1,5 +1,7 @@
 """Services in `networkpolicy` mode, by real packets."""
 
+import sys
+
 import pytest
 
 from ryu_apps.lab.handle import Probe
@@ -120,11 +122,34 @@ def test_no_backend_or_an_unknown_port_is_refused_every_time(lab, source, protoc
     assert {answer.outcome for answer in lab.probe_all(probes, PATIENCE)} == {"refused"}
 
 
-def test_a_direct_and_a_service_connection_can_share_a_source_port(lab):
+def test_a_busy_client_can_have_thousands_of_flows_to_one_backend(lab):
+    """As a resolver does, which asks each question from a new port."""
+    script = """if True:
+        import socket, sys
+        for port in range(41000, 47000):
+            with socket.socket(type=socket.SOCK_DGRAM) as client:
+                client.bind(("", port))
+                client.settimeout(10)
+                client.sendto(b"?", (sys.argv[1], 53))
+                client.recv(512)
+    """
+    lab.run(
+        "shop/client",
+        sys.executable,
+        "-c",
+        script,
+        cluster_ip(lab, "shop/only"),
+        timeout=120,
+        check=True,
+    )
+
+
+@pytest.mark.parametrize("port", [40000, 20000])
+def test_a_direct_and_a_service_connection_can_share_a_source_port(lab, port):
     address, direct_address = cluster_ip(lab, "shop/only"), lab.address("shop/only")
     with (
-        held(lab, "shop/far", direct_address, 8080, source_port=40000) as direct,
-        held(lab, "shop/far", address, 80, source_port=40000) as by_service,
+        held(lab, "shop/far", direct_address, 8080, source_port=port) as direct,
+        held(lab, "shop/far", address, 80, source_port=port) as by_service,
     ):
         assert direct() == by_service() == ("shop/only", lab.address("shop/far"))
 

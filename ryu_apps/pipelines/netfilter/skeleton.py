@@ -98,8 +98,8 @@ chain to_backend {{
     # A backend outside the cluster must answer by way of this node.
     oifname != "tun0*" masquerade
     ip saddr . ip daddr @hairpins masquerade
-    # Above the ephemeral ports, lest br0 mistake it for a direct connection from the same port.
-    iifname "tun0*" {_PORTED} snat to ip saddr : 61000-65535
+    # Below the ephemeral ports, lest br0 mistake it for a direct connection from the same port.
+    iifname "tun0*" {_PORTED} snat to ip saddr : 10000-32767 fully-random
     # A pod has kept its address by now. Any other client takes the node's, as in kube-proxy.
     iifname "tun0*" return
     ct original ip daddr @service_network return
