@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -16,9 +18,11 @@ from benchmarks.figures import seconds
 from benchmarks.reach import guarded
 from benchmarks.rig import NODE, rig
 from benchmarks.shapes import ends, namespaces_of, pods, spread_out
+from ryu_apps.errors import UnavailableError
 from tests.support.manifests import network, resource
 from tests.support.services import firewall
 
+_PATH = os.pathsep.join([str(Path(sys.prefix, "renderers/bin")), os.environ["PATH"]])
 _linear = partial(command, is_linear=True)
 
 
@@ -78,5 +82,7 @@ def checkout(size: int) -> Iterator[Call]:
             ("a kustomization", "kustomized", ("kustomize", "kubectl")),
             ("a Helm chart", "chart", ("helm",)),
         ):
-            if not programs or any(map(shutil.which, programs)):
-                yield _linear("check", Path(folder, name)).named(f"ryushift check, of {what}")
+            if programs and not any(shutil.which(one, path=_PATH) for one in programs):
+                raise UnavailableError(f"{programs[0]} is not installed; `./run bench` installs it")
+            rendering = _linear("check", Path(folder, name), env=os.environ | {"PATH": _PATH})
+            yield rendering.named(f"ryushift check, of {what}")

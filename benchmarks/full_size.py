@@ -1,7 +1,8 @@
-"""OpenShift 3.11's tested maximum, through REST, with 50 real bridges and 10 real agents."""
+"""OpenShift 3.11's tested maximum, through REST, with 50 real bridges and 5 real agents."""
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from tests.support.cluster_policies import ALL, admin, rule, within
 from tests.support.controller import Controller
 
 NODES, PODS, NAMESPACES, BRIDGES = 2000, 150_000, 10_000, 50
-AGENTS = 10
+AGENTS = 5
 """Each takes two seconds of this machine's CPU, and 120 MiB, where a real node has its own."""
 RUNS = 50
 WATCHER = peer("monitoring", app="watcher")
@@ -49,6 +50,7 @@ def _connect(stack: ExitStack, controller: Controller) -> list[Sandbox]:
         switch.vsctl("set-controller", "br0", controller.target)
     while not all(one["revision"] for one in controller.api.get("/v1/switches")["items"]):
         time.sleep(0.05)
+    stack.enter_context(agents(controller, (f"node-{n + 1}" for n in range(AGENTS))))
     return switches
 
 
@@ -109,8 +111,9 @@ def _changes(rig: Rig) -> Iterator[Figure]:
 def measure() -> Iterator[Figure | str]:
     with ExitStack() as stack:
         controller = stack.enter_context(Controller())
-        rig = Rig(controller, _connect(stack, controller)[0])
-        stack.enter_context(agents(controller, (f"node-{n + 1}" for n in range(AGENTS))))
+        # Real nodes have cores of their own. These inherit a low priority from their thread.
+        nodes = stack.enter_context(ThreadPoolExecutor(1, initializer=os.nice, initargs=(19,)))
+        rig = Rig(controller, nodes.submit(_connect, stack, controller).result()[0])
         yield from _load(controller)
         if "disconnected" in controller.log or "stopped answering" in controller.log:
             raise AssertionError(f"a switch or an agent was lost:\n{controller.log}")

@@ -119,7 +119,8 @@ def _rehearsed(
 ) -> tuple[Cluster, Cluster, list[Result], list[str]]:
     """The cluster before and after, the lint's findings, and notices."""
     manifests = woken(read([Source("pasted", body)]))
-    before, after = Cluster(resources), Cluster(resources)
+    before = Cluster(resources)
+    after = before.copy()
     admit.apply(draft := Draft(before), manifests)
     after.apply(draft.changes())
     # The checks see the whole cluster, and report only on what has a place in the text.

@@ -175,7 +175,7 @@ def _effect(
     draft = Draft(before)
     apply(draft, inputs.read(files, is_change=True), prune=prune)
     with progress("Tracing"):
-        after = Cluster(before.resources.values())
+        after = before.copy()
         after.apply(draft.changes())
         _refuse_empty(files, draft.notices, before, after)
         return _noting(draft.notices, changes(before, after, question))

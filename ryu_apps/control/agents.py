@@ -31,8 +31,11 @@ log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 5.0
 """An agent that stays away longer between two polls is gone. A write waits for 10 s by default."""
-SECONDS_PER_ELEMENT = 0.0002
-"""What it is allowed on top, for each element that it was given."""
+SECONDS_PER_ELEMENT = 0.001
+"""What it is allowed on top, for each element that it was given: 30 times what an idle node takes.
+
+An agent that is given up for late is sent everything again, and would be late again.
+"""
 _OWNERS_NAMED = 3
 
 

@@ -100,6 +100,16 @@ class Cluster(View):
     def at(self, key: Key) -> Resource | None:
         return self.resources.get(key)
 
+    def copy(self) -> Cluster:
+        """A cluster that changes apart from this one. It is far quicker than indexing anew."""
+        twin = Cluster()
+        twin.resources = self.resources.copy()
+        twin._index.update(self._index)
+        twin._index.update(
+            (lookup, found.copy()) for lookup, found in self._index.items() if type(found) is dict
+        )
+        return twin
+
     def members(self, lookup: Lookup[R]) -> dict[Key, R]:
         return self._index.members(lookup)
 

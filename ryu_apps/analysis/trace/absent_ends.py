@@ -241,7 +241,7 @@ class _StandIns:
     def _add(self, *resources: Resource) -> None:
         """The platform's namespaces come with the first addition."""
         if self.cluster is self._given:
-            self.cluster = Cluster(self._given.resources.values())
+            self.cluster = self._given.copy()
             is_global = cluster_network(self.cluster).mode is Mode.MULTITENANT
             tenants = (
                 NetNamespace(metadata=Metadata(name=one.name), netid=GLOBAL_VNID)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ryu_apps.intent.address_sets import Blocks, Pods
 from ryu_apps.intent.egress import exit_of
@@ -137,9 +138,13 @@ def _flush_messages(flushes: Sequence[Flush], is_unused: IsUnused) -> Iterator[M
     """
     has_sctp = len(flushes) < _MANY_FLUSHES or not is_unused(Table.OUTPUT, COMMIT_SCTP_PRIORITY)
     for flush in flushes:
-        yield from forget_connections(flush.address, zone=IP_ZONE)
-        if has_sctp:
-            yield from forget_connections(flush.address, protocol=IP_PROTOCOLS["SCTP"])
+        yield from _forgetting(flush.address, has_sctp)
+
+
+@lru_cache(maxsize=1 << 10)  # every bridge is sent the same
+def _forgetting(address: str, has_sctp: bool) -> tuple[Message, ...]:
+    sctp = forget_connections(address, protocol=IP_PROTOCOLS["SCTP"]) if has_sctp else ()
+    return *forget_connections(address, zone=IP_ZONE), *sctp
 
 
 BR0: Pipeline = Pipeline(
