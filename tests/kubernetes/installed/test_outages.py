@@ -8,13 +8,18 @@ import pytest
 
 from tests.kubernetes.rig import admin_policies
 from tests.kubernetes.rig.waiting import PATIENCE, settles
-from tests.kubernetes.rig.workloads import from_app, pod, policy, service
+from tests.kubernetes.rig.workloads import from_app, on_ports, pod, policy, service
 
 CLIENTS = ("near", "far")
 ALLOWED, DENIED, SWITCHED = 80, 81, 82
 """The server's ports. The last is opened and closed, to see that changes take effect."""
 ALLOWING = policy("allowing", "server", ingress=[from_app("client", ALLOWED)])
 SWITCH = policy("switch", "server", ingress=[from_app("client", SWITCHED)])
+NO_OPENFLOW = """
+table ip cut {
+    chain output { type filter hook output priority 0; tcp dport 6653 drop; }
+}
+"""
 
 
 @pytest.fixture
@@ -114,6 +119,26 @@ def test_rules_move_while_the_controller_is_away(cluster, installation, site):
         admits(site, ALLOWED, SWITCHED)
         site.kubectl("wait", "pod/newcomer", "--for=condition=Ready", f"--timeout={PATIENCE}s")
     cluster.kubectl("delete", admin_policies.PLURAL, site.name)
+
+
+def test_a_deny_moves_to_another_node_while_the_controller_is_away(cluster, installation, site):
+    """The server's node hears first that it may drop its deny, and the far client's node last."""
+    first, last = cluster.nodes.values()
+    with probed(site), ExitStack() as cut_off:
+        installation.scale_controllers(0)
+        try:
+            site.apply(policy("leaving", "client", egress=[on_ports(ALLOWED, SWITCHED)]))
+            site.kubectl("delete", "networkpolicy", "allowing")
+            old = installation.holdings(first)["flows"]
+            last.run("nft", "-f", "-", input=NO_OPENFLOW)
+            cut_off.callback(last.run, "nft", "delete", "table", "cut")
+        finally:
+            installation.scale_controllers(2)
+        settles(lambda: installation.holdings(first)["flows"] != old, True)
+        targets = [f"{ways_in(site)[0]}:{port}" for port in (ALLOWED, DENIED)]
+        assert targets[1] not in site.reached("far", *targets)
+        cut_off.close()
+        admits(site, ALLOWED, SWITCHED)
 
 
 def test_open_vswitch_is_killed_and_pods_are_connected_again(cluster, installation, site):
