@@ -20,6 +20,7 @@ ADDRESS = "192.168.50.1"
 FOLDER = Path("/run/hub")
 NAMESPACES = ("--net", "--mount", "--uts", "--ipc", "--pid")
 NEW_INIT = ("--fork", "--kill-child", "--mount-proc")
+ENDING_WITH_US = ("setpriv", "--pdeathsig", "KILL")
 
 
 def new_name() -> str:
@@ -35,7 +36,7 @@ def run(command: list[str], name: str) -> int:
     environment |= {"PATH": programs.search_path(), "HUB_CGROUPS": json.dumps(own)}
     environment["HUB_OUTSIDE"] = _network_namespace()
     sweep = [sys.executable, "-I", cgroups.__file__, *own.values()]
-    unshare = ["setpriv", "--pdeathsig", "KILL", "unshare", *NAMESPACES, *NEW_INIT]
+    unshare = [*ENDING_WITH_US, "unshare", *NAMESPACES, *NEW_INIT]
     init = [sys.executable, "-m", __spec__.name, *command]
     # Ctrl-C reaches the command too, which ends in its own way.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
