@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import time
 from importlib import import_module
 
 import click
@@ -45,9 +46,11 @@ def main(names: tuple[str, ...]) -> None:
         area = import_module(f"benchmarks.{name}")
         heading = getattr(area, "HEADING", figures.HEADING)
         click.secho(f"\n{name}: {area.__doc__}\n{heading}", bold=True)
+        began = time.monotonic()
         for figure in area.measure():
             click.echo(figure)
             missed |= not isinstance(figure, str) and figure.missed
+        click.echo(f"  {name} took {time.monotonic() - began:.0f} s.")
     raise SystemExit(missed)
 
 

@@ -45,12 +45,15 @@ class _Index(dict[Lookup[Any], Any]):
         else:
             del self[lookup]
 
-    def merge(self, other: _Index) -> None:
+    def merged(self, other: _Index) -> _Index:
+        """One index of both, made out of the larger. The other is of no use afterwards."""
         shared = {lookup: self.members(lookup) for lookup in self.keys() & other.keys()}
         for lookup, members in shared.items():
             members.update(other.members(lookup))
-        self.update(other)
-        self.update(shared)
+        smaller, larger = sorted((self, other), key=len)
+        larger.update(smaller)
+        larger.update(shared)
+        return larger
 
 
 class Filing(NamedTuple):
@@ -147,7 +150,7 @@ class Cluster(View):
                 self.resources[key] = new
         for lookup, keys in leaving.items():
             self._index.leave(lookup, keys)
-        self._index.merge(joining)
+        self._index = self._index.merged(joining)
         return delta
 
     def add(self, key: Key, resource: Resource) -> None:

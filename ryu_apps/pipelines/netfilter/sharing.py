@@ -38,12 +38,20 @@ class SharedElements:
 
     def settle(self, pause: Callable[[], object]) -> None:
         """Catch up with the cluster, and hand each follower what has changed for its node."""
-        updates = self.compiler.settle(pause)
+
+        def pause_between_parts() -> None:
+            """A whole cluster's elements, resolved at once, would keep everybody waiting."""
+            self._hand_out(self.compiler.resolve())
+            pause()
+
+        self._hand_out(self.compiler.settle(pause_between_parts))
         if (failed := set(self.compiler.errors())) != self._withheld:
             self._withheld = failed
             self.compiler.withhold(failed)
-            updates |= self.compiler.resolve()
+            self._hand_out(self.compiler.resolve())
         self.is_settled = True
+
+    def _hand_out(self, updates: _Updates) -> None:
         changed: dict[str, _Updates] = defaultdict(dict)
         for slot, owned in updates.items():
             node = _EVERY_NODE
