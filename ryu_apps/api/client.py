@@ -13,11 +13,9 @@ from urllib.parse import quote, urlencode
 from urllib3 import BaseHTTPResponse
 
 from ryu_apps import settings
+from ryu_apps.client import FILES
 from ryu_apps.client.failover import Controllers
 from ryu_apps.errors import InvalidError, RyushiftError, UnavailableError
-
-FILES = "application/vnd.ryushift.files+json"
-"""The media type of several named files in one body."""
 
 _SILENT_STREAM_SECONDS = 10.0
 """With several controllers, how long a stream may be silent before we take it for dead."""

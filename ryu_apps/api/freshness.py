@@ -7,7 +7,7 @@ from typing import Any
 
 from ryu_apps.api.access import READS
 from ryu_apps.api.replies import RefusedError, problem
-from ryu_apps.client.failover import STALE
+from ryu_apps.client import STALE
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.openflow.listeners import Application
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from msgspec import Meta
 from webob import Request, Response
 
-from ryu_apps.api.client import FILES
 from ryu_apps.api.inputs import MAX_APPLY_BYTES, decode, read_bytes
 from ryu_apps.api.replies import JSON, Items, paced
 from ryu_apps.api.routes import Document, Query, Routes
 from ryu_apps.api.writes import WRITTEN, WriteQuery, write
+from ryu_apps.client import FILES
 from ryu_apps.control.plane import ControlPlane
 from ryu_apps.errors import InvalidError
 from ryu_apps.kinds import KINDS, manifest
