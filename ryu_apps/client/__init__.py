@@ -4,4 +4,4 @@
 FILES = "application/vnd.ryushift.files+json"
 """The media type of several named files in one body."""
 STALE = "Ryushift-Stale"
-"""The header of a controller that is out of touch with etcd."""
+"""The header of a controller that is out of touch with etcd, or with Kubernetes' API server."""

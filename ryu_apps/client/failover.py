@@ -9,12 +9,10 @@ from typing import Any
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
+from ryu_apps.client import STALE
 from ryu_apps.client.pool import FROZEN_SECONDS, GLANCE_SECONDS, NotSentError, Pool, reason
 from ryu_apps.errors import UnavailableError
 from ryu_apps.settings import Certificates
-
-STALE = "Ryushift-Stale"
-"""The header of a controller that is out of touch with etcd, or with Kubernetes' API server."""
 
 
 class Controllers:
