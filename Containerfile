@@ -1,6 +1,10 @@
 # The image that `ryushift kubernetes manifests --image NAME` runs: controller, agent and switch.
 #   docker build -f Containerfile -t NAME .
-ARG BASE=debian:13-slim
+#
+# The image's nft shares each node's tables, and nft up to 1.1.1 crashes on the sets that later
+# versions write. With Debian 12's, the node's own nft works whatever its version. Where the nodes
+# have 1.1.2 or later, as Debian 13 does, add: --build-arg BASE=debian:13-slim
+ARG BASE=debian:12-slim
 
 FROM $BASE AS build
 RUN apt-get update \
