@@ -84,7 +84,9 @@ def _reads(call: Caller, pair: tuple[str, str]) -> Iterator[Call]:
     yield call.get("/v1/mac-bindings", ip="10.128.0.2")
     yield call.get("/v1/unplugged", node=NODE)
     yield call.trace(*pair)
-    yield call.trace(pair[0], "(dns)", is_linear=True).named("GET /v1/trace, to (dns)")
+    # A copy of the cluster takes in a pod that stands for the name server.
+    to_dns = call.get("/v1/trace", from_=pair[0], to="(dns)", is_linear=True)
+    yield to_dns.named("GET /v1/trace, to (dns)")
     # A node's flows name every other node.
     for path in ("flows", "tables", "drift"):
         yield call.get(f"/v1/nodes/{NODE}/{path}", is_linear=True)
