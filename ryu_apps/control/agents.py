@@ -143,7 +143,8 @@ class Agents:
         self._cluster = membership.reconcilers.revisions.cluster
         self._shared: Callable[[], SharedElements | None] = lambda: None
         """A weak reference, so that the shared elements go with the last agent's compiler."""
-        self._reconcilers.revisions.listeners.append(self._notice)
+        # Ahead of the agents' reconcilers, which ask the shared compiler if it has work for them.
+        self._reconcilers.revisions.listeners.insert(0, self._notice)
 
     def connected(self, node: str) -> RemoteAgent | None:
         return cast("RemoteAgent | None", self._reconcilers.get((node, NETFILTER)))

@@ -23,6 +23,7 @@ from ryu_apps.pipelines.compiler import Compiler, Emitter
 from ryu_apps.pipelines.pipeline import Isolate
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
 from ryu_apps.state.cluster import Change, Delta
+from ryu_apps.state.holds import FLUSHING
 from ryu_apps.state.store.log import Target
 from ryu_apps.supervisor import supervise
 
@@ -71,6 +72,11 @@ def require_confirmed(
         raise UnconfirmedError(
             f"revision {revision} is committed, but not yet confirmed by {named}"
         )
+
+
+def _may_flush(delta: Delta) -> bool:
+    """Whether a change may end connections, which is work even where no flow changes."""
+    return FLUSHING() in delta
 
 
 class Reconciler(ABC):
@@ -155,7 +161,17 @@ class Reconciler(ABC):
         if (self._queued or 0) <= MOST_QUEUED:
             self.compiler.notice(delta)
         self._isolation.notice(changes)
-        self.wake()
+        if self._is_in_step() and not _may_flush(delta):
+            # Most writes concern few nodes. The others have them as they stand, and sleep on.
+            self.confirmed = revision = self.revisions.revision
+            self._reconcilers.confirmed[self.node, self.target] = revision
+            self._answer(self.asked, revision)
+        else:
+            self.wake()
+
+    def _is_in_step(self) -> bool:
+        has_trouble = self.gone or self.failure or self._closed or self.drift
+        return self.asked == self.answered and not has_trouble and not self.compiler.is_stale
 
     def wake(self) -> None:
         self.asked += 1

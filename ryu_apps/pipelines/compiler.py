@@ -180,6 +180,11 @@ class Compiler:
                 if run.lookup:
                     members.update(delta[question])
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether `settle` may have anything to do."""
+        return bool(self._stale)
+
     def set_ports(self, ports: Mapping[str, Port]) -> None:
         """Hear of the bridge's ports as they are now. Only for a compiler that began with some."""
         if ports != self._site.ports:

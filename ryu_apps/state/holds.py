@@ -22,6 +22,8 @@ HELD: Index[Hold] = Index()
 """(*identifier)"""
 HIDING: Index[Hold] = Index()
 """(key of a resource that waits for the hold), or () for all that hold up any traffic."""
+FLUSHING: Index[Hold] = Index()
+"""(): the holds that end connections."""
 GUARDING: Index[Hold] = Index()
 """(): the holds that have guards."""
 URGENT_HOLDS: Index[Hold] = Index()
@@ -103,6 +105,8 @@ class Hold(Resource, frozen=True):
         yield from map(HIDING, self.hidden)
         if self.closes:
             yield HIDING()
+        if self.flushes:
+            yield FLUSHING()
         if self.guards:
             yield GUARDING()
         if self.closes or self.in_use:

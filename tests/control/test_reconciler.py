@@ -1,4 +1,4 @@
-"""What waits for a stalled switch is bounded."""
+"""What waits for a stalled switch is bounded, and a write wakes only those it concerns."""
 
 from contextlib import closing
 
@@ -14,6 +14,7 @@ from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.sync import Sync
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.sources.admission import admit
+from ryu_apps.state.holds import Flush, place_hold
 from ryu_apps.state.store.sqlite import SqliteStore
 from tests.support.dumps import dump
 from tests.support.manifests import pod
@@ -61,5 +62,35 @@ def test_a_switch_that_falls_too_far_behind_is_compiled_afresh(tmp_path, monkeyp
             reconcilers.progressed.wait_for(lambda: bridge.confirmed == revisions.revision, 30)
             assert bridge.compiler is not first_compiler
             assert dump(ovs, "br0") == before
+            bridge.stop()
+            following.wait()
+
+
+def test_a_write_wakes_only_the_bridges_that_it_concerns(tmp_path):
+    def wakings(edit):
+        asked = bridge.asked
+        reconcilers.wait(revisions.write(edit).number, 30)
+        assert bridge.confirmed == reconcilers.confirmed["node-1", "br0"] == revisions.revision
+        return bridge.asked - asked
+
+    def adding(*documents):
+        return lambda draft: admit.apply(draft, manifests(*documents))
+
+    def flushing(draft):
+        adding(pod("red/d", "node-2"))(draft)
+        place_hold(draft, revisions.revision + 1, "br0", (), [Flush("10.129.0.9")])
+
+    with Sandbox() as ovs, closing(SqliteStore(tmp_path / "store")) as store:
+        ovs.add_bridge("br0")
+        revisions = RevisionLog(store)
+        revisions.write(adding(pod("red/a"), pod("red/far", "node-2")))
+        reconcilers = reconciler.Reconcilers(revisions)
+        with closing(SocketChannel(str(ovs.folder / "br0.mgmt"))) as channel:
+            bridge = Gated(reconcilers, channel)
+            following = eventlet.spawn(bridge.follow)
+            reconcilers.progressed.wait_for(lambda: bridge.confirmed > 0)
+            assert wakings(adding(pod("red/b", "node-2"))) == 0
+            assert wakings(adding(pod("red/c", "node-1"))) == 1
+            assert wakings(flushing) == 1
             bridge.stop()
             following.wait()

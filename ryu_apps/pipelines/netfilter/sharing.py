@@ -91,6 +91,10 @@ class AgentCompiler(Compiler):
             updates[slot] = self.output.get(slot) or self._layers[0].get(slot)
         return updates
 
+    @property
+    def is_stale(self) -> bool:
+        return super().is_stale or bool(self.inherited) or self.shared.compiler.is_stale
+
     def elements(self) -> dict[Hashable, Owned[Any]]:
         """All that the node should hold, by slot."""
         everywhere, here, own = self._layers
