@@ -102,10 +102,11 @@ def _unpack(packages: list[str]) -> None:
         raise UnavailableError(f"install your distribution's counterparts of Debian's {names}")
     print(f"Unpacking into .venv/kubernetes with apt-get and dpkg: {names}", flush=True)
     DEBIAN.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["apt-get", "update", "-qq"])
     with tempfile.TemporaryDirectory() as folder:
         download = ["apt-get", "download", "-qq", *packages]
         done = subprocess.run(download, cwd=folder, capture_output=True, text=True)
         if done.returncode:
-            raise UnavailableError(f"{done.stderr.strip()}\nRun `apt-get update`, and try again.")
+            raise UnavailableError(done.stderr.strip())
         for package in Path(folder).glob("*.deb"):
             subprocess.run(["dpkg", "-x", package, DEBIAN], check=True)
