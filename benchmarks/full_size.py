@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import count
 
 from benchmarks.agents import agents
 from benchmarks.clusters import Manifest, as_list, network, node, peer, pod, policy, service
@@ -94,10 +95,14 @@ def _moved_deny(number: int) -> Manifest:
 
 
 def _changes(rig: Rig) -> Iterator[Figure]:
-    plain = [rig.add_and_remove(rig.new_pod(n, "app-1"), "pods") for n in range(RUNS)]
-    yield from write_figures("add a pod", plain, 10)
-    backends = [rig.add_pod(RUNS + number) for number in range(RUNS)]
-    yield from write_figures("add a Service's backend, confirmed by all agents", backends, 100)
+    numbers = count()
+    for name, app, target in (
+        ("add a pod, confirmed by its bridge and agent", "app-2", 10),
+        ("add a policy's peer, confirmed by 15 bridges", "app-1", 100),
+        ("add a Service's backend, confirmed by all agents", "app-0", 100),
+    ):
+        pods = [rig.new_pod(next(numbers), app) for _ in range(RUNS)]
+        yield from write_figures(name, [rig.add_and_remove(one, "pods") for one in pods], target)
     nodes = [rig.add_and_remove(node(NODES + 1 + n), "nodes") for n in range(RUNS)]
     yield from write_figures("add a node, confirmed everywhere", nodes, 100)
     watchers = (pod("monitoring", f"new-{n}", f"node-{NODES - n}", "watcher") for n in range(RUNS))

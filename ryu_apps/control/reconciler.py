@@ -22,7 +22,7 @@ from ryu_apps.openflow.sync import RefusedItemsError, Updates
 from ryu_apps.pipelines.compiler import Compiler, Emitter
 from ryu_apps.pipelines.pipeline import Isolate
 from ryu_apps.resources.openshift.host_subnets import HostSubnet
-from ryu_apps.state.cluster import Change, Delta
+from ryu_apps.state.cluster import Change, Delta, View
 from ryu_apps.state.holds import FLUSHING
 from ryu_apps.state.store.log import Target
 from ryu_apps.supervisor import supervise
@@ -74,9 +74,9 @@ def require_confirmed(
         )
 
 
-def _may_flush(delta: Delta) -> bool:
+def _may_flush(cluster: View, delta: Delta) -> bool:
     """Whether a change may end connections, which is work even where no flow changes."""
-    return FLUSHING() in delta
+    return any(map(cluster.at, delta.get(FLUSHING(), ())))
 
 
 class Reconciler(ABC):
@@ -161,7 +161,7 @@ class Reconciler(ABC):
         if (self._queued or 0) <= MOST_QUEUED:
             self.compiler.notice(delta)
         self._isolation.notice(changes)
-        if self._is_in_step() and not _may_flush(delta):
+        if self._is_in_step() and not _may_flush(self.revisions.cluster, delta):
             # Most writes concern few nodes. The others have them as they stand, and sleep on.
             self.confirmed = revision = self.revisions.revision
             self._reconcilers.confirmed[self.node, self.target] = revision

@@ -14,7 +14,7 @@ from ryu_apps.openflow.channel import SocketChannel
 from ryu_apps.openflow.sync import Sync
 from ryu_apps.pipelines.bridges import PIPELINES
 from ryu_apps.sources.admission import admit
-from ryu_apps.state.holds import Flush, place_hold
+from ryu_apps.state.holds import FLUSHING, Flush, place_hold
 from ryu_apps.state.store.sqlite import SqliteStore
 from tests.support.dumps import dump
 from tests.support.manifests import pod
@@ -80,6 +80,10 @@ def test_a_write_wakes_only_the_bridges_that_it_concerns(tmp_path):
         adding(pod("red/d", "node-2"))(draft)
         place_hold(draft, revisions.revision + 1, "br0", (), [Flush("10.129.0.9")])
 
+    def lifting(draft):
+        adding(pod("red/e", "node-2"))(draft)
+        draft.delete(draft.first(FLUSHING()).key)
+
     with Sandbox() as ovs, closing(SqliteStore(tmp_path / "store")) as store:
         ovs.add_bridge("br0")
         revisions = RevisionLog(store)
@@ -92,5 +96,6 @@ def test_a_write_wakes_only_the_bridges_that_it_concerns(tmp_path):
             assert wakings(adding(pod("red/b", "node-2"))) == 0
             assert wakings(adding(pod("red/c", "node-1"))) == 1
             assert wakings(flushing) == 1
+            assert wakings(lifting) == 0
             bridge.stop()
             following.wait()
