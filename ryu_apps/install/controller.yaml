@@ -86,8 +86,7 @@ spec:
         - --ofp-ssl-listen-port=6653
         env:
         - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
-        - {name: RYUSHIFT_HOME, value: /run/ryushift/home}
-        - {name: TMPDIR, value: /run/ryushift}
+        - {name: RYUSHIFT_HOME, value: /tmp/ryushift}
         ports:
         - {name: rest, containerPort: 9653}
         - {name: openflow, containerPort: 6653}
@@ -100,5 +99,5 @@ spec:
           readOnlyRootFilesystem: true
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
-        volumeMounts: [{name: run, mountPath: /run/ryushift}]
-      volumes: [{name: run, emptyDir: {medium: Memory}}]
+        volumeMounts: [{name: tmp, mountPath: /tmp}]
+      volumes: [{name: tmp, emptyDir: {medium: Memory}}]

@@ -6,7 +6,13 @@ import pytest
 
 from tests.kubernetes.rig.cluster import Cluster
 from tests.kubernetes.rig.waiting import settles
-from tests.kubernetes.rig.workloads import Namespace, connections, pod, predicted_connections
+from tests.kubernetes.rig.workloads import (
+    Namespace,
+    connections,
+    pod,
+    predicted_connections,
+    service,
+)
 
 RED, BLUE, GREEN = ("red/web", "red/db"), ("blue/web",), ("green/web",)
 
@@ -16,6 +22,13 @@ def cluster():
     with Cluster() as started:
         started.install_ryushift("--mode", "multitenant")
         yield started
+
+
+def test_every_tenant_can_use_cluster_dns(cluster):
+    cluster.install_dns()
+    with Namespace(cluster, "grey") as grey:
+        grey.start(pod("client", 1), pod("web", 2), service("web"))
+        settles(lambda: grey.reached("client", "web:80"), {"web:80"})
 
 
 def test_tenants_are_apart_until_they_are_joined(cluster):

@@ -11,6 +11,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
+from ryu_apps.intent.platform import platform_of
 from ryu_apps.intent.tenancy import primary_network
 from ryu_apps.resources.kubernetes.cluster_policies import governing
 from ryu_apps.resources.kubernetes.namespaces import DEFAULT_NAMESPACE
@@ -38,8 +39,12 @@ def _vnid(write: Write, facts: Facts, tenant: NetNamespace, uid: str) -> int:
     draft, mode, recorded = write.draft, write.network.mode, tenant.netid
     if mode is Mode.SUBNET or tenant.name == DEFAULT_NAMESPACE:
         return GLOBAL_VNID
-    if mode is Mode.MULTITENANT and recorded is not None:
-        return recorded
+    serves_dns = mode is Mode.MULTITENANT and tenant.name == platform_of(draft).dns.namespace
+    if serves_dns and recorded:
+        hint = "only its own VNID can use cluster DNS; `ryushift vnids make-global` opens it to all"
+        write.notice(hint, tenant.key)
+    if serves_dns or (mode is Mode.MULTITENANT and recorded is not None):
+        return recorded or GLOBAL_VNID
     network = primary_network(draft, tenant.name)
     for rival in governing(draft, NETWORK, tenant.name):
         if network and rival != network:

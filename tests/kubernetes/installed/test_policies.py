@@ -1,5 +1,6 @@
 """Policies that are applied with kubectl decide real connections."""
 
+import json
 import re
 from ipaddress import ip_address
 from itertools import permutations
@@ -19,6 +20,7 @@ from tests.kubernetes.rig.workloads import (
     policy,
     predicted_connections,
 )
+from tests.support.user import User
 
 WEB, API, DB = PODS = "bank/web", "bank/api", "bank/db"
 ALL = {(*pair, port) for pair in permutations(PODS, 2) for port in PORTS}
@@ -105,3 +107,21 @@ def unwanted_datagrams(namespace, name):
     """How many have come to ports with no listener, since the pod's network namespace was made."""
     counters = namespace.run(name, "cat", "/proc/net/snmp")
     return int(re.search(r"^Udp: \d+ (\d+)", counters, re.MULTILINE)[1])
+
+
+def test_the_installed_controller_traces_a_packet(installation, bank, tmp_path):
+    """Its private Open vSwitch must run with no privileges, on a read-only root."""
+    secret = installation.secret()
+    (authority := tmp_path / "ca.crt").write_text(secret["ca.crt"])
+    settings = {
+        "URL": installation.leader_url(),
+        "TOKEN": secret["token"],
+        "CACERT": str(authority),
+    }
+    with User(**{f"RYUSHIFT_{name}": value for name, value in settings.items()}) as ryushift:
+
+        def verdict(port):
+            return json.loads(ryushift("trace", API, DB, "-p", port, "-o", "json"))["verdict"]
+
+        bank.apply(policy("db", "db", ingress=[from_app("api", 80)]))
+        settles(lambda: (verdict(80), verdict(81)), ("delivered", "dropped"))

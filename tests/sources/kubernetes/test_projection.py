@@ -165,3 +165,13 @@ def test_a_bad_or_deleted_cluster_network_changes_nothing():
     assert list(live.projection.problems) == [Key("ClusterNetwork", "", "default")]
     live.hear(gone=[network])
     assert live.cluster.resources == before
+
+
+def test_cluster_dns_is_global_in_multitenant_mode_unless_it_is_recorded_otherwise():
+    system = {"kind": "Namespace", "metadata": {"name": "kube-system"}}
+    network = named("ClusterNetwork", "default")
+    assert Live(system, network).cluster.get(NetNamespace, "kube-system").vnid != 0
+    live = Live(system, network | {"pluginName": "multitenant"})
+    assert live.cluster.get(NetNamespace, "kube-system").vnid == 0
+    live.hear([system | {"kind": "NetNamespace", "netid": 50}])
+    assert live.cluster.get(NetNamespace, "kube-system").vnid == 50
