@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from random import Random
 from typing import Any
 
 from benchmarks.clusters import cluster
@@ -21,6 +22,7 @@ def measure() -> Iterator[Figure]:
 
 def _queries(api: Client, namespaces: int) -> Iterator[Figure]:
     pods = api.get("/v1/pods")["items"][:: 10_000 // RUNS]
+    Random(0).shuffle(pods)  # the controller remembers the last few VNIDs
     vnid = {
         name: one["vnid"] for one in api.get("/v1/vnids")["items"] for name in one["namespaces"]
     }

@@ -51,6 +51,8 @@ class _LongList:
         self._first, self._rest = first, rest
 
     def chunks(self) -> Iterator[bytes]:
+        if not self._first:
+            raise RuntimeError("a long list can be sent only once")
         yield json.encode(self._first)[:-1]
         self._first = ()
         while batch := list(islice(self._rest, _ITEMS_BETWEEN_PAUSES)):
@@ -63,6 +65,7 @@ def paced(values: Iterable[T]) -> Sequence[T]:
     """Stands in a reply for a list that may be long. It is sent with pauses to serve the switches.
 
     The cluster may change during a pause, so `values` must not iterate over one of its look-ups.
+    The result can be sent once, and so must not be kept.
     """
     first = list(islice(rest := iter(values), _ITEMS_BETWEEN_PAUSES))
     return (

@@ -73,7 +73,8 @@ def list_vnids(plane: ControlPlane, query: VnidQuery) -> Items[Vnid]:
     cluster, revision = plane.cluster, plane.revisions.revision
     tenants = [cluster.get(NetNamespace, name) for name in _namespaces_asked(cluster, query)]
     if not tenants:
-        return Items(_every_vnid(cluster, revision))
+        used = sorted({tenant.vnid for tenant in cluster.find(every(NetNamespace))})
+        return Items(paced([_vnid(cluster, revision, number) for number in used]))
     numbers = {tenant.vnid if tenant else None for tenant in tenants}
     number = numbers.pop()
     return Items([] if numbers or number is None else [_vnid(cluster, revision, number)])
@@ -130,14 +131,7 @@ def _namespaces_asked(cluster: Cluster, query: VnidQuery) -> Iterator[str]:
         yield holder.namespace if holder else ""
 
 
-# These two are kept for as long as the revision lasts, since either may cover every namespace.
-@lru_cache(maxsize=1)
-def _every_vnid(cluster: Cluster, revision: int) -> Sequence[Vnid]:
-    numbers = sorted({tenant.vnid for tenant in cluster.find(every(NetNamespace))})
-    return paced([_vnid(cluster, revision, number) for number in numbers])
-
-
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=16)  # for as long as the revision lasts, since one may cover every namespace
 def _vnid(cluster: Cluster, revision: int, number: int) -> Vnid:
     names = sorted(key.name for key in cluster.members(WITH_VNID(number)))
     pods = sum(cluster.count(PODS_IN("", name)) for name in names)

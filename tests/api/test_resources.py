@@ -123,6 +123,16 @@ def test_prune_deletes_what_is_left_out(controller):
     assert names(controller.api.get("/v1/pods")) == ["db", "vm", "web"]
 
 
+def test_long_lists_are_whole_each_time_that_they_are_asked_for():
+    pods = [pod(f"tenant-{number}/web", f"node-{number % 5}") for number in range(1100)]
+    with Controller() as controller:
+        controller.api.apply({"apiVersion": "v1", "kind": "List", "items": pods})
+        for path in ("vnids", "pods", "namespaces", "netnamespaces", "mac-bindings", "export"):
+            first = controller.api.get(f"/v1/{path}")
+            assert len(first["items"]) >= 1100, path
+            assert controller.api.get(f"/v1/{path}") == first, path
+
+
 def test_a_long_list_is_whole_and_an_acknowledged_write_survives_a_kill():
     template = {"metadata": {"labels": {"app": "a"}}, "spec": {}}
     many = {
