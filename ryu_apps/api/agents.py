@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import eventlet
 from eventlet.hubs import trampoline
+from msgspec.structs import replace
 from webob import Request
 
-from ryu_apps.api.replies import Items
+from ryu_apps.api.replies import Items, paced
 from ryu_apps.api.routes import Document, Routes
 from ryu_apps.control.agents import AgentStatus, RemoteAgent
 from ryu_apps.control.plane import ControlPlane
@@ -46,9 +47,10 @@ def poll(plane: ControlPlane, request: Request, body: Poll, node: str) -> Update
         return agent.poll(body)
     watcher = eventlet.spawn(_stop_on_hang_up, served.get_socket(), agent)
     try:
-        return agent.poll(body)
+        update = agent.poll(body)
     finally:
         watcher.kill()
+    return replace(update, put=paced(update.put))
 
 
 def _stop_on_hang_up(connection: socket.socket, agent: RemoteAgent) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ryu_apps.kinds import KINDS
+from ryu_apps.sources.manifests.documents import LongList
 from ryu_apps.sources.manifests.foreign import governs
 from ryu_apps.state.resource import Key
 
@@ -56,28 +57,38 @@ def kind_named_in(data: bytes) -> str | None:
 
 def items(content: Any, steps: Steps = ()) -> Iterator[tuple[Any, Steps]]:
     """The manifests in a document, itself or the items of its lists, and the way to each."""
-    waiting = [(content, steps)]
-    while waiting:
-        item, steps = waiting.pop()
-        if isinstance(item, dict) and "items" in item and (listed := _listed(item)) is not None:
-            item, steps = listed, (*steps, "items")
-        if isinstance(item, list):
-            waiting += reversed([(one, (*steps, index)) for index, one in enumerate(item)])
+    opened = [iter([(content, steps)])]
+    while opened:
+        for item, way in opened[-1]:
+            if isinstance(item, dict) and (listed := _listed(item)) is not None:
+                opened.append(_numbered(listed, (*way, "items")))
+                break
+            if isinstance(item, list):
+                opened.append(_numbered(item, way))
+                break
+            yield item, way
         else:
-            yield item, steps
+            opened.pop()
 
 
-def _listed(listing: dict[str, Any]) -> list[Any] | None:
+def _numbered(listed: Iterable[Any], steps: Steps) -> Iterator[tuple[Any, Steps]]:
+    return ((item, (*steps, index)) for index, item in enumerate(listed))
+
+
+def _listed(listing: dict[str, Any]) -> Iterable[Any] | None:
+    """The items of a `List`; None for any other mapping."""
+    if "items" not in listing:
+        return None
     kind, listed = str(listing.get("kind", "List")), listing["items"]
-    if not kind.endswith("List") or not isinstance(listed, list | None):
+    if not kind.endswith("List") or not isinstance(listed, list | LongList | None):
         return None
     if not listed or kind == "List":
         return listed or []
     # The API server leaves out the kind of each item of a PodList.
     shared = {"apiVersion": listing.get("apiVersion"), "kind": kind.removesuffix("List")}
-    return [
+    return (
         shared | item if isinstance(item, dict) and "kind" not in item else item for item in listed
-    ]
+    )
 
 
 def key_of(item: Any) -> Key | None:

@@ -11,7 +11,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -35,9 +35,28 @@ class Document(NamedTuple):
 
 class _List(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     items: list[msgspec.Raw]
+    kind: Annotated[str, msgspec.Meta(pattern="List$")]
     api_version: Any = msgspec.UNSET
-    kind: Any = msgspec.UNSET
     metadata: Any = msgspec.UNSET
+
+
+class LongList:
+    """The items of a large `List`, each decoded as it is reached.
+
+    Decoded at once, they would take ten times the text's memory and stop every other thread.
+    """
+
+    def __init__(self, name: str, text: bytes, items: list[msgspec.Raw]) -> None:
+        self._name, self._text, self._items = name, text, items
+
+    def __iter__(self) -> Iterator[Any]:
+        for index, item in enumerate(self._items):
+            try:
+                yield _json(bytes(item))
+            except (ValueError, RecursionError):
+                [whole] = _YamlReader(self._name, self._text).documents()
+                yield from whole.content["items"][index:]
+                return
 
 
 def documents(name: str, data: bytes) -> Iterator[Document]:
@@ -45,7 +64,7 @@ def documents(name: str, data: bytes) -> Iterator[Document]:
     text = data.removeprefix(BOM_UTF8)
     # JSON is YAML too, so whatever this does not settle is read, or explained, below.
     with suppress(ValueError, RecursionError):
-        return iter([Document(1, _json(text))])
+        return iter([Document(1, _long_list(name, text) or _json(text))])
     if text.startswith(b"{"):  # kubectl takes objects one after another, as jq prints them
         with suppress(ValueError, RecursionError):
             parts = re.split(rb"(?<=\n)(?=\{)", text)
@@ -55,32 +74,25 @@ def documents(name: str, data: bytes) -> Iterator[Document]:
 
 
 def _json(text: bytes) -> Any:
-    content, colons = _long_list(text) or _decoded(text)
-    if colons != text.count(b":"):
+    content = msgspec.json.decode(text)
+    if msgspec.json.encode(content).count(b":") != text.count(b":"):
         raise ValueError("a key may be repeated")
     return content
 
 
-def _decoded(text: bytes | msgspec.Raw) -> tuple[Any, int]:
-    """A value, and the colons that it takes to write it."""
-    content = msgspec.json.decode(text)
-    return content, msgspec.json.encode(content).count(b":")
-
-
-def _long_list(text: bytes) -> tuple[Any, int] | None:
-    """As `_decoded`, but item by item, since no other thread runs during a call of msgspec."""
+def _long_list(name: str, text: bytes) -> dict[str, Any] | None:
+    """A large `List` in JSON, with its items yet to be decoded; None for any other text."""
     if len(text) < _LONG_JSON:
         return None
     try:
         listing = msgspec.json.decode(text, type=_List)
     except msgspec.ValidationError:
         return None
-    content = msgspec.to_builtins(msgspec.structs.replace(listing, items=[]))
-    colons = msgspec.json.encode(content).count(b":")
-    for item, more in map(_decoded, listing.items):
-        content["items"].append(item)
-        colons += more
-    return content, colons
+    content: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(listing, items=[]))
+    inside = sum(bytes(item).count(b":") for item in listing.items)
+    if msgspec.json.encode(content).count(b":") + inside != text.count(b":"):
+        raise ValueError("a key may be repeated")
+    return content | {"items": LongList(name, text, listing.items)}
 
 
 class _YamlReader:

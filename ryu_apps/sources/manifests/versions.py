@@ -59,6 +59,7 @@ def handler_for(kind: str, version: str) -> Handler[Any] | None:
     return None
 
 
+@lru_cache(maxsize=256)
 def is_removed(kind: str, version: str) -> bool:
     """Whether only clusters of the past serve one of our kinds under this version."""
     if version == "v1":  # under which OpenShift 3 served its own kinds
