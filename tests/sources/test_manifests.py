@@ -13,7 +13,6 @@ from ryu_apps.resources.kubernetes.workloads import workload_of
 from ryu_apps.resources.openshift.cluster_network import Mode
 from ryu_apps.sources.admission.admit import load
 from ryu_apps.sources.manifests.checkout import sources
-from ryu_apps.sources.manifests.documents import documents
 from ryu_apps.sources.manifests.files import Source
 from ryu_apps.sources.manifests.reader import read
 from ryu_apps.state.resource import every
@@ -322,11 +321,25 @@ def test_an_outside_case_loads_with_the_workloads_that_it_expects(case):
     assert set(expected) <= {f"{owner.path}[{owner.kind}]" for owner in owners}
 
 
-def test_a_list_of_over_a_mebibyte_is_read_as_a_short_one_is():
-    padding = "x" * (1 << 20)
-    item = '{"kind": "Pod", "metadata": {"name": "a"%s}, "spec": {"note": "%s"}}'
-    listing = '{"kind": "List", "metadata": {"resourceVersion": "1"}, "items": [%s]}'
-    text = listing % (item % ("", padding))
-    assert [one.content for one in documents("in", text.encode())] == [json.loads(text)]
-    with pytest.raises(InvalidError, match='key "name" is given twice'):
-        list(documents("in", (listing % (item % (', "name": "b"', padding))).encode()))
+def listed(kind, *more, padding, after=""):
+    """The resources of a list in JSON: a padded pod, and some more items."""
+    first = {"kind": "Pod", "metadata": {"name": "a"}, "spec": {"note": "x" * padding}}
+    items = ",\n".join([json.dumps(first), *more])
+    text = f'{{"apiVersion": "v1", "kind": "{kind}", "items": [{items}]{after}}}'
+    return list(read([Source("in", text.encode())]).resources.values())
+
+
+@pytest.mark.parametrize("padding", [1, 1 << 20])
+def test_a_list_of_over_a_mebibyte_is_read_as_a_short_one_is(padding):
+    def named(name, more=""):
+        return f'{{"metadata": {{"name": "{name}"{more}}}}}'
+
+    harmless = named("c", ', "labels": {"x": "1", "x": "1"}')
+    pods = listed("PodList", named("b"), harmless, named("d"), padding=padding)
+    assert [pod.name for pod in pods] == ["a", "b", "c", "d"]
+    with pytest.raises(InvalidError, match='line 2: the key "name" is given twice'):
+        listed("PodList", named("b", ', "name": "c"'), padding=padding)
+    with pytest.raises(InvalidError, match='key "items" is given twice'):
+        listed("List", padding=padding, after=', "items": []')
+    with pytest.raises(InvalidError, match="kind: missing"):
+        listed("List", named("b"), padding=padding)
