@@ -96,6 +96,14 @@ class Client:
             yield from (self._decode(line) for line in response if line.endswith(b"\n"))
             raise ConnectionError("it closed the connection")
 
+    def download(self, path: str, **query: Any) -> Generator[bytes, None, None]:
+        """The body of a long reply, piece by piece as it arrives."""
+        target, headers = _target(path, query), self._headers(None, "")
+        pool, response = self._controllers.open("GET", target, None, headers, self.timeout)
+        with self._controllers.reaching(pool), closing(response):
+            self._check(pool.url, response)
+            yield from response.stream()
+
     def request(
         self,
         method: str,

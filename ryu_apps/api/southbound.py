@@ -82,9 +82,9 @@ def flow_entries(view: View, name: str | None) -> Iterator[LogicalFlowEntry]:
         for stage, flows in groupby(logical_flows(view, datapath), _STAGE):
             place = *where, _pipeline(stage), _table(stage), stage.title
             for one in flows:
-                _, priority, match, actions, _ = one.flow
+                flow = one.flow
                 yield LogicalFlowEntry(
-                    hex(one.id), *place, priority, match, actions, str(one.owner)
+                    hex(one.id), *place, flow.priority, flow.match, flow.actions, str(one.owner)
                 )
 
 
@@ -101,8 +101,8 @@ def flow_text(view: View, name: str | None, *, comments: bool) -> Iterator[str]:
 
 
 def _line(listed: Listed, place: str, comments: bool) -> str:
-    line = f"  uuid=0x{listed.id.to_bytes(8, 'big').hex()}, {place}, {listed.flow}"
-    return f"{line}  # {listed.owner}\n" if comments else f"{line}\n"
+    uuid, end = listed.id.to_bytes(8, "big").hex(), f"  # {listed.owner}\n" if comments else "\n"
+    return f"  uuid=0x{uuid}, {place}, {listed.text}{end}"
 
 
 def _pipeline(stage: LogicalStage) -> Pipeline:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import click
@@ -11,8 +13,10 @@ from ryu_apps.cli.options import files_option, output_option, skip_unsupported_o
 from ryu_apps.cli.output import print_json, progress, remark
 from ryu_apps.errors import NotFoundError
 
-_Listing = bytes | list[Any]
-"""Text, or the items for JSON."""
+_Listing = Iterator[Any]
+"""Pieces of text, which are printed as they come, or the items for JSON."""
+_Names = Callable[[], list[str]]
+"""Gives the name of every datapath."""
 
 
 @click.command()
@@ -41,31 +45,33 @@ def lflows(
     if files:
         listing, names = _compiled(files, skip_unsupported, datapath, as_json, comments)
     else:
-        with progress("Asking the controller"):
-            listing, names = _asked(datapath, as_json, comments)
-    if datapath is not None and not listing:
+        listing, names = _asked(datapath, as_json, comments)
+    with progress("Compiling"):
+        first = list(islice(listing, None if as_json else 1))
+    if datapath is not None and not first:
         from ryu_apps.resources.fields import shown, suggestion
 
-        hint = suggestion(datapath, names)
+        hint = suggestion(datapath, names())
         raise NotFoundError(f"there is no logical switch or router {shown(datapath)}{hint}")
     if as_json:
-        print_json({"items": listing})
-    elif listing:
-        click.echo(listing, nl=False)
+        print_json({"items": first})
+    elif first:
+        for piece in chain(first, listing):
+            click.echo(piece, nl=False)
     else:
         remark("No logical switches or routers.")
 
 
-def _asked(datapath: str | None, as_json: bool, comments: bool) -> tuple[_Listing, list[str]]:
-    """The flows or, if there are none, the names that would have given some."""
+def _asked(datapath: str | None, as_json: bool, comments: bool) -> tuple[_Listing, _Names]:
     api = connect()
-    if as_json:
-        listing = api.get("/v1/logical-flows", datapath=datapath)["items"]
-    else:
-        query = {"datapath": datapath, "comments": comments}
-        listing = api.request("GET", "/v1/logical-flows/text", query)
-    known = [] if listing else api.get("/v1/datapath-bindings")["items"]
-    return listing, [one["name"] for one in known]
+
+    def listing() -> _Listing:
+        if as_json:
+            yield from api.get("/v1/logical-flows", datapath=datapath)["items"]
+        else:
+            yield from api.download("/v1/logical-flows/text", datapath=datapath, comments=comments)
+
+    return listing(), lambda: [one["name"] for one in api.get("/v1/datapath-bindings")["items"]]
 
 
 def _compiled(
@@ -74,15 +80,15 @@ def _compiled(
     datapath: str | None,
     as_json: bool,
     comments: bool,
-) -> tuple[_Listing, list[str]]:
+) -> tuple[_Listing, _Names]:
     from msgspec import to_builtins
 
     from ryu_apps.api.southbound import datapaths, flow_entries, flow_text
 
     cluster = load_files(files, skip_unsupported=skip_unsupported)
-    with progress("Compiling"):
-        if as_json:
-            listing = to_builtins(list(flow_entries(cluster, datapath)))
-        else:
-            listing = "".join(flow_text(cluster, datapath, comments=comments)).encode()
-    return listing, [one.name for one in datapaths(cluster)]
+    listing: _Listing = (
+        map(to_builtins, flow_entries(cluster, datapath))
+        if as_json
+        else map(str.encode, flow_text(cluster, datapath, comments=comments))
+    )
+    return listing, lambda: [one.name for one in datapaths(cluster)]

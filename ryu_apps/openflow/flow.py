@@ -18,6 +18,7 @@ from ryu_apps.resources.hooks import APP_TABLES
 from ryu_apps.state.resource import Key
 
 REASON_BITS = 20
+_REASON = (1 << REASON_BITS) - 1
 MAX_ACTION_BYTES = 32 << 10
 """In one flow. An OpenFlow message holds 64 KiB, and a flow must also fit in a switch's reply."""
 OWN_METERS = 1 << 24
@@ -197,14 +198,14 @@ class Meter(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)
-def _digest(owner: Key) -> int:
-    return int.from_bytes(blake2b(str(owner).encode(), digest_size=8).digest(), "big")
+def _owner_bits(owner: Key) -> int:
+    digest = blake2b(str(owner).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "big") & ~_REASON
 
 
 def cookie_for(owner: Key, table: Stage, reason: str) -> int:
     """The owner in the high 44 bits, and the table and reason in the low 20."""
-    low = (1 << REASON_BITS) - 1
-    return _digest(owner) & ~low | crc32(f"{table._name_} {reason}".encode()) & low
+    return _owner_bits(owner) | crc32(f"{table._name_} {reason}".encode()) & _REASON
 
 
 def cookie(owned: Owned[Flow]) -> int:
@@ -213,7 +214,7 @@ def cookie(owned: Owned[Flow]) -> int:
 
 
 def is_cookie_of(number: int, owner: Key) -> bool:
-    return number >> REASON_BITS == _digest(owner) >> REASON_BITS
+    return number & ~_REASON == _owner_bits(owner)
 
 
 def flow_line(owned: Owned[Flow]) -> str:

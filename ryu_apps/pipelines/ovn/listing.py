@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, starmap
+from itertools import chain
 from operator import attrgetter
 
 from msgspec import Struct
@@ -28,11 +28,9 @@ COMMON = Key("Pipeline", "", "br-int")
 class Listed(Struct, frozen=True, gc=False):
     flow: LogicalFlow
     owner: Key
-
-    @property
-    def id(self) -> int:
-        """The cookie of the OpenFlow flows that are translated from it."""
-        return cookie_for(self.owner, self.flow.stage, str(self.flow))
+    text: str
+    id: int
+    """The cookie of the OpenFlow flows that are translated from it."""
 
 
 def common_flows() -> LogicalFlows:
@@ -44,7 +42,7 @@ def common_flows() -> LogicalFlows:
     )
 
 
-def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> list[Listed]:
+def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> Iterator[Listed]:
     """By stage, and then from the highest priority down."""
     is_router = isinstance(datapath, LogicalRouter)
     owned = (
@@ -55,14 +53,17 @@ def logical_flows(view: View, datapath: LogicalSwitch | LogicalRouter) -> list[L
     every = *common_flows(), routers.oversize_flow()
     common = (flow for flow in every if isinstance(flow.stage, Router) == is_router)
     owners: dict[LogicalFlow, Key] = dict.fromkeys(common, COMMON)
-    for owner, flows in owned:
-        for flow in flows:
+    for owner, own in owned:
+        for flow in own:
             if (first := owners.setdefault(flow, owner)) is not owner:
                 owners[flow] = min(owner, first)
-    listed = list(starmap(Listed, owners.items()))
-    listed.sort(key=attrgetter("flow.match"))  # two stable sorts are quicker than one by triples
-    listed.sort(key=lambda one: (one.flow.stage << 16) - one.flow.priority)
-    return listed
+    flows = sorted(owners, key=attrgetter("match"))  # stable sorts are quicker than one by triples
+    flows.sort(key=attrgetter("priority"), reverse=True)
+    flows.sort(key=attrgetter("stage"))
+    return (
+        Listed(flow, owner := owners[flow], text := str(flow), cookie_for(owner, flow.stage, text))
+        for flow in flows
+    )
 
 
 def _of_switch(view: View, switch: LogicalSwitch) -> Iterator[tuple[Key, LogicalFlows]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ryu_apps.pipelines.ovn.tables import FLOOD_KEY, UNKNOWN_KEY, LogicalStage
 from ryu_apps.resources.ovn.ports import LogicalPort
 from ryu_apps.resources.ovn.routers import LogicalRouter
@@ -17,7 +19,7 @@ FLOOD, UNKNOWN, EXTERNAL = "_MC_flood", "_MC_unknown", "_external"
 _FIXED_KEYS = {FLOOD: FLOOD_KEY, UNKNOWN: UNKNOWN_KEY, EXTERNAL: EXTERNAL_KEY}
 
 
-class LogicalFlow(NamedTuple):
+class LogicalFlow(Struct, frozen=True, gc=False):
     """In OVN's notation. `says` tells a trace's reader what it means, as a `Flow`'s does."""
 
     stage: LogicalStage

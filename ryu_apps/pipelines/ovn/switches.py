@@ -167,8 +167,8 @@ def port_flows(port: LogicalPort) -> LogicalFlows:
         yield from _unchecked(port.name)
         return
 
-    def own(field: str, *also: str) -> str:
-        return "" if port.learns else f" && {field} == {any_of([spec.mac, *also])}"
+    def own(field: str, macs: str = spec.mac) -> str:
+        return "" if port.learns else f" && {field} == {macs}"
 
     yield LogicalFlow(Switch.IN_PORT_SEC_L2, 50, sent + own("eth.src"), "next;")
     yield LogicalFlow(Switch.OUT_PORT_SEC_L2, 50, received + own("eth.dst"), "output;")
@@ -185,8 +185,8 @@ def port_flows(port: LogicalPort) -> LogicalFlows:
             [f"arp.spa == {these}{own('arp.sha')}"]
             if version == "ip4"
             else [
-                f"nd_ns{own('nd.sll', NO_MAC)}",
-                f"nd_na && nd.target == {these}{own('nd.tll', NO_MAC)}",
+                f"nd_ns{own('nd.sll', any_of([spec.mac, NO_MAC]))}",
+                f"nd_na && nd.target == {these}{own('nd.tll', any_of([spec.mac, NO_MAC]))}",
             ]
         )
         yield from (
