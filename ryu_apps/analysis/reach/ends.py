@@ -102,9 +102,7 @@ class Ends:
                 self._unlike(clients, clients=True),
                 self._unlike(servers, clients=False),
             )
-        platform, api = self._reduced.platform, self._api_server()
-        has_dns = any(map(platform.is_dns, self._reduced.pods))
-        dns = [] if has_dns else [self._dns()]
+        api, dns = self._api_server(), [] if self._reduced.has_dns else [self._dns()]
         names = frozenset({INTERNET, "outside"})
         internet = [Group(INTERNET, [INTERNET], self._host, names)]
         return (

@@ -58,7 +58,7 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     Every port counts as plugged in: the question is what policy allows.
     """
     [(reduced, ends)], notices = _prepared([cluster], question, pause)
-    _check_names(question, [reduced], [ends])
+    _check_names(question, [reduced], [ends], pause)
     state = State(ends, *_chosen(reduced, ends, with_twins=False))
     return folded(_report(reduced, state, notices, pause), ends.twins)
 
@@ -71,7 +71,7 @@ def changes(
     Only the pairs that the change can affect are judged.
     """
     prepared, notices = _prepared([before, after], question, pause)
-    _check_names(question, *zip(*prepared, strict=True))
+    _check_names(question, [one for one, _ in prepared], [one for _, one in prepared], pause)
     states = [State(ends, *_chosen(reduced, ends, with_twins=True)) for reduced, ends in prepared]
     was, now = (reduced.logical and reduced.for_traces().resources for reduced, _ in prepared)
     pairs = affected(states, pause, logical_changed=was != now)
@@ -117,7 +117,7 @@ def _chosen(reduced: ReducedCluster, ends: Ends, *, with_twins: bool) -> Iterato
 
 
 def _check_names(
-    question: Question, states: Sequence[ReducedCluster], ends: Sequence[Ends]
+    question: Question, states: Sequence[ReducedCluster], ends: Sequence[Ends], pause: Pause
 ) -> None:
     """Refuse a filter that chooses nothing, lest an empty result pass for a closed network."""
     if not question.sources and not question.destinations:
@@ -130,7 +130,7 @@ def _check_names(
         for name in (name for name in names if name not in known[end]):
             if name in (DNS, INTERNET) and name in known[1 - end]:
                 raise NotFoundError(f"{name} can only be a {('destination', 'source')[end]}")
-            near = {*GENERAL, *known[end], *(one for state in states for one in state.names)}
+            near = known[end].union(GENERAL, *(state.names(pause) for state in states))
             near = {one for one in near if one != name and one[0] != "*"}
             whole = sorted(one for one in near if name in (one.partition("/")[2], one[1:-1]))
             hint = f'; did you mean "{whole[0]}"?' if whole else ""

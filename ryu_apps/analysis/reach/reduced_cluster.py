@@ -35,7 +35,7 @@ from ryu_apps.resources.ovn.routers import LogicalRouter
 from ryu_apps.resources.ovn.switches import LogicalSwitch
 from ryu_apps.state.addresses import ip_text
 from ryu_apps.state.cluster import Cluster, View
-from ryu_apps.state.resource import Metadata, Resource, every
+from ryu_apps.state.resource import Key, Metadata, Resource, every
 
 if TYPE_CHECKING:
     from ryu_apps.analysis.reach.port_classes import PortClassifier
@@ -54,6 +54,8 @@ class ReducedCluster:
         self.question, self.platform, self._cluster = question, platform, cluster
         has_pods = not question.ipv6
         self.pods = [pod for pod in cluster.find(every(Pod)) if has_pods and pod.ip]
+        beside_dns = cluster.find(every(Pod, platform.dns.namespace)) if has_pods else ()
+        self.has_dns = any(pod.ip and platform.is_dns(pod) for pod in beside_dns)
         self.services = list(podless_services(cluster)) if has_pods else []
         self.exposures = list(exposures(cluster)) if has_pods else []
         self.api_addresses, self.api_ports = api_server(cluster)
@@ -78,11 +80,6 @@ class ReducedCluster:
     def reduce(self, pause: Pause) -> Ruling:
         """Choose the workloads, and gather the rules that concern them in `view`."""
         question = self.question
-        workloads = by_workload(self._cluster, self.pods, pause)
-        for service in self.services:
-            workloads[service.key] = [renamed(pod_behind(service), f"({service.name})")]
-        self.names = {key.path for key in workloads} | {key.namespace for key in workloads}
-        """Names to suggest."""
         wanted = {*question.sources, *question.destinations}
         from_outside = self.exposures and "outside" in question.sources
         self.is_narrow = bool(question.sources and question.destinations) and not (
@@ -90,7 +87,11 @@ class ReducedCluster:
         )
         """Whether only the namespaces that the question names are looked at."""
         if self.is_narrow:
-            workloads = {key: own for key, own in workloads.items() if wanted & names_of(key, own)}
+            homes = {name.partition("/")[0] for name in wanted}
+            near = self._workloads([p for p in self.pods if p.metadata.namespace in homes], pause)
+            workloads = {key: own for key, own in near.items() if wanted & names_of(key, own)}
+        else:
+            workloads = self._workloads(self.pods, pause)
         self.workloads = folded(workloads)
         limit(len(self.workloads), MAX_WORKLOADS, "workloads")
         self._homes = wanted | {key.namespace for key in self.workloads}
@@ -111,6 +112,18 @@ class ReducedCluster:
             host = ExternalHost(metadata=Metadata(name=name), spec=ExternalHostSpec(ip=address))
             view.add(host.key, host)
         return Ruling(view, [rule for name in self.namespaces() for rule in rules_in(view, name)])
+
+    def _workloads(self, pods: list[Pod], pause: Pause) -> dict[Key, list[Pod]]:
+        """Those of some pods, and one for each Service whose pods are absent."""
+        workloads = by_workload(self._cluster, pods, pause)
+        for service in self.services:
+            workloads[service.key] = [renamed(pod_behind(service), f"({service.name})")]
+        return workloads
+
+    def names(self, pause: Pause) -> set[str]:
+        """Those of every workload and of its namespace, to suggest in place of a misspelt one."""
+        keys = self._workloads(self.pods, pause)
+        return {key.path for key in keys} | {key.namespace for key in keys}
 
     def has(self, namespace: str) -> bool:
         """Whether the question concerns a namespace."""
