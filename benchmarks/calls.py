@@ -125,6 +125,11 @@ class Caller:
         yield Call(f"add {what}", adding, **options)
         yield Call(f"  and delete {what}", deleting, **options)
 
+    def add_both_ways(self, what: str, make: Callable[[int], Manifest]) -> Iterator[Call]:
+        """By REST and by the command. The reply lists each node that has never connected."""
+        yield from self.add(what, make, is_linear=True)
+        yield self.apply_by_command(what, make)
+
     def apply_by_command(self, what: str, make: Callable[[int], Manifest]) -> Call:
         def trial() -> float:
             with file_of(as_list([made := make(next(self.numbers))])) as path:

@@ -163,10 +163,10 @@ def _services(call: Caller, running: Rig) -> Iterator[Call]:
         backend = call.api.get("/v1/pods", namespace="ns-0")["items"][next(backends)]
         return services.in_state(backend, ready=False)
 
-    yield from call.add("a Service", front, is_linear=True)
-    yield from call.add("a Local LoadBalancer with an external IP", balancer, is_linear=True)
-    yield from call.add("an EndpointSlice of 100", listing, is_linear=True)
-    yield from call.add("a pod with a hostPort", host_port, is_linear=True)
+    yield from call.add_both_ways("a Service", front)
+    yield from call.add_both_ways("a Local LoadBalancer with an external IP", balancer)
+    yield from call.add_both_ways("an EndpointSlice of 100", listing)
+    yield from call.add_both_ways("a pod with a hostPort", host_port)
     yield call.change("turn a pod unready", unready, is_linear=True)
 
 
@@ -202,7 +202,7 @@ def _cluster_policy(call: Caller, running: Rig, pair: tuple[str, str]) -> Iterat
     def joining(number: int) -> Manifest:
         return namespace(f"udn-{number}", network="shared", **PRIMARY)
 
-    add = partial(call.add, is_linear=True)
+    add = call.add_both_ways
     assignable = {"k8s.ovn.org/egress-assignable": ""}
     call.apply(manifests.resource("v1", "Node", "node-2", assignable), namespace("ns-3", **PRIMARY))
     yield from add("an AdminNetworkPolicy", admin)
@@ -216,7 +216,6 @@ def _cluster_policy(call: Caller, running: Rig, pair: tuple[str, str]) -> Iterat
     yield call.change("relabel a pod, under egress rules", relabelled, is_linear=True)
     yield call.change("add a namespace to a ClusterUserDefinedNetwork", joining)
     yield call.trace(*pair).named("GET /v1/trace, under an admin policy")
-    yield call.apply_by_command("an AdminNetworkPolicy", admin)
     yield call.run("get adminnetworkpolicies")
 
 
