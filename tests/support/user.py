@@ -55,6 +55,16 @@ class User:
         shutil.rmtree(self.home)
 
 
+def _with_our_packages(python, folder):
+    """A Python that has our packages, and not the system's, whose pyOpenSSL may not suit them."""
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+    [packages] = folder.glob("lib/*/site-packages")
+    ours = sysconfig.get_path("purelib")
+    # PYTHONPATH would pass over their .pth files, by which Ryu gets its distutils.
+    (packages / "ours.pth").write_text(f"import site; site.addsitedir({ours!r})\n")
+    return str(folder / "bin/python")
+
+
 def unprivileged_user():
     """Under root: `nobody`, with the system's Python, since ours may lie where it cannot read."""
     if os.geteuid():
@@ -66,11 +76,8 @@ def unprivileged_user():
         if not subprocess.run(
             trial, env={**os.environ, "PYTHONPATH": path}, capture_output=True
         ).returncode:
-            someone = User([*demote, python], PYTHONPATH=path, PATH="/usr/bin:/bin")
-            # An empty environment hides the system's packages, whose pyOpenSSL may not suit ours.
-            bare = someone.home / "python"
-            subprocess.run([python, "-m", "venv", "--without-pip", bare], check=True)
-            someone.command[len(demote)] = str(bare / "bin/python")
+            someone = User([*demote, python], PATH="/usr/bin:/bin")
+            someone.command[len(demote)] = _with_our_packages(python, someone.home / "python")
             os.chown(someone.home, NOBODY.pw_uid, NOBODY.pw_gid)
             return someone
     pytest.skip("the user nobody cannot read this installation, or has no user namespaces")
