@@ -11,10 +11,9 @@ from typing import cast
 
 import eventlet
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ryu_apps.control.membership import Membership
-from ryu_apps.control.reconciler import Reconciler, Reconcilers, SyncStatus
+from ryu_apps.control.reconciler import Reconciler, Reconcilers
 from ryu_apps.control.signal import Signal, spawn
 from ryu_apps.errors import ConflictError, SwitchError
 from ryu_apps.openflow.channel import DisconnectedError
@@ -72,8 +71,8 @@ class RemoteAgent(Reconciler):
     def new_compiler(self) -> AgentCompiler:
         return AgentCompiler(self._shared, self.node)
 
-    def sync_status(self, controller: str) -> SyncStatus:
-        return replace(super().sync_status(controller), size=self.compiler.size())
+    def size(self) -> int:
+        return self.compiler.size()
 
     def push(self, updates: Updates) -> None:
         # A leap, for an agent that comes from elsewhere, keeps two controllers' numbers apart.

@@ -21,6 +21,7 @@ from ryu_apps.openflow.messages import Message, Type
 from ryu_apps.openflow.replies import LiveFlow, Port
 from ryu_apps.openflow.sync import Sync, Updates
 from ryu_apps.packet_in.neighbours import Neighbours
+from ryu_apps.pipelines.compiler import Compiler
 from ryu_apps.pipelines.pipeline import Link, Pipeline
 from ryu_apps.state.holds import Flush, Hold
 from ryu_apps.state.resource import every
@@ -47,6 +48,7 @@ class Bridge(Reconciler):
         self.channel = channel
         self._pipeline, self._neighbours = pipeline, neighbours
         self._sync = Sync(channel)
+        self._meters: set[Hashable] = set()
         self._found: list[LiveFlow] | None = None
         """What the switch held when it connected, until our first bundle has replaced it."""
         self._ports_changed = self._must_compare = self._mend = False
@@ -64,6 +66,15 @@ class Bridge(Reconciler):
         """The value of `asked` that the last call of `inspect` left."""
         channel.pause = give_way
         channel.on_tampering = lambda: self.inspect(mend=MENDS_UNASKED)
+
+    def carry_on(self, compiler: Compiler) -> None:
+        """Before `follow`: take over a compiler. The first push sends its whole output."""
+        self.compiler = compiler
+        compiler.set_ports(self.ports)
+        self._meters = {slot for slot in compiler.output if isinstance(slot, int)}
+
+    def size(self) -> int:
+        return max(len(self.compiler.output) - len(self._meters), 0)
 
     def inspect(self, *, mend: bool = False) -> None:
         """Have the live flows compared with ours. Only `mend` changes any."""
@@ -121,6 +132,8 @@ class Bridge(Reconciler):
             for owned in updates.values() if self.claims else ():
                 if owned and isinstance(owned.item, Flow):
                     self._take_over(owned.item)
+        for slot in (slot for slot in updates if isinstance(slot, int)):
+            (self._meters.add if updates[slot] else self._meters.discard)(slot)
 
     def finish(self, revision: int) -> None:
         if self._must_compare or self.drift:

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 MOST_QUEUED = 100_000
 """The changes that wait for a stalled node. Beyond them, it is compiled afresh when it answers."""
+_MANY_CHANGES = 1000
 _NAMED = 20
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1.0, 30.0
 
@@ -117,7 +118,7 @@ class Reconciler(ABC):
         self._closed: dict[str, str] = {}
         self._tried = -1
         self._unsent: dict[Hashable, Owned[Any] | None] = {}
-        self._meters: set[Hashable] = set()
+        self._has_much_to_do = False
         self._queued: int | None = None
         """While a push is under way, the changes that have come since it began."""
         self._woken = Signal()
@@ -128,6 +129,10 @@ class Reconciler(ABC):
 
         Raises SwitchError if it made none, and DisconnectedError if it is gone.
         """
+
+    @abstractmethod
+    def size(self) -> int:
+        """The number of flows or elements that the node should hold."""
 
     def new_compiler(self) -> Compiler:
         return Compiler(self._root, self.revisions.cluster, self.node, self.ports)
@@ -142,16 +147,9 @@ class Reconciler(ABC):
     def is_isolating(self) -> bool:
         return bool(self._closed)
 
-    def carry_on(self, compiler: Compiler) -> None:
-        """Before `follow`: take over a compiler. The first push must send its whole output."""
-        self.compiler = compiler
-        compiler.set_ports(self.ports or {})
-        self._meters = {slot for slot in compiler.output if isinstance(slot, int)}
-
     def sync_status(self, controller: str) -> SyncStatus:
-        size = max(len(self.compiler.output) - len(self._meters), 0)
         return SyncStatus(
-            controller, self.confirmed, self._tried, size, self.failure, len(self.drift),
+            controller, self.confirmed, self._tried, self.size(), self.failure, len(self.drift),
             self.changed, self._closed,
         )  # fmt: skip
 
@@ -161,6 +159,7 @@ class Reconciler(ABC):
         if (self._queued or 0) <= MOST_QUEUED:
             self.compiler.notice(delta)
         self._isolation.notice(changes)
+        self._has_much_to_do |= len(changes) > _MANY_CHANGES
         if self._is_in_step() and not _may_flush(self.revisions.cluster, delta):
             # Most writes concern few nodes. The others have them as they stand, and sleep on.
             self.confirmed = revision = self.revisions.revision
@@ -222,6 +221,9 @@ class Reconciler(ABC):
     def _reconcile(self) -> None:
         asked = self.asked
         self.prepare()
+        if self._has_much_to_do:  # so has every other, and their first steps would add up
+            self._has_much_to_do = False
+            give_way()
         self.compiler.tolerates_errors = True
         updates = self.compiler.settle(give_way)
         if self.gone:
@@ -255,8 +257,6 @@ class Reconciler(ABC):
                 metrics.PUSH_FAILURES.labels(self.target).inc()
                 log.error("%s", self.failure)
             return
-        for slot in (slot for slot in self._unsent if isinstance(slot, int)):
-            (self._meters.add if self._unsent[slot] else self._meters.discard)(slot)
         self._unsent, self._closed = {}, self._isolation.confirm()
         self.confirmed, self.failure = revision, ""
         if not self.gone:
