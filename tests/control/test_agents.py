@@ -139,3 +139,14 @@ def test_polling_needs_the_token(controller):
     with pytest.raises(RyushiftError) as refusal:
         HandAgent(Client(controller.url)).poll()
     assert refusal.value.status == 401
+
+
+def test_a_long_update_is_whole_and_is_given_again_if_it_was_lost(api):
+    addresses = [f"198.19.{number // 250}.{1 + number % 250}" for number in range(1000)]
+    api.apply(text(service("shop/large", 80), endpoints("shop/large", addresses, 80)), wait=False)
+    agent = HandAgent(api)
+    lost = agent.poll()
+    words = {word for _, key, _ in lost["put"] for word in key.split()}
+    assert words >= set(addresses)
+    assert agent.poll(done=0) == lost
+    agent.poll(leaving=True)
