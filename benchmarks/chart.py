@@ -10,7 +10,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 
-_ROW = re.compile(r"^\| ([^|]+) \|.* \| ([\d.]+) \| (\d+) \|$", re.MULTILINE)
+_ROW = re.compile(r"^\| ([^|]+) \|.* \| ([\d.]+) \| \**(\d+)\** \|$", re.MULTILINE)
 _LINE, _TOP, _EVEN, _DECADE = 26, 44, 300, 150
 
 
