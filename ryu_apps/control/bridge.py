@@ -74,7 +74,7 @@ class Bridge(Reconciler):
         self._meters = {slot for slot in compiler.output if isinstance(slot, int)}
 
     def size(self) -> int:
-        return max(len(self.compiler.output) - len(self._meters), 0)
+        return max(super().size() - len(self._meters), 0)
 
     def inspect(self, *, mend: bool = False) -> None:
         """Have the live flows compared with ours. Only `mend` changes any."""

@@ -130,9 +130,9 @@ class Reconciler(ABC):
         Raises SwitchError if it made none, and DisconnectedError if it is gone.
         """
 
-    @abstractmethod
     def size(self) -> int:
         """The number of flows or elements that the node should hold."""
+        return len(self.compiler.output)
 
     def new_compiler(self) -> Compiler:
         return Compiler(self._root, self.revisions.cluster, self.node, self.ports)
