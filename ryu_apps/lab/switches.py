@@ -115,6 +115,7 @@ class NodeSwitch(OwnOpenVswitch, OpenVswitch):
         super().start_vswitchd()
         if not self.in_userspace:
             return
+        self.guard_flow_cache()
         # Newer releases route the address's whole prefix by it, ahead of the route that we add.
         self.appctl("netdev-dummy/ip4addr", PHYSICAL, f"{self.subnet.host_ip}/32")
         # At each change of any port, OVS forgets for a moment that tunnels end at a routed device.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 import time
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from ryu_apps.node.network import NetworkNamespace
 
 _OUR_ROW = "external_ids:owner=ryushift"
 _WAKINGS, _WAKING_SECONDS = 60, 0.05
+_SOUND_MEGAFLOWS = (3, 2, 1)
+"""From this release on, the userspace datapath always updates the right cached flow."""
 
 
 def keep_awake(control_socket: Path) -> None:
@@ -51,6 +54,17 @@ class Vswitchd(NetworkNamespace):
         """For when a controller has just gone or come back. Returns at once."""
         control_socket = self.run_folder / f"ovs-vswitchd.{self.running}.ctl"
         Thread(target=keep_awake, args=[control_socket], daemon=True).start()
+
+    def guard_flow_cache(self, *, on: bool = True) -> None:
+        """Have an older userspace OVS cache exact matches only, until it restarts.
+
+        Of two cached wildcard flows that overlap, it may update the wrong one after a change. The
+        other then keeps its old actions for as long as packets use it.
+        """
+        if self.in_userspace and self.running:
+            version = tuple(map(int, re.findall(r"\d+", self.appctl("version"))[:3]))
+            if version < _SOUND_MEGAFLOWS:
+                self.appctl(f"upcall/{'disable' if on else 'enable'}-megaflows")
 
     def configure(self, arguments: Sequence[str]) -> None:
         if arguments:

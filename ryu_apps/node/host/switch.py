@@ -96,6 +96,7 @@ class HostSwitch(OpenVswitch):
         self.require_running()
         self.set_sysctls(bridges.SYSCTLS)
         self.guard_kernel(cluster.vxlan_port)
+        self.guard_flow_cache()
         if self.uses_tls:
             self.configure(["set-ssl", *(one.text for one in settings.CLIENT_TLS)])
         self.configure(self.creation(cluster.vxlan_port))
@@ -135,6 +136,7 @@ class HostSwitch(OpenVswitch):
         gone = [word for name in self.own_bridges for word in ("--", "--if-exists", "del-br", name)]
         gone += [word for row in self.own_qos() for word in ("--", "destroy", "QoS", row)]
         self.configure([*gone, *("--", "del-ssl") * self.uses_tls])
+        self.guard_flow_cache(on=False)
         egress_ips.hold((), beside=self.fabric.address)
         self.run("nft", "; ".join(f"add table {one}; delete table {one}" for one in (TABLE, GUARD)))
         for name, value in sysctls.items():
