@@ -49,7 +49,7 @@ def _until(
     works: Callable[[int], bool],
     before: Callable[[int], object] = lambda number: None,
 ) -> Call:
-    """Applying something new, until it works. `before` and its deletion are off the clock."""
+    """Times applying something new until it works, and not `before`, nor its later deletion."""
 
     def change(made: Manifest, number: int) -> None:
         running.apply(made)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 from base64 import b64encode
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -89,19 +89,13 @@ class Client:
         seconds = self.timeout
         if self._controllers.are_several:
             seconds = min(seconds, _SILENT_STREAM_SECONDS)
-        target, headers = _target(path, query), self._headers(None, "")
-        pool, response = self._controllers.open("GET", target, None, headers, seconds)
-        with self._controllers.reaching(pool), closing(response):
-            self._check(pool.url, response)
+        with self._reply("GET", _target(path, query), seconds) as response:
             yield from (self._decode(line) for line in response if line.endswith(b"\n"))
             raise ConnectionError("it closed the connection")
 
     def download(self, path: str, **query: Any) -> Generator[bytes, None, None]:
         """The body of a long reply, piece by piece as it arrives."""
-        target, headers = _target(path, query), self._headers(None, "")
-        pool, response = self._controllers.open("GET", target, None, headers, self.timeout)
-        with self._controllers.reaching(pool), closing(response):
-            self._check(pool.url, response)
+        with self._reply("GET", _target(path, query), self.timeout) as response:
             yield from response.stream()
 
     def request(
@@ -113,14 +107,24 @@ class Client:
         media_type: str = "application/json",
     ) -> bytes:
         """The body of the reply, as it came."""
-        target, headers = _target(path, query or {}), self._headers(body, media_type)
-        pool, response = self._controllers.open(method, target, body, headers, self.timeout)
-        with self._controllers.reaching(pool), closing(response):
-            self._check(pool.url, response)
+        target = _target(path, query or {})
+        with self._reply(method, target, self.timeout, body, media_type) as response:
             return response.read()
 
     def close(self) -> None:
         self._controllers.close()
+
+    @contextmanager
+    def _reply(
+        self, method: str, target: str, seconds: float,
+        body: bytes | None = None, media_type: str = "",
+    ) -> Iterator[BaseHTTPResponse]:  # fmt: skip
+        """Send a request, and raise any problem. The reply's body is yet to be read."""
+        headers = self._headers(body, media_type)
+        pool, response = self._controllers.open(method, target, body, headers, seconds)
+        with self._controllers.reaching(pool), closing(response):
+            self._check(pool.url, response)
+            yield response
 
     def _headers(self, body: bytes | None, media_type: str) -> dict[str, bytes]:
         headers = {"Content-Type": media_type.encode()} if body is not None else {}

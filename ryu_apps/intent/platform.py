@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ryu_apps.intent.address_sets import AddressSet, Pods
 from ryu_apps.resources.kubernetes.namespaces import NAME_LABEL, Namespace
 from ryu_apps.resources.kubernetes.pods import Container, ContainerPort, Pod, PodSpec, Protocol
+from ryu_apps.resources.kubernetes.selectors import Selector
 from ryu_apps.resources.openshift.cluster_network import cluster_network
 from ryu_apps.resources.openshift.egress_firewalls import EgressFirewall
 from ryu_apps.resources.openshift.egress_ips import EgressIP
@@ -66,8 +67,8 @@ class Platform(NamedTuple):
 
 
 def _is_like(pod: Pod, model: Pod) -> bool:
-    own, wanted = pod.metadata, model.metadata
-    return own.namespace == wanted.namespace and own.labels.items() >= wanted.labels.items()
+    labels = Selector(match_labels=model.metadata.labels)
+    return pod.namespace == model.namespace and labels.matches(pod.metadata.labels)
 
 
 def _namespace(name: str, labels: dict[str, str]) -> Namespace:

@@ -17,8 +17,8 @@ from ryu_apps.openflow.match import Match, match, match_text
 from ryu_apps.resources.hooks import APP_TABLES
 from ryu_apps.state.resource import Key
 
-REASON_BITS = 20
-_REASON = (1 << REASON_BITS) - 1
+_REASON = (1 << 20) - 1
+"""The bits of a cookie that are not its owner's."""
 MAX_ACTION_BYTES = 32 << 10
 """In one flow. An OpenFlow message holds 64 KiB, and a flow must also fit in a switch's reply."""
 OWN_METERS = 1 << 24

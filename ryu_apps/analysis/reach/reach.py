@@ -58,7 +58,7 @@ def reach(cluster: Cluster, question: Question, pause: Pause = lambda: None) -> 
     Every port counts as plugged in: the question is what policy allows.
     """
     [(reduced, ends)], notices = _prepared([cluster], question, pause)
-    _check_names(question, [reduced], [ends], pause)
+    _check_names(question, [(reduced, ends)], pause)
     state = State(ends, *_chosen(reduced, ends, with_twins=False))
     return folded(_report(reduced, state, notices, pause), ends.twins)
 
@@ -71,7 +71,7 @@ def changes(
     Only the pairs that the change can affect are judged.
     """
     prepared, notices = _prepared([before, after], question, pause)
-    _check_names(question, [one for one, _ in prepared], [one for _, one in prepared], pause)
+    _check_names(question, prepared, pause)
     states = [State(ends, *_chosen(reduced, ends, with_twins=True)) for reduced, ends in prepared]
     was, now = (reduced.logical and reduced.for_traces().resources for reduced, _ in prepared)
     pairs = affected(states, pause, logical_changed=was != now)
@@ -117,12 +117,12 @@ def _chosen(reduced: ReducedCluster, ends: Ends, *, with_twins: bool) -> Iterato
 
 
 def _check_names(
-    question: Question, states: Sequence[ReducedCluster], ends: Sequence[Ends], pause: Pause
+    question: Question, prepared: Sequence[tuple[ReducedCluster, Ends]], pause: Pause
 ) -> None:
     """Refuse a filter that chooses nothing, lest an empty result pass for a closed network."""
     if not question.sources and not question.destinations:
         return
-    sides = [one.at_each_end(with_twins=True) for one in ends]
+    sides = [ends.at_each_end(with_twins=True) for _, ends in prepared]
     known = [
         {name for side in sides for one in side[end] for name in one.answers_to} for end in (0, 1)
     ]
@@ -130,7 +130,7 @@ def _check_names(
         for name in (name for name in names if name not in known[end]):
             if name in (DNS, INTERNET) and name in known[1 - end]:
                 raise NotFoundError(f"{name} can only be a {('destination', 'source')[end]}")
-            near = known[end].union(GENERAL, *(state.names(pause) for state in states))
+            near = known[end].union(GENERAL, *(reduced.names(pause) for reduced, _ in prepared))
             near = {one for one in near if one != name and one[0] != "*"}
             whole = sorted(one for one in near if name in (one.partition("/")[2], one[1:-1]))
             hint = f'; did you mean "{whole[0]}"?' if whole else ""
